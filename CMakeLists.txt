@@ -1,0 +1,36 @@
+cmake_minimum_required(VERSION 3.21)
+# C is enabled only because FindHDF5 probes with it.
+project(Driftline VERSION 0.1.0 LANGUAGES C CXX)
+
+option(DRIFTLINE_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
+option(DRIFTLINE_NATIVE "Optimise for this machine's CPU" OFF)
+option(DRIFTLINE_WERROR "Treat compiler warnings as errors" OFF)
+option(DRIFTLINE_SANITIZE "Build with ASan, UBSan and checked indices" OFF)
+set(DRIFTLINE_BACKEND "" CACHE STRING "Refuse a Kokkos without this backend: SERIAL, OPENMP, CUDA or HIP")
+
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+endif()
+if(NOT CMAKE_CXX_STANDARD)
+  set(CMAKE_CXX_STANDARD 17)
+endif()
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+
+find_package(Kokkos REQUIRED)
+find_package(HDF5 REQUIRED COMPONENTS C)
+find_package(CLI11 REQUIRED)
+find_package(fmt REQUIRED)
+find_package(nlohmann_json REQUIRED)
+find_package(tomlplusplus REQUIRED)
+
+include(cmake/targets.cmake)
+foreach(folder policies core clusterer tracker merger io validation reco)
+  add_subdirectory(${folder})
+endforeach()
+
+if(DRIFTLINE_TESTS)
+  enable_testing()
+  add_subdirectory(unit_tests)
+endif()

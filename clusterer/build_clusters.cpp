@@ -1,0 +1,158 @@
+// One cluster for each peak: sharing of overlapping charge, moments, flags and labels.
+#include "clusterer/clusterer.hpp"
+#include "clusterer/moments.hpp"
+#include "clusterer/steps.hpp"
+#include "core/error.hpp"
+
+namespace driftline::clusterer {
+namespace {
+
+/// A cluster is flagged as split if other peaks took more than this part of its charge.
+constexpr int split_divisor = 16;
+
+/// An entry of the list of peaks has the digit's index and, above it, the directions that have charge.
+constexpr uint32_t index_bits = 24, index_mask = (1U << index_bits) - 1;
+
+/// Which of a tile's own cells hold a peak, as bits by time and pad. It gives each peak its rank.
+class PeakOrder {
+ public:
+  KOKKOS_FUNCTION static constexpr int n_words(int n_pads) { return (n_pads * tile_bins + 31) / 32; }
+
+  KOKKOS_FUNCTION PeakOrder(const Team& team, int n_pads)
+      : n_pads_(n_pads), bits_(team.scratch<uint32_t>(n_words(n_pads))), before_(team.scratch<uint32_t>(n_words(n_pads))) {
+    for (int i = team.rank(); i < n_words(n_pads); i += team.size()) bits_[i] = 0;
+  }
+
+  KOKKOS_FUNCTION void add(TileDigit peak) const { Team::fetch_add(bits_[place(peak) / 32], 1U << place(peak) % 32); }
+
+  /// Call between the last `add` and the first `rank`. Has a barrier at both ends.
+  KOKKOS_FUNCTION void close(const Team& team) const {
+    team.barrier();
+    for (int i = team.rank(); i < n_words(n_pads_); i += team.size()) before_[i] = math::popcount(bits_[i]);
+    team.exclusive_scan(before_, n_words(n_pads_));
+  }
+
+  KOKKOS_FUNCTION uint32_t rank(TileDigit peak) const {
+    return before_[place(peak) / 32] + math::popcount(bits_[place(peak) / 32] & ((1U << place(peak) % 32) - 1));
+  }
+
+ private:
+  KOKKOS_FUNCTION uint32_t place(TileDigit peak) const { return (peak.bin() - tile_halo) * n_pads_ + peak.pad(); }
+
+  int n_pads_;
+  uint32_t* bits_;
+  uint32_t* before_;
+};
+
+struct BuildClusters {
+  DigitTiles tiles;
+  Geometry geometry;
+  ConstSpan<uint64_t> first_cluster;
+  ClusterTable<Span> out;
+
+  static size_t scratch_bytes(int n_pads) {
+    return TileMap<uint32_t>::bytes(n_pads) + 2 * Team::bytes<uint32_t>(PeakOrder::n_words(n_pads)) +
+           Team::bytes<uint32_t>(most_maxima(n_pads, tile_bins + 2 * sharing_bins) + 1) + Team::bytes<int>(1);
+  }
+
+  KOKKOS_FUNCTION void operator()(const Team& team) const {
+    const int slab = team.item() / geometry.n_rows;
+    const int row = team.item() % geometry.n_rows;
+    const int64_t place = output_rank(tiles, geometry.n_rows, slab, row);
+    const uint64_t first = first_cluster[place];
+    if (first_cluster[place + 1] == first) return;
+
+    const Span<TileDigit> digits = tiles.tile(team.item());
+    const int n_pads = geometry.n_pads[row];
+    const TileMap<uint32_t> map(team, n_pads);
+    const PeakOrder order(team, n_pads);
+    auto* peaks = team.scratch<uint32_t>(most_maxima(n_pads, tile_bins + 2 * sharing_bins) + 1);
+    int& count = *team.scratch<int>(1);
+    if (team.rank() == 0) count = 0;
+    team.barrier();
+
+    Team::List<uint32_t> list(peaks, count);
+    for (int i = team.rank(); i < digits.size(); i += team.size()) {
+      const TileDigit digit = digits[i];
+      *map.at(digit) = digit.adc();
+      list.push_if(digit.is_peak(), i);
+    }
+    const int n_peaks = list.close(team);
+    for (int k = team.rank(); k < n_peaks; k += team.size()) {
+      const TileDigit peak = digits[peaks[k]];
+      peaks[k] |= charged_directions(map.at(peak), map.stride()) << index_bits;
+      if (peak.owned()) order.add(peak);
+    }
+    order.close(team);  // Its barriers also let all read plain charges before any claim is laid.
+    const auto peak_of = [&](int k) {
+      const TileDigit digit = digits[peaks[k] & index_mask];
+      return Peak{map.at(digit), map.stride(), static_cast<uint32_t>(digit.adc()), peaks[k] >> index_bits};
+    };
+    for (int k = team.rank(); k < n_peaks; k += team.size()) lay_claims(peak_of(k));
+    team.barrier();
+
+    for (int k = team.rank(); k < n_peaks; k += team.size()) {
+      const TileDigit peak = digits[peaks[k] & index_mask];
+      if (!peak.owned()) continue;
+      const auto cluster = static_cast<int64_t>(first + order.rank(peak));
+      store(cluster, peak, sum_moments(peak_of(k)), map, tiles.slabs[slab].first_bin(), n_pads);
+      if (tiles.source.empty()) continue;
+      const uint32_t digit = tiles.source[static_cast<int64_t>(tiles.offsets[team.item()] + (peaks[k] & index_mask))];
+      out.particle[cluster] = tiles.particle[digit];
+      out.particle2[cluster] = tiles.particle2.empty() ? no_particle : tiles.particle2[digit];
+    }
+  }
+
+  KOKKOS_FUNCTION void store(int64_t cluster, TileDigit peak, const Moments& sum, const TileMap<uint32_t>& map, int64_t first_bin, int n_pads) const {
+    const Profile pad = profile(sum.charge, sum.pad, sum.pad2);
+    const Profile time = profile(sum.charge, sum.time, sum.time2);
+    out.pad[cluster] = static_cast<uint16_t>(peak.pad() * position_scale + pad.mean);
+    out.time[cluster] = static_cast<uint32_t>((first_bin + peak.bin()) * position_scale + time.mean);
+    out.sigma_pad[cluster] = static_cast<uint8_t>(pad.width);
+    out.sigma_time[cluster] = static_cast<uint8_t>(time.width);
+    out.q_max[cluster] = static_cast<uint16_t>((peak.adc() + adc_scale / 2) / adc_scale);
+    out.q_tot[cluster] = static_cast<uint16_t>((sum.charge + moment_scale / 2) / moment_scale);
+
+    const int last_pad = peak.pad() < 2 ? 0 : n_pads - 1;
+    const bool edge = math::abs(peak.pad() - last_pad) < 2 && charge_of(*map.at(peak.bin(), last_pad)) != 0;
+    out.flags[cluster] = (sum.shared_pad * split_divisor > sum.charge ? cluster_flag::split_pad : 0) |
+                         (sum.shared_time * split_divisor > sum.charge ? cluster_flag::split_time : 0) |
+                         (edge ? cluster_flag::edge : 0) | (pad.width == 0 || time.width == 0 ? cluster_flag::single : 0);
+  }
+};
+
+struct SetRowOffsets {
+  DigitTiles tiles;
+  int n_rows;
+  ConstSpan<uint64_t> first_cluster;
+  Span<uint64_t> row_offsets;
+
+  KOKKOS_FUNCTION void operator()(int64_t key) const {
+    const int64_t sector = key / n_rows;
+    const int64_t row = key % n_rows;
+    const int64_t first = tiles.sector_slabs[sector];
+    row_offsets[key] = first_cluster[first * n_rows + (row > 0 ? row * (tiles.sector_slabs[sector + 1] - first) : 0)];
+  }
+};
+
+}  // namespace
+
+Clusters find_clusters(const Context& context, const DigitTiles& tiles, Arena& arena) {
+  const Exec& exec = context.exec;
+  const Geometry& geometry = context.geometry;
+  Arena scratch(context.pool);
+  const Span<uint64_t> first_cluster = scratch.take<uint64_t>(tiles.n_tiles() + 1);
+  find_peaks(context, tiles, find_noisy_pads(context, tiles, scratch), first_cluster);
+  const int64_t n = count_total(exec, first_cluster);
+  if (n > max_clusters) throw Error("the frame has {} clusters, above the limit of {}", n, max_clusters);
+
+  ClusterTable<Span> out = take_clusters(arena, geometry, n);
+  out.particle = arena.take<int32_t>(tiles.source.empty() ? 0 : n);
+  out.particle2 = arena.take<int32_t>(out.particle.size());
+  launch(exec, "clusterer::row_offsets", out.row_offsets.size(), SetRowOffsets{tiles, geometry.n_rows, first_cluster, out.row_offsets});
+  launch_teams<Kernel::build_clusters>(exec, "clusterer::build_clusters", tiles.n_tiles(),
+                                       BuildClusters::scratch_bytes(geometry.max_pads), BuildClusters{tiles, geometry, first_cluster, out});
+  return read_only(out);
+}
+
+}  // namespace driftline::clusterer

@@ -1,0 +1,116 @@
+// Local maxima, and the suppression of those that are only a ripple on a higher one.
+#include "clusterer/steps.hpp"
+
+namespace driftline::clusterer {
+namespace {
+
+/// A cell of the map holds a charge, and this bit if it is a local maximum.
+constexpr int peak_bit = 1 << 15, charge_mask = peak_bit - 1;
+
+/// A peak looks this far for a higher one.
+constexpr int rival_pads = 2, rival_bins = 3;
+
+static_assert(sharing_bins + rival_bins + 1 <= tile_halo);
+
+/// Ties go to the later pad, then the later bin, so no two maxima touch.
+KOKKOS_FORCEINLINE_FUNCTION bool is_maximum(const uint16_t* cell, int stride) {
+  const int earlier = math::max(math::max(cell[-stride - 1], cell[-1]), math::max(cell[stride - 1], cell[-stride]));
+  const int later = math::max(math::max(cell[-stride + 1], cell[1]), math::max(cell[stride + 1], cell[stride]));
+  return *cell >= math::max(earlier, later + 1);
+}
+
+/// Whether a higher maximum lies near, with no cell below `valley` on the way to it.
+KOKKOS_FORCEINLINE_FUNCTION bool is_ripple(const uint16_t* cell, int stride, int valley) {
+  const int height = *cell;  // With its peak bit, so that only another maximum can exceed it.
+  bool ripple = false;
+  DRIFTLINE_UNROLL
+  for (int dt = -rival_bins; dt <= rival_bins; ++dt) {
+    DRIFTLINE_UNROLL
+    for (int dp = -rival_pads; dp <= rival_pads; ++dp) {
+      if (math::abs(dt) <= 1 && math::abs(dp) <= 1) continue;
+      if (cell[dt * stride + dp] <= height) continue;
+      int lowest = cell[math::sign(dt) * stride + math::sign(dp)] & charge_mask;
+      if (math::abs(dt) == 3) lowest = math::min(lowest, cell[2 * math::sign(dt) * stride + math::sign(dp)] & charge_mask);
+      ripple = ripple || lowest >= valley;
+    }
+  }
+  return ripple;
+}
+
+KOKKOS_FORCEINLINE_FUNCTION int block_charge(const uint16_t* cell, int stride) {
+  int sum = 0;
+  DRIFTLINE_UNROLL
+  for (int dt = -1; dt <= 1; ++dt) sum += cell[dt * stride - 1] + cell[dt * stride] + cell[dt * stride + 1];
+  return sum - peak_bit;
+}
+
+struct FindPeaks {
+  DigitTiles tiles;
+  Geometry geometry;
+  ConstSpan<uint8_t> noisy;
+  int min_peak, min_charge, valley_depth;
+  int valley_ratio;  ///< A valley is below this many 1/1024 of the peak.
+  Span<uint64_t> counts;
+
+  static size_t scratch_bytes(int n_pads) {
+    return TileMap<uint16_t>::bytes(n_pads) + Team::bytes<uint32_t>(most_maxima(n_pads, tile_span) + 1) + Team::bytes<int>(2);
+  }
+
+  KOKKOS_FUNCTION void operator()(const Team& team) const {
+    const int slab = team.item() / geometry.n_rows;
+    const int row = team.item() % geometry.n_rows;
+    const Span<TileDigit> digits = tiles.tile(team.item());
+    const auto n_digits = static_cast<int>(digits.size());
+    uint64_t& count = counts[output_rank(tiles, geometry.n_rows, slab, row)];
+    if (n_digits == 0) {
+      if (team.rank() == 0) count = 0;
+      return;
+    }
+
+    const TileMap<uint16_t> map(team, geometry.n_pads[row]);
+    auto* maxima = team.scratch<uint32_t>(most_maxima(geometry.n_pads[row], tile_span) + 1);
+    int* tally = team.scratch<int>(2);
+    if (team.rank() == 0) tally[0] = tally[1] = 0;
+    team.barrier();
+    for (int i = team.rank(); i < n_digits; i += team.size()) *map.at(digits[i]) = digits[i].adc();
+    team.barrier();
+
+    const uint8_t* noisy_pad = &noisy[(int64_t{tiles.slabs[slab].sector} * geometry.n_rows + row) * geometry.max_pads];
+    Team::List<uint32_t> list(maxima, tally[0]);
+    for (int i = team.rank(); i < n_digits; i += team.size()) {
+      const TileDigit digit = digits[i];
+      const bool high = digit.adc() >= min_peak;
+      const bool quiet = noisy_pad[digit.pad()] == 0;
+      list.push_if(is_maximum(map.at(digit), map.stride()) & high & quiet, i);
+    }
+    const int n_maxima = list.close(team);  // All have compared plain charges before any bit is set.
+    for (int k = team.rank(); k < n_maxima; k += team.size()) *map.at(digits[maxima[k]]) |= peak_bit;
+    team.barrier();
+
+    int n_owned = 0;
+    for (int k = team.rank(); k < n_maxima; k += team.size()) {
+      TileDigit& digit = digits[maxima[k]];
+      if (digit.bin() < tile_halo - sharing_bins || digit.bin() >= tile_halo + tile_bins + sharing_bins) continue;
+      const uint16_t* cell = map.at(digit);
+      const int valley = math::min(digit.adc() - valley_depth, (digit.adc() * valley_ratio + 1023) >> 10);
+      if (block_charge(cell, map.stride()) <= min_charge || is_ripple(cell, map.stride(), valley)) continue;
+      digit.mark_peak();
+      n_owned += digit.owned() ? 1 : 0;
+    }
+    if (n_owned > 0) Team::fetch_add(tally[1], n_owned);
+    team.barrier();
+    if (team.rank() == 0) count = tally[1];
+  }
+};
+
+}  // namespace
+
+void find_peaks(const Context& context, const DigitTiles& tiles, ConstSpan<uint8_t> noisy, Span<uint64_t> counts) {
+  const ClustererSettings& settings = context.settings.clusterer;
+  const FindPeaks find{tiles, context.geometry, noisy, quarters(settings.min_peak), quarters(settings.min_charge),
+                       quarters(settings.valley_depth), static_cast<int>(std::lround(1024 * (1 - settings.valley_fraction))), counts};
+  launch_teams<Kernel::find_peaks>(context.exec, "clusterer::find_peaks", tiles.n_tiles(),
+                                   FindPeaks::scratch_bytes(context.geometry.max_pads), find);
+}
+
+}  // namespace driftline::clusterer

@@ -1,0 +1,47 @@
+# The compiler options of every target, and the function that makes a folder's library.
+
+if(DRIFTLINE_BACKEND AND NOT DRIFTLINE_BACKEND IN_LIST Kokkos_DEVICES)
+  message(FATAL_ERROR "The Kokkos in ${Kokkos_DIR} has ${Kokkos_DEVICES}, not ${DRIFTLINE_BACKEND}. "
+                      "Point Kokkos_ROOT at another one.")
+endif()
+
+add_library(driftline_options INTERFACE)
+target_include_directories(driftline_options INTERFACE ${PROJECT_SOURCE_DIR})
+# No fast-math: every cut relies on a NaN failing it.
+target_compile_options(driftline_options INTERFACE -Wall -Wextra -Wshadow -fno-math-errno -fno-trapping-math)
+target_link_libraries(driftline_options INTERFACE fmt::fmt-header-only)
+if(DRIFTLINE_NATIVE)
+  target_compile_options(driftline_options INTERFACE -march=native)
+endif()
+if(DRIFTLINE_WERROR)
+  target_compile_options(driftline_options INTERFACE -Werror)
+endif()
+if(DRIFTLINE_SANITIZE)
+  set(sanitizers -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all)
+  target_compile_options(driftline_options INTERFACE ${sanitizers})
+  target_link_options(driftline_options INTERFACE ${sanitizers})
+  target_compile_definitions(driftline_options INTERFACE DRIFTLINE_CHECK_INDICES)
+endif()
+
+# driftline_kernel_sources(TARGET FILE...): adds sources that include Kokkos. Only these go through
+# the device compiler, which keeps it away from HDF5, TOML, JSON and the command line.
+function(driftline_kernel_sources target)
+  add_library(${target}_kernels OBJECT ${ARGN})
+  target_link_libraries(${target}_kernels PRIVATE driftline_options Kokkos::kokkos)
+  if(CUDA IN_LIST Kokkos_DEVICES)
+    # Kokkos redirects to nvcc only if the command starts with the compiler, not with ccache.
+    set_property(TARGET ${target}_kernels PROPERTY CXX_COMPILER_LAUNCHER "")
+  endif()
+  target_sources(${target} PRIVATE $<TARGET_OBJECTS:${target}_kernels>)
+endfunction()
+
+# driftline_library(FOLDER [HOST FILE...] [KERNELS FILE...] [USES TARGET...])
+function(driftline_library folder)
+  cmake_parse_arguments(arg "" "" "HOST;KERNELS;USES" ${ARGN})
+  add_library(driftline_${folder} STATIC ${arg_HOST})
+  target_link_libraries(driftline_${folder} PUBLIC driftline_options ${arg_USES})
+  if(arg_KERNELS)
+    driftline_kernel_sources(driftline_${folder} ${arg_KERNELS})
+    target_link_libraries(driftline_${folder} INTERFACE $<LINK_ONLY:Kokkos::kokkos>)
+  endif()
+endfunction()

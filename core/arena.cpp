@@ -1,0 +1,58 @@
+#include "core/arena.hpp"
+
+#include <algorithm>
+
+#include "policies/runtime.hpp"
+
+namespace driftline {
+namespace {
+
+constexpr size_t alignment = 256;
+constexpr size_t smallest_block = size_t{16} << 20;
+
+}  // namespace
+
+char* Pool::take(size_t bytes) {
+  bytes = (bytes + alignment - 1) / alignment * alignment;
+  // First fit, in the order in which the blocks were made: the same requests then get the same places.
+  for (size_t i = 0;; ++i) {
+    if (i == blocks_.size()) {
+      // The spare sixteenth lets the next frame be a little larger.
+      const size_t size = std::max(bytes + bytes / 16, smallest_block);
+      const auto options = Kokkos::view_alloc(Kokkos::WithoutInitializing, std::string("driftline::pool"));
+      blocks_.push_back({Kokkos::View<char*, policies::DeviceSpace>(options, size), {}});
+      if (policies::device_is_host) policies::prefer_large_pages(blocks_.back().view.data(), size);
+      reserved_ += size;
+      peak_reserved_ = std::max(peak_reserved_, reserved_);
+      ++allocations_;
+    }
+    Block& block = blocks_[i];
+    size_t free = 0;
+    for (const auto& [offset, size] : block.loans) {
+      if (offset - free >= bytes) break;
+      free = offset + size;
+    }
+    if (free + bytes > block.view.size()) continue;
+    block.loans[free] = bytes;
+    lent_ += bytes;
+    peak_lent_ = std::max(peak_lent_, lent_);
+    return block.view.data() + free;
+  }
+}
+
+void Pool::give_back(const char* memory) {
+  for (Block& block : blocks_) {
+    const char* begin = block.view.data();
+    if (memory < begin || memory >= begin + block.view.size()) continue;
+    lent_ -= block.loans.extract(memory - begin).mapped();
+    return;
+  }
+}
+
+void Pool::trim() {
+  if (reserved_ <= 2 * peak_lent_ + 8 * smallest_block) return;
+  blocks_.clear();
+  reserved_ = 0;
+}
+
+}  // namespace driftline

@@ -1,0 +1,63 @@
+// Device memory: a pool that only grows, and arenas that borrow from it.
+#pragma once
+
+#include <map>
+#include <vector>
+
+#include "core/span.hpp"
+#include "policies/spaces.hpp"
+
+namespace driftline {
+
+/// Owns the Views. Once it has seen a frame, frames of that size allocate nothing. Memory may be
+/// given back while kernels still use it, because its next user is queued behind them.
+class Pool {
+ public:
+  char* take(size_t bytes);
+  void give_back(const char* memory);
+
+  /// Frees everything if ever larger frames have left it holding over twice what it has needed.
+  /// Nothing may be on loan.
+  void trim();
+
+  size_t peak_bytes() const { return peak_reserved_; }
+  int allocations() const { return allocations_; }
+
+ private:
+  struct Block {
+    Kokkos::View<char*, policies::DeviceSpace> view;
+    std::map<size_t, size_t> loans;  ///< From offset to size.
+  };
+
+  std::vector<Block> blocks_;
+  size_t reserved_ = 0, peak_reserved_ = 0, lent_ = 0, peak_lent_ = 0;
+  int allocations_ = 0;
+};
+
+/// Arrays with one lifetime: that of a table, or of a function's working space.
+class Arena {
+ public:
+  explicit Arena(Pool& pool) : pool_(pool) {}
+  ~Arena() { clear(); }
+  Arena(const Arena&) = delete;
+  Arena& operator=(const Arena&) = delete;
+
+  /// n uninitialised values.
+  template <class T>
+  Span<T> take(int64_t n) {
+    if (n == 0) return {};
+    loans_.push_back(pool_.take(n * sizeof(T)));
+    return {reinterpret_cast<T*>(loans_.back()), n};
+  }
+
+  void clear() {
+    for (const char* memory : loans_) pool_.give_back(memory);
+    loans_.clear();
+  }
+
+ private:
+  Pool& pool_;
+  std::vector<char*> loans_;
+};
+
+}  // namespace driftline

@@ -1,0 +1,92 @@
+// Every cut and constant that a user may change. Each is declared once, here, as
+// X(type, name, default, least, most, unit, help).
+#pragma once
+
+#include <string>
+#include <variant>
+#include <vector>
+
+// clang-format off
+#define DRIFTLINE_CLUSTERER_SETTINGS(X) \
+  X(float, min_peak, 4, 0, 1023, "ADC", "A peak has at least this charge.") \
+  X(float, min_charge, 5, 0, 10000, "ADC", "The 3 x 3 block round a peak must hold more than this.") \
+  X(float, valley_depth, 10, 0, 1023, "ADC", "A peak near a higher one needs a valley this deep between them.") \
+  X(float, valley_fraction, 0.3F, 0, 1, "", "The valley must also be deeper than this fraction of the peak.") \
+  X(float, noisy_fraction, 0.5F, 0, 2, "", "A pad with charge in this fraction of the frame holds no peaks.") \
+  X(int, noisy_run, 192, 48, 67108864, "time bins", "So does one with charge in this many bins in succession, counted in whole blocks of 48.") \
+  X(float, noisy_exemption, 700, 0, 1024, "ADC", "A pad that reaches this charge saw a real particle, and is not noisy.")
+
+#define DRIFTLINE_ERROR_SETTINGS(X) \
+  X(float, floor_y, 0.1F, 0.001F, 10, "pads", "The error that no amount of charge removes.") \
+  X(float, floor_z, 0.15F, 0.001F, 10, "time bins", "The same along the drift.") \
+  X(float, counting, 10, 0, 1000, "ADC", "A cluster's variance gains its squared width times this over its charge.") \
+  X(float, angular, 0.03F, 0, 1, "", "Uneven ionisation adds this times (pad height x slope)^2.") \
+  X(float, split, 2, 1, 100, "", "The factor on the variance of a cluster that shares charge with another.") \
+  X(float, edge, 0.3F, 0, 10, "pads", "The added error of a cluster that loses charge past the last pad.")
+
+#define DRIFTLINE_TRACKER_SETTINGS(X) \
+  X(int, bands, 4, 1, 32, "", "The first sweep seeds in this many bands of rows, from the outside in.") \
+  X(int, sweeps, 3, 1, 3, "", "Sweeps over the unclaimed hits: even rows, odd rows, then all rows.") \
+  X(float, link_slope_y, 1.5F, 0.01F, 10, "", "Linked hits differ from a radial line by at most this dy/dx.") \
+  X(float, link_slope_z, 2, 0.01F, 10, "", "Linked hits have at most this dz/dx.") \
+  X(float, link_kink, 4, 0.1F, 100, "sigma", "How far a hit may lie from the line through its two neighbours.") \
+  X(int, seed_hits, 4, 3, 100, "", "A chain of this many linked hits is a seed.") \
+  X(float, seed_curvature, 0.015F, 1e-4F, 1, "1/cm", "The spread of curvature that a seed is expected to have.") \
+  X(float, max_sin_phi, 0.96F, 0.1F, 0.999F, "", "A track ends where it runs this nearly along a row.") \
+  X(float, hit_efficiency, 0.85F, 0.1F, 0.999F, "", "The chance that a live row has a hit where the track passes.") \
+  X(float, give_up, 16, 1, 1000, "", "Following stops when the log-likelihood has fallen this far below its best.") \
+  X(float, min_score, 20, 0, 10000, "", "The least log-likelihood of a tracklet, against chance.") \
+  X(int, min_hits, 10, 3, 255, "", "A tracklet must own this many hits.")
+
+#define DRIFTLINE_MERGER_SETTINGS(X) \
+  X(float, max_chi2, 60, 0, 10000, "", "Two pieces join if their five parameters agree to this chi2.") \
+  X(float, max_gap, 60, 0, 1000, "cm", "Two pieces join across at most this distance in x.") \
+  X(float, looper_tolerance, 1, 0, 10, "", "Scales the windows in which looper legs match; 0 keeps every leg as a track.") \
+  X(float, outlier_chi2, 14, 1, 1000, "", "A cluster this far from where all the others put the track is dropped.") \
+  X(float, mass, 0.13957F, 0.0005F, 10, "GeV/c^2", "The mass assumed for scattering and energy loss.") \
+  X(float, pt_without_field, 0.6F, 0.01F, 1000, "GeV/c", "The pT assumed for scattering where there is no field.") \
+  X(int, min_clusters, 15, 4, 255, "", "An output track has at least this many clusters.")
+// clang-format on
+
+#define DRIFTLINE_DECLARE_SETTING(type, name, value, ...) type name = value;
+
+namespace driftline {
+
+struct ClustererSettings {
+  DRIFTLINE_CLUSTERER_SETTINGS(DRIFTLINE_DECLARE_SETTING)
+};
+struct ErrorSettings {
+  DRIFTLINE_ERROR_SETTINGS(DRIFTLINE_DECLARE_SETTING)
+};
+struct TrackerSettings {
+  DRIFTLINE_TRACKER_SETTINGS(DRIFTLINE_DECLARE_SETTING)
+};
+struct MergerSettings {
+  DRIFTLINE_MERGER_SETTINGS(DRIFTLINE_DECLARE_SETTING)
+};
+
+/// One setting, for listing and changing by name.
+struct Setting {
+  std::string key;  ///< Such as "tracker.min_hits".
+  std::variant<int*, float*> value;
+  double least, most;
+  const char* unit;
+  const char* help;
+};
+
+struct Settings {
+  ClustererSettings clusterer;
+  ErrorSettings errors;
+  TrackerSettings tracker;
+  MergerSettings merger;
+
+  std::vector<Setting> list();
+
+  /// Throws an Error for an unknown key, or a value that the setting cannot take.
+  void set(const std::string& key, double value);
+
+  /// All settings as a TOML document, with or without their help as comments.
+  std::string to_toml(bool with_help) const;
+};
+
+}  // namespace driftline

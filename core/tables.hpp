@@ -1,0 +1,161 @@
+// The tables of the event file (docs/event-file.md). Each is a set of columns, templated on the
+// column type, so that one definition serves the host, the device and the file.
+//
+// `columns(visit, tables...)` calls `visit(name, tables.column...)` for every column. An optional column
+// that a table lacks is empty.
+#pragma once
+
+#include <cstdint>
+
+namespace driftline {
+
+/// Cluster positions count in 1/64 of a pad or time bin, widths in 1/32, and digits in 1/4 ADC count.
+inline constexpr int position_scale = 64, width_scale = 32, adc_scale = 4;
+inline constexpr int max_adc = 4095;
+
+/// Limits that follow from the types of the columns.
+inline constexpr int64_t max_time_bins = (int64_t{1} << 26) - 1024;
+inline constexpr int64_t max_digits = 4'000'000'000, max_clusters = 1'000'000'000;
+
+inline constexpr int32_t no_particle = -1;
+
+namespace cluster_flag {
+inline constexpr uint8_t split_pad = 1, split_time = 2, edge = 4, single = 8;
+}
+
+/// Sorted by sector, time, row and pad.
+template <template <class> class Column>
+struct DigitTable {
+  Column<uint64_t> sector_offsets;
+  Column<uint32_t> time;
+  Column<uint8_t> row;
+  Column<uint16_t> pad, adc;
+  Column<int32_t> particle, particle2;  ///< Optional truth.
+
+  template <class Visit, class... Tables>
+  static void columns(Visit&& visit, Tables&... t) {
+    visit("sector_offsets", t.sector_offsets...);
+    visit("time", t.time...);
+    visit("row", t.row...);
+    visit("pad", t.pad...);
+    visit("adc", t.adc...);
+    visit("particle", t.particle...);
+    visit("particle2", t.particle2...);
+  }
+};
+
+/// Sorted by sector and row. It has `time` and `pad`, or `x`, `y` and `z`; the rest is optional.
+template <template <class> class Column>
+struct ClusterTable {
+  Column<uint64_t> row_offsets;
+  Column<uint32_t> time;
+  Column<uint16_t> pad;
+  Column<uint8_t> sigma_time, sigma_pad;
+  Column<uint16_t> q_max, q_tot;
+  Column<uint8_t> flags;
+  Column<int32_t> particle, particle2;
+  Column<float> x, y, z;
+
+  template <class Visit, class... Tables>
+  static void columns(Visit&& visit, Tables&... t) {
+    visit("row_offsets", t.row_offsets...);
+    visit("time", t.time...);
+    visit("pad", t.pad...);
+    visit("sigma_time", t.sigma_time...);
+    visit("sigma_pad", t.sigma_pad...);
+    visit("q_max", t.q_max...);
+    visit("q_tot", t.q_tot...);
+    visit("flags", t.flags...);
+    visit("particle", t.particle...);
+    visit("particle2", t.particle2...);
+    visit("x", t.x...);
+    visit("y", t.y...);
+    visit("z", t.z...);
+  }
+};
+
+inline constexpr int covariance_terms = 15;
+
+template <template <class> class Column>
+struct TrackTable {
+  Column<float> alpha, x, y, z, sin_phi, tan_lambda, q_over_pt;
+  Column<float> covariance;  ///< `covariance_terms` for each track.
+  Column<double> time0;
+  Column<float> chi2;
+  Column<int32_t> ndf;
+  Column<float> dedx;
+  Column<uint64_t> cluster_offsets;
+  Column<uint32_t> cluster_index;  ///< From the inside out.
+
+  template <class Visit, class... Tables>
+  static void columns(Visit&& visit, Tables&... t) {
+    visit("alpha", t.alpha...);
+    visit("x", t.x...);
+    visit("y", t.y...);
+    visit("z", t.z...);
+    visit("sin_phi", t.sin_phi...);
+    visit("tan_lambda", t.tan_lambda...);
+    visit("q_over_pt", t.q_over_pt...);
+    visit("covariance", t.covariance...);
+    visit("time0", t.time0...);
+    visit("chi2", t.chi2...);
+    visit("ndf", t.ndf...);
+    visit("dedx", t.dedx...);
+    visit("cluster_offsets", t.cluster_offsets...);
+    visit("cluster_index", t.cluster_index...);
+  }
+};
+
+template <template <class> class Column>
+struct ParticleTable {
+  Column<int32_t> pdg;
+  Column<int8_t> charge;
+  Column<uint8_t> primary;
+  Column<int32_t> collision;
+  Column<float> vx, vy, vz, px, py, pz, ref_x, ref_y, ref_z, ref_px, ref_py, ref_pz;
+  Column<uint16_t> n_rows;
+
+  template <class Visit, class... Tables>
+  static void columns(Visit&& visit, Tables&... t) {
+    visit("pdg", t.pdg...);
+    visit("charge", t.charge...);
+    visit("primary", t.primary...);
+    visit("collision", t.collision...);
+    visit("vx", t.vx...);
+    visit("vy", t.vy...);
+    visit("vz", t.vz...);
+    visit("px", t.px...);
+    visit("py", t.py...);
+    visit("pz", t.pz...);
+    visit("ref_x", t.ref_x...);
+    visit("ref_y", t.ref_y...);
+    visit("ref_z", t.ref_z...);
+    visit("ref_px", t.ref_px...);
+    visit("ref_py", t.ref_py...);
+    visit("ref_pz", t.ref_pz...);
+    visit("n_rows", t.n_rows...);
+  }
+};
+
+template <template <class> class Column>
+struct CollisionTable {
+  Column<double> time;
+  Column<float> x, y, z;
+
+  template <class Visit, class... Tables>
+  static void columns(Visit&& visit, Tables&... t) {
+    visit("time", t.time...);
+    visit("x", t.x...);
+    visit("y", t.y...);
+    visit("z", t.z...);
+  }
+};
+
+/// What holds for a whole frame.
+struct FrameInfo {
+  float bz = 0;  ///< kG
+  bool continuous = false;
+  int64_t n_time_bins = 0;
+};
+
+}  // namespace driftline

@@ -1,0 +1,138 @@
+#include "core/validate.hpp"
+
+#include <cmath>
+#include <string_view>
+
+#include "core/error.hpp"
+
+namespace driftline {
+namespace {
+
+constexpr float max_field = 1000;  // kG
+
+/// Every column but the offsets must have n entries or, if `optional(name)`, none.
+template <class Table, class Optional>
+void check_lengths(const char* table_name, const Table& table, size_t n, Optional optional) {
+  Table::columns(
+      [&](std::string_view name, const auto& column) {
+        if (name.find("offsets") != std::string_view::npos || name == "cluster_index") return;
+        const size_t expected = name == "covariance" ? n * covariance_terms : n;
+        if (column.size() == expected || (column.empty() && optional(name))) return;
+        if (column.empty()) throw Error("{}/{} is missing or empty", table_name, name);
+        throw Error("{}/{} has {} entries, but {} are expected", table_name, name, column.size(), expected);
+      },
+      table);
+}
+
+bool none(std::string_view /*name*/) { return false; }
+bool is_label(std::string_view name) { return name == "particle" || name == "particle2"; }
+
+void check_offsets(const char* name, const HostColumn<uint64_t>& offsets, size_t groups, size_t n) {
+  if (offsets.size() != groups + 1) {
+    throw Error("{} has {} entries, but {} are expected", name, offsets.size(), groups + 1);
+  }
+  if (offsets.front() != 0 || offsets.back() != n) {
+    throw Error("{} runs from {} to {}, not from 0 to {}", name, offsets.front(), offsets.back(), n);
+  }
+  for (size_t i = 0; i < groups; ++i) {
+    if (offsets[i + 1] < offsets[i]) throw Error("{} falls at entry {}", name, i + 1);
+  }
+}
+
+void check_digits(const HostDigits& digits, const FrameInfo& info, const Detector& detector) {
+  check_lengths("digits", digits, digits.time.size(), is_label);
+  check_offsets("digits/sector_offsets", digits.sector_offsets, detector.n_sectors(), digits.time.size());
+  for (int sector = 0; sector < detector.n_sectors(); ++sector) {
+    int64_t previous = -1;
+    for (uint64_t i = digits.sector_offsets[sector]; i < digits.sector_offsets[sector + 1]; ++i) {
+      const int64_t time = digits.time[i];
+      const int row = digits.row[i];
+      const int pad = digits.pad[i];
+      const auto fault = [&](const std::string& what) {
+        return Error("digit {} (sector {}, row {}, pad {}, time bin {}) {}", i, sector, row, pad, time, what);
+      };
+      if (row >= detector.n_rows()) throw fault(fmt::format("is past the last row of {}", detector.name));
+      if (pad >= detector.rows[row].n_pads) throw fault("is past the last pad of its row");
+      if (time >= info.n_time_bins) throw fault(fmt::format("is past the frame's {} bins", info.n_time_bins));
+      if (digits.adc[i] > max_adc) throw fault(fmt::format("has adc {}, above {}", digits.adc[i], max_adc));
+      const int64_t key = time << 24 | row << 16 | pad;
+      if (key == previous) throw fault("is given twice");
+      if (key < previous) throw fault("is out of order: digits are sorted by sector, time, row and pad");
+      previous = key;
+    }
+  }
+}
+
+/// Calls `check(sector, row, i)` for every cluster.
+template <class Check>
+void each_cluster(const HostClusters& clusters, const Detector& detector, Check check) {
+  for (int key = 0; key < detector.n_sectors() * detector.n_rows(); ++key) {
+    for (uint64_t i = clusters.row_offsets[key]; i < clusters.row_offsets[key + 1]; ++i) {
+      check(key / detector.n_rows(), key % detector.n_rows(), i);
+    }
+  }
+}
+
+void check_positions(const HostClusters& clusters, const Detector& detector) {
+  const double max_y = detector.max_y();
+  const double max_off_row = 0.05 * detector.rows.back().x;
+  const double max_drift = static_cast<double>(max_time_bins) / 2 * detector.cm_per_time_bin;
+  each_cluster(clusters, detector, [&](int sector, int row, uint64_t i) {
+    const double alpha = detector.alpha(sector);
+    const double x = clusters.x[i] * std::cos(alpha) + clusters.y[i] * std::sin(alpha);
+    const double y = clusters.y[i] * std::cos(alpha) - clusters.x[i] * std::sin(alpha);
+    const double drift = detector.drift_length - static_cast<float>(detector.side(sector)) * clusters.z[i];
+    if (!(std::fabs(x - detector.rows[row].x) < max_off_row && std::fabs(y) < max_y &&
+          drift > -detector.drift_length && drift < max_drift)) {
+      throw Error("cluster {} at ({}, {}, {}) cm does not lie in sector {}, row {} of {}", i, clusters.x[i],
+                  clusters.y[i], clusters.z[i], sector, row, detector.name);
+    }
+  });
+}
+
+size_t check_clusters(const HostClusters& clusters, const Detector& detector) {
+  const bool placed = !clusters.x.empty() || !clusters.y.empty() || !clusters.z.empty();
+  const size_t n = placed ? clusters.x.size() : clusters.time.size();
+  check_lengths("clusters", clusters, n, [&](std::string_view name) {
+    return placed ? name.size() > 1 : name != "time" && name != "pad";
+  });
+  check_offsets("clusters/row_offsets", clusters.row_offsets,
+                static_cast<size_t>(detector.n_sectors()) * detector.n_rows(), n);
+  if (placed) {
+    check_positions(clusters, detector);
+    return n;
+  }
+  each_cluster(clusters, detector, [&](int sector, int row, uint64_t i) {
+    if (clusters.pad[i] > detector.rows[row].n_pads * position_scale) {
+      throw Error("cluster {} (sector {}, row {}) is at pad {}, past the last of its row", i, sector, row,
+                  clusters.pad[i] / position_scale);
+    }
+  });
+  return n;
+}
+
+void check_tracks(const HostTracks& tracks, size_t n_clusters) {
+  check_lengths("tracks", tracks, tracks.x.size(), none);
+  check_offsets("tracks/cluster_offsets", tracks.cluster_offsets, tracks.x.size(), tracks.cluster_index.size());
+  for (const uint32_t index : tracks.cluster_index) {
+    if (index >= n_clusters) throw Error("tracks/cluster_index holds {}, past the {} clusters", index, n_clusters);
+  }
+}
+
+}  // namespace
+
+void validate(const Frame& frame, const Detector& detector) {
+  if (!(std::fabs(frame.info.bz) <= max_field)) {
+    throw Error("bz is {}, but must be within +-{} kG", frame.info.bz, max_field);
+  }
+  if (frame.info.n_time_bins < 0 || frame.info.n_time_bins > max_time_bins) {
+    throw Error("n_time_bins is {}, but must be from 0 to {}", frame.info.n_time_bins, max_time_bins);
+  }
+  if (frame.digits) check_digits(*frame.digits, frame.info, detector);
+  const size_t n_clusters = frame.clusters ? check_clusters(*frame.clusters, detector) : 0;
+  if (frame.tracks) check_tracks(*frame.tracks, n_clusters);
+  if (frame.particles) check_lengths("particles", *frame.particles, frame.particles->pdg.size(), none);
+  if (frame.collisions) check_lengths("collisions", *frame.collisions, frame.collisions->time.size(), none);
+}
+
+}  // namespace driftline

@@ -1,0 +1,88 @@
+#include <cmath>
+#include <string_view>
+
+#include "core/validate.hpp"
+#include "io/event_file.hpp"
+
+namespace driftline::io {
+namespace {
+
+FrameInfo read_info(const Group& frame) {
+  const auto number = [&](const char* name) {
+    const std::optional<double> value = frame.number(name);
+    if (!value) throw Error("the attribute {} is missing", name);
+    return *value;
+  };
+  const double bz = number("bz");
+  const double continuous = number("continuous");
+  const double n_time_bins = number("n_time_bins");
+  if (continuous != 0 && continuous != 1) throw Error("continuous is {}, but must be 0 or 1", continuous);
+  if (!(n_time_bins >= 0 && n_time_bins <= max_time_bins) || n_time_bins != std::floor(n_time_bins)) {
+    throw Error("n_time_bins is {}, but must be a whole number from 0 to {}", n_time_bins, max_time_bins);
+  }
+  return {static_cast<float>(bz), continuous == 1, static_cast<int64_t>(n_time_bins)};
+}
+
+template <class Table>
+void read_table(const Group& frame, const char* name, int64_t limit, bool labels, std::optional<Table>& table) {
+  if (!frame.has(name)) return;
+  const Group group = frame.group(name);
+  Table::columns(
+      [&](const std::string& column, auto& values) {
+        const bool is_label = column == "particle" || column == "particle2";
+        if ((labels || !is_label) && group.has(column)) group.dataset(column).read(values, limit);
+      },
+      table.emplace());
+}
+
+}  // namespace
+
+EventReader::EventReader(const std::string& path) : path_(path), root_(within(path, [&] { return Group::open_file(path); })) {
+  within(path_, [&] {
+    if (root_.text("format") != event_format) throw Error("it is HDF5, but its format attribute is not '{}'", event_format);
+    const std::optional<double> version = root_.number("version");
+    if (!version) throw Error("the attribute version is missing");
+    if (*version != event_format_version) {
+      throw Error("it has format version {}, and this program reads version {}", *version, event_format_version);
+    }
+    if (!root_.has("frames")) throw Error("it has no group named frames");
+    frame_names_ = root_.group("frames").members();
+  });
+}
+
+std::string EventReader::attribute(const std::string& name) const {
+  return within(path_, [&] { return root_.text(name).value_or(""); });
+}
+
+FrameSummary EventReader::summary(const std::string& name) const {
+  return within(path_ + ", frame " + name, [&] {
+    const Group frame = root_.group("frames/" + name);
+    FrameSummary summary{read_info(frame), {}};
+    for (const char* table : {"digits", "clusters", "tracks", "particles", "collisions"}) {
+      if (!frame.has(table)) continue;
+      const Group group = frame.group(table);
+      size_t& length = summary.tables[table];
+      for (const char* column : {"time", "x", "pdg"}) {
+        if (group.has(column)) length = std::max(length, group.dataset(column).size());
+      }
+    }
+    return summary;
+  });
+}
+
+Frame EventReader::read(const std::string& name, const Parts& parts, const Detector& detector) const {
+  return within(path_ + ", frame " + name, [&] {
+    const Group group = root_.group("frames/" + name);
+    Frame frame;
+    frame.info = read_info(group);
+    if (parts.digits) read_table(group, "digits", max_digits, parts.labels, frame.digits);
+    if (parts.clusters || parts.tracks) read_table(group, "clusters", max_clusters, parts.labels, frame.clusters);
+    if (parts.tracks) read_table(group, "tracks", max_clusters, false, frame.tracks);
+    if (parts.truth) read_table(group, "particles", max_clusters, false, frame.particles);
+    if (parts.truth) read_table(group, "collisions", max_clusters, false, frame.collisions);
+    validate(frame, detector);
+    return frame;
+  });
+}
+
+}  // namespace driftline::io

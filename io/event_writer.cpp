@@ -1,0 +1,64 @@
+#include "io/event_file.hpp"
+
+namespace driftline::io {
+namespace {
+
+/// Writes the columns that are filled or `required`: an empty table still shows what it would hold.
+template <class Table, class Required>
+void write_table(const Group& frame, const std::string& name, const std::optional<Table>& table, bool narrow_pads, Required required) {
+  if (!table) return;
+  const Group group = frame.create_group(name);
+  Table::columns(
+      [&](const std::string& column, const auto& values) {
+        using Value = typename std::decay_t<decltype(values)>::value_type;
+        if (values.empty() && !required(column)) return;
+        if (narrow_pads && column == "pad") {
+          group.write<uint8_t>(column, values);
+        } else {
+          group.write<Value>(column, values, column == "covariance" ? covariance_terms : 1);
+        }
+      },
+      *table);
+}
+
+}  // namespace
+
+EventWriter::EventWriter(const std::string& path, const Detector& detector, const std::string& settings)
+    : output_(path), narrow_pads_(detector.max_pads() <= 256) {
+  within(path, [&] {
+    root_.emplace(Group::create_file(output_.working_path()));
+    root_->set_text("format", event_format);
+    root_->set_number("version", int32_t{event_format_version});
+    root_->set_text("detector", detector.name);
+    root_->set_text("made_by", "Driftline " DRIFTLINE_VERSION);
+    root_->set_text("settings", settings);
+    root_->create_group("frames");
+  });
+}
+
+void EventWriter::write(const std::string& name, const Frame& frame) {
+  within(output_.path(), [&] {
+    const Group group = root_->group("frames").create_group(name);
+    group.set_number("bz", frame.info.bz);
+    group.set_number("continuous", int32_t{frame.info.continuous ? 1 : 0});
+    group.set_number("n_time_bins", static_cast<int32_t>(frame.info.n_time_bins));
+
+    const auto all = [](const std::string& /*column*/) { return true; };
+    const auto measured = [](const std::string& column) { return column != "particle" && column != "particle2"; };
+    write_table(group, "digits", frame.digits, narrow_pads_, measured);
+    write_table(group, "clusters", frame.clusters, false, [&](const std::string& column) {
+      return frame.clusters->row_offsets.back() == 0 && measured(column) && column.size() > 1;
+    });
+    write_table(group, "tracks", frame.tracks, false, all);
+    write_table(group, "particles", frame.particles, false, all);
+    write_table(group, "collisions", frame.collisions, false, all);
+  });
+}
+
+void EventWriter::commit() {
+  within(output_.path(), [&] { root_->flush(); });
+  root_.reset();
+  output_.commit();
+}
+
+}  // namespace driftline::io

@@ -1,0 +1,186 @@
+#include "io/hdf5.hpp"
+
+#include <array>
+#include <cstring>
+
+namespace driftline::io {
+namespace {
+
+/// The deepest entry of HDF5's error stack, which is the one that names the cause.
+std::string last_reason() {
+  std::string reason = "unknown cause";
+  H5Ewalk2(H5E_DEFAULT, H5E_WALK_UPWARD,
+      [](unsigned depth, const H5E_error2_t* error, void* text) -> herr_t {
+        if (depth == 0 && error->desc != nullptr) *static_cast<std::string*>(text) = error->desc;
+        return 0;
+      }, &reason);
+  // A failed system call comes as several lines of detail, with the system's message in quotes.
+  const std::string marker = "error message = '";
+  if (const size_t at = reason.find(marker); at != std::string::npos) {
+    const size_t begin = at + marker.size();
+    return reason.substr(begin, reason.find('\'', begin) - begin);
+  }
+  return reason;
+}
+
+template <class Status>
+Status checked(Status status, const std::string& action) {
+  if (status < 0) throw Error("cannot {}: {}", action, last_reason());
+  return status;
+}
+
+void start_library() {
+  // HDF5's own clean-up crashes on a file that could not be closed, as on a full disk.
+  H5dont_atexit();
+  H5Eset_auto2(H5E_DEFAULT, nullptr, nullptr);
+}
+
+/// Without time stamps, equal results give equal files.
+Handle creation_options(hid_t kind) {
+  Handle options(H5Pcreate(kind), "make a property list");
+  H5Pset_obj_track_times(options, false);
+  return options;
+}
+
+}  // namespace
+
+Handle::Handle(hid_t id, const std::string& action) : id_(checked(id, action)) {}
+
+Handle::~Handle() {
+  if (id_ >= 0) H5Idec_ref(id_);
+}
+
+size_t Dataset::size() const {
+  return checked(H5Sget_simple_extent_npoints(Handle(H5Dget_space(handle_), "read " + name_)), "read " + name_);
+}
+
+size_t Dataset::checked_size(size_t limit) const {
+  const size_t n = size();
+  if (n > limit) throw Error("{} has {} entries, above the limit of {}", name_, n, limit);
+  if (n > 0 && H5Dget_storage_size(handle_) == 0) throw Error("{} claims {} entries, but none was written", name_, n);
+  return n;
+}
+
+void Dataset::read(hid_t type, void* values) const {
+  const H5T_class_t kind = H5Tget_class(Handle(H5Dget_type(handle_), "read " + name_));
+  if (kind != H5T_INTEGER && kind != H5T_FLOAT && kind != H5T_ENUM) throw Error("{} does not hold numbers", name_);
+  if (size() == 0) return;
+  struct Watch {
+    bool to_integer, lost;
+  } watch{H5Tget_class(type) == H5T_INTEGER, false};
+  const Handle options(H5Pcreate(H5P_DATASET_XFER), "make a property list");
+  H5Pset_type_conv_cb(options,
+      [](H5T_conv_except_t /*kind*/, hid_t /*from*/, hid_t /*to*/, void* /*in*/, void* /*out*/, void* data) {
+        auto* seen = static_cast<Watch*>(data);
+        seen->lost = seen->to_integer;
+        return seen->lost ? H5T_CONV_ABORT : H5T_CONV_UNHANDLED;
+      }, &watch);
+  const herr_t status = H5Dread(handle_, type, H5S_ALL, H5S_ALL, options, values);
+  if (watch.lost) {
+    throw Error("{} holds a value that is not {} {}-bit integer", name_,
+                H5Tget_sign(type) == H5T_SGN_NONE ? "an unsigned" : "a signed", 8 * H5Tget_size(type));
+  }
+  checked(status, "read " + name_);
+}
+
+Group Group::open_file(const std::string& path) {
+  start_library();
+  return {Handle(H5Fopen(path.c_str(), H5F_ACC_RDONLY, H5P_DEFAULT), "open it as HDF5"), ""};
+}
+
+Group Group::create_file(const std::string& path) {
+  start_library();
+  return {Handle(H5Fcreate(path.c_str(), H5F_ACC_TRUNC, creation_options(H5P_FILE_CREATE), H5P_DEFAULT), "create it"), ""};
+}
+
+bool Group::has(const std::string& name) const {
+  return checked(H5Lexists(handle_, name.c_str(), H5P_DEFAULT), "look for " + name_ + name) > 0;
+}
+
+std::vector<std::string> Group::members() const {
+  std::vector<std::string> names;
+  checked(H5Literate(handle_, H5_INDEX_NAME, H5_ITER_INC, nullptr,
+              [](hid_t /*group*/, const char* name, const H5L_info_t* /*info*/, void* list) -> herr_t {
+                static_cast<std::vector<std::string>*>(list)->emplace_back(name);
+                return 0;
+              }, &names), "list " + name_);
+  return names;
+}
+
+Group Group::group(const std::string& name) const {
+  return {Handle(H5Gopen2(handle_, name.c_str(), H5P_DEFAULT), "open " + name_ + name), name_ + name + "/"};
+}
+
+Dataset Group::dataset(const std::string& name) const {
+  return {Handle(H5Dopen2(handle_, name.c_str(), H5P_DEFAULT), "open " + name_ + name), name_ + name};
+}
+
+std::optional<Handle> Group::single_attribute(const std::string& attribute) const {
+  const std::string action = "read the attribute " + name_ + attribute;
+  if (checked(H5Aexists(handle_, attribute.c_str()), action) == 0) return std::nullopt;
+  Handle handle(H5Aopen(handle_, attribute.c_str(), H5P_DEFAULT), action);
+  if (H5Sget_simple_extent_npoints(Handle(H5Aget_space(handle), action)) != 1) {
+    throw Error("the attribute {}{} must be a single value", name_, attribute);
+  }
+  return handle;
+}
+
+std::optional<double> Group::number(const std::string& attribute) const {
+  const std::optional<Handle> handle = single_attribute(attribute);
+  if (!handle) return std::nullopt;
+  double value = 0;
+  if (H5Aread(*handle, H5T_NATIVE_DOUBLE, &value) < 0) throw Error("the attribute {}{} is not a number", name_, attribute);
+  return value;
+}
+
+std::optional<std::string> Group::text(const std::string& attribute) const {
+  const std::optional<Handle> handle = single_attribute(attribute);
+  if (!handle) return std::nullopt;
+  const std::string action = "read the attribute " + name_ + attribute;
+  const Handle type(H5Aget_type(*handle), action);
+  if (H5Tget_class(type) != H5T_STRING) throw Error("the attribute {}{} is not text", name_, attribute);
+  if (H5Tis_variable_str(type) > 0) {
+    char* characters = nullptr;
+    checked(H5Aread(*handle, type, &characters), action);
+    std::string value = characters != nullptr ? characters : "";
+    H5free_memory(characters);
+    return value;
+  }
+  std::vector<char> characters(H5Tget_size(type) + 1);
+  checked(H5Aread(*handle, type, characters.data()), action);
+  return characters.data();
+}
+
+Group Group::create_group(const std::string& name) const {
+  return {Handle(H5Gcreate2(handle_, name.c_str(), H5P_DEFAULT, creation_options(H5P_GROUP_CREATE), H5P_DEFAULT),
+                 "create " + name_ + name), name_ + name + "/"};
+}
+
+void Group::set_attribute(const std::string& attribute, hid_t type, const void* value) const {
+  const std::string action = "write the attribute " + name_ + attribute;
+  const Handle space(H5Screate(H5S_SCALAR), action);
+  const Handle handle(H5Acreate2(handle_, attribute.c_str(), type, space, H5P_DEFAULT, H5P_DEFAULT), action);
+  checked(H5Awrite(handle, type, value), action);
+}
+
+void Group::set_text(const std::string& attribute, const std::string& value) const {
+  const Handle type(H5Tcopy(H5T_C_S1), "make a string type");
+  H5Tset_size(type, H5T_VARIABLE);
+  H5Tset_cset(type, H5T_CSET_UTF8);
+  const char* characters = value.c_str();
+  set_attribute(attribute, type, &characters);
+}
+
+void Group::write(const std::string& name, hid_t stored, hid_t type, const void* values, size_t n, size_t width) const {
+  const std::string action = "write " + name_ + name;
+  const std::array<hsize_t, 2> shape{n / width, width};
+  const Handle space(H5Screate_simple(width > 1 ? 2 : 1, shape.data(), nullptr), action);
+  const Handle dataset(H5Dcreate2(handle_, name.c_str(), stored, space, H5P_DEFAULT, creation_options(H5P_DATASET_CREATE), H5P_DEFAULT), action);
+  if (n == 0) return;
+  checked(H5Dwrite(dataset, type, H5S_ALL, H5S_ALL, H5P_DEFAULT, values), action);
+  checked(H5Dflush(dataset), action);  // Closing would flush too, but could not report a failure.
+}
+
+void Group::flush() const { checked(H5Fflush(handle_, H5F_SCOPE_GLOBAL), "write it"); }
+
+}  // namespace driftline::io

@@ -1,0 +1,104 @@
+// The part of HDF5 that event files need. Every failure is an Error.
+#pragma once
+
+#include <hdf5.h>
+
+#include <optional>
+#include <string>
+#include <type_traits>
+#include <utility>
+#include <vector>
+
+#include "core/error.hpp"
+
+namespace driftline::io {
+
+template <class T>
+hid_t native_type() {
+  if constexpr (std::is_floating_point_v<T>) return sizeof(T) == 4 ? H5T_NATIVE_FLOAT : H5T_NATIVE_DOUBLE;
+  constexpr bool sign = std::is_signed_v<T>;
+  switch (sizeof(T)) {
+    case 1: return sign ? H5T_NATIVE_INT8 : H5T_NATIVE_UINT8;
+    case 2: return sign ? H5T_NATIVE_INT16 : H5T_NATIVE_UINT16;
+    case 4: return sign ? H5T_NATIVE_INT32 : H5T_NATIVE_UINT32;
+    default: return sign ? H5T_NATIVE_INT64 : H5T_NATIVE_UINT64;
+  }
+}
+
+/// Owns an HDF5 identifier.
+class Handle {
+ public:
+  /// Throws, with HDF5's own reason, if `id` marks a failure to do `action`.
+  Handle(hid_t id, const std::string& action);
+  Handle(Handle&& other) noexcept : id_(std::exchange(other.id_, H5I_INVALID_HID)) {}
+  Handle(const Handle&) = delete;
+  Handle& operator=(const Handle&) = delete;
+  ~Handle();
+
+  operator hid_t() const { return id_; }
+
+ private:
+  hid_t id_;
+};
+
+class Dataset {
+ public:
+  Dataset(Handle handle, std::string name) : handle_(std::move(handle)), name_(std::move(name)) {}
+
+  /// The number of values, over all dimensions.
+  size_t size() const;
+
+  /// Refuses a value that would change on its way into a T, other than by rounding to a float.
+  template <class T, class Allocator>
+  void read(std::vector<T, Allocator>& values, size_t limit) const {
+    values.resize(checked_size(limit));
+    read(native_type<T>(), values.data());
+  }
+
+ private:
+  size_t checked_size(size_t limit) const;
+  void read(hid_t type, void* values) const;
+
+  Handle handle_;
+  std::string name_;
+};
+
+/// A group, or the root of a file.
+class Group {
+ public:
+  static Group open_file(const std::string& path);
+  static Group create_file(const std::string& path);
+
+  bool has(const std::string& name) const;
+  std::vector<std::string> members() const;
+  Group group(const std::string& name) const;
+  Dataset dataset(const std::string& name) const;
+  std::optional<double> number(const std::string& attribute) const;
+  std::optional<std::string> text(const std::string& attribute) const;
+
+  Group create_group(const std::string& name) const;
+  void set_text(const std::string& attribute, const std::string& value) const;
+  template <class T>
+  void set_number(const std::string& attribute, T value) const {
+    set_attribute(attribute, native_type<T>(), &value);
+  }
+
+  /// Writes the values as `Stored`, in lines of `width` if that is above 1.
+  template <class Stored, class T, class Allocator>
+  void write(const std::string& name, const std::vector<T, Allocator>& values, size_t width = 1) const {
+    write(name, native_type<Stored>(), native_type<T>(), values.data(), values.size(), width);
+  }
+
+  void flush() const;
+
+ private:
+  Group(Handle handle, std::string name) : handle_(std::move(handle)), name_(std::move(name)) {}
+  std::optional<Handle> single_attribute(const std::string& attribute) const;
+  void set_attribute(const std::string& attribute, hid_t type, const void* value) const;
+  void write(const std::string& name, hid_t stored, hid_t type, const void* values, size_t n, size_t width) const;
+
+  Handle handle_;
+  std::string name_;  ///< With a slash at the end; empty for the root.
+};
+
+}  // namespace driftline::io

@@ -1,0 +1,70 @@
+// The last pass: inwards over the rebuilt hits, to the state at the innermost one.
+#include "core/ownership.hpp"
+#include "merger/merger.hpp"
+#include "merger/steps.hpp"
+
+namespace driftline::merger {
+namespace {
+
+struct FinalFit {
+  Navigator navigator;
+  Ownership ownership;
+  int min_clusters;
+  Span<Track> tracks;
+
+  KOKKOS_FUNCTION bool is_copy(int64_t i) const {
+    const Span<HitIndex> hits = tracks[i].path.hits;
+    int owned = 0;
+    for (int k = 0; k < hits.size(); ++k) owned += hits[k] != no_hit && ownership.owner(hits[k]) == i ? 1 : 0;
+    return 2 * owned < tracks[i].n_hits;
+  }
+
+  KOKKOS_FUNCTION void operator()(int64_t i) const {
+    Track& track = tracks[i];
+    if (track.n_hits < min_clusters || is_copy(i)) {
+      track.n_hits = 0;
+      return;
+    }
+    const Path path = track.path;
+    Pose pose = track.outer;
+    Material<float> material = navigator.medium.material(pose.state);
+    int n_hits = 0;
+    int first_row = path.last_row();
+    float chi2 = 0;
+    for (int row = path.last_row(); row >= path.first_row; --row) {
+      if (path[row] == no_hit) continue;
+      Pose moved = pose;
+      if (!navigator.move_to_hit(moved, material, row, path[row])) {
+        path[row] = no_hit;
+        continue;
+      }
+      pose = moved;
+      if (n_hits++ == 0) forget(pose.state);
+      chi2 += navigator.filter(pose.state, navigator.measure(pose, navigator.slopes(pose.state, row), path[row]));
+      first_row = row;
+    }
+    track.path = path.rows(first_row, path.last_row());
+    track.inner = pose;
+    track.chi2 = chi2;
+    track.n_hits = n_hits >= min_clusters && is_sound(pose.state) && chi2 < 1e30F ? n_hits : 0;
+  }
+};
+
+struct Survives {
+  ConstSpan<Track> tracks;
+  KOKKOS_FUNCTION bool operator()(uint32_t i) const { return tracks[i].n_hits > 0; }
+};
+
+}  // namespace
+
+ConstSpan<Track> fit_tracks(const Context& context, const Hits& hits, ConstSpan<Track> merged, Arena& arena) {
+  const Exec& exec = context.exec;
+  const Span<Track> tracks = rebuild(context, hits, merged, arena);
+  Arena scratch(context.pool);
+  launch<Kernel::fit_path>(exec, "merger::final_fit", tracks.size(),
+      FinalFit{make_fit_navigator(context, hits), contest_hits<Track>(exec, tracks, hits.size(), scratch),
+               context.settings.merger.min_clusters, tracks});
+  return gather<Track>(exec, tracks, select(exec, "merger::select_fitted", tracks.size(), Survives{tracks}, scratch), arena);
+}
+
+}  // namespace driftline::merger

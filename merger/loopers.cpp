@@ -1,0 +1,125 @@
+// Looper legs. A soft particle turns back before it leaves the gas, and each half turn is found as a track
+// of its own. Successive legs lie on one circle, seem to have opposite charge and slope, and meet in z
+// where the circle turns.
+#include "merger/end_grid.hpp"
+#include "merger/steps.hpp"
+
+namespace driftline::merger {
+namespace {
+
+/// Legs further apart in z than this, in cm, are not compared.
+constexpr float max_reach = 100;
+
+/// One end of a leg, as a point on a circle in the global frame.
+struct Turn {
+  float centre_x, centre_y, radius;
+  float to_x, to_y;  ///< From the centre to the end.
+  float sense;       ///< 1 if the track runs on anticlockwise past the end, otherwise -1.
+  float slope;       ///< The change in drift length per cm run on.
+  float radius_error, slope_error;
+  Ticks time;
+};
+
+KOKKOS_FUNCTION Turn turn_at(const Geometry& geometry, float bend, const Pose& pose, float outwards) {
+  const TrackState& state = pose.state;
+  const float radius = 1 / (bend * state.q_over_pt);
+  const float cos = math::cos(geometry.alpha(pose.sector));
+  const float sin = math::sin(geometry.alpha(pose.sector));
+  const float to_x = radius * state.sin_phi;
+  const float to_y = -radius * state.cos_phi();
+  return {(state.x - to_x) * cos - (state.y - to_y) * sin, (state.x - to_x) * sin + (state.y - to_y) * cos,
+          math::fabs(radius), to_x * cos - to_y * sin, to_x * sin + to_y * cos, radius > 0 ? outwards : -outwards,
+          -outwards * geometry.side(pose.sector) * state.tan_lambda,
+          math::fabs(radius * radius * bend) * math::sqrt(state.cov.q_q), math::sqrt(state.cov.tan_tan), time_at(geometry, pose)};
+}
+
+struct DescribeTurns {
+  Geometry geometry;
+  float bend;
+  ConstSpan<Track> tracks;
+  bool outer;
+  Span<Turn> turns;
+
+  KOKKOS_FUNCTION void operator()(int64_t i) const {
+    const Pose& pose = outer ? tracks[i].outer : tracks[i].inner;
+    // A circle that is wider than the detector cannot come back.
+    const bool loops = math::fabs(bend * pose.state.q_over_pt) * geometry.rows[geometry.n_rows - 1].x > 1.8F;
+    turns[i] = loops ? turn_at(geometry, bend, pose, outer ? 1.0F : -1.0F) : Turn{};
+  }
+};
+
+/// Particles fly away from the central electrode, so the leg before is the one with the longer drift.
+struct FindLegsBefore {
+  Geometry geometry;
+  ConstSpan<Track> tracks;
+  ConstSpan<Turn> turns;
+  EndGrid ends;
+  bool outer;
+  float tolerance;
+  Span<uint8_t> later;
+
+  KOKKOS_FUNCTION bool meet(const Turn& a, const Turn& b) const {
+    if (a.sense * b.sense >= 0) return false;
+    const float radius = (a.radius + b.radius) / 2;
+    const float radius_window = tolerance * (0.5F + 0.06F * radius + 3 * math::min(a.radius_error + b.radius_error, 0.1F * radius));
+    const float slope_window = tolerance * (0.03F + 0.06F * a.slope + 2 * (a.slope_error + b.slope_error));
+    const float misses = (math::square(a.radius - b.radius) + math::square(a.centre_x - b.centre_x) +
+                          math::square(a.centre_y - b.centre_y)) / math::square(radius_window) +
+                         math::square((a.slope + b.slope) / slope_window);
+    if (!(misses < 2)) return false;
+    float angle = a.sense * math::atan2(a.to_x * b.to_y - a.to_y * b.to_x, a.to_x * b.to_x + a.to_y * b.to_y);
+    if (angle < -0.5F) angle += 2 * math::pi;
+    const float arc = angle * radius;
+    const float miss = static_cast<float>(b.time - a.time) * geometry.cm_per_tick - arc * (a.slope - b.slope) / 2;
+    return misses + math::square(miss / (tolerance + 0.5F * slope_window * math::fabs(arc))) < 2;
+  }
+
+  KOKKOS_FUNCTION void operator()(int64_t i) const {
+    const Turn turn = turns[i];
+    if (!(turn.radius > 0 && turn.slope > 0) || later[i] != 0) return;
+    const Ticks from = turn.time - geometry.ticks(2);
+    const Ticks to = turn.time + geometry.ticks(math::min(2 + 1.5F * math::pi * turn.radius * turn.slope, max_reach));
+    const int first_sector = (outer ? tracks[i].outer : tracks[i].inner).sector < geometry.sectors_per_side ? 0 : geometry.sectors_per_side;
+    bool found = false;
+    for (int sector = first_sector; sector < first_sector + geometry.sectors_per_side && !found; ++sector) {
+      // The circle must reach the sector.
+      const float alpha = geometry.alpha(sector);
+      const float x = turn.centre_x * math::cos(alpha) + turn.centre_y * math::sin(alpha);
+      const float y = turn.centre_y * math::cos(alpha) - turn.centre_x * math::sin(alpha);
+      if (x + turn.radius < 0.9F * geometry.rows[0].x || math::fabs(y) - x * geometry.tan_half_sector > 1.2F * turn.radius) continue;
+      ends.each(sector, from, to, [&](uint32_t other) {
+        const Turn& before = turns[other];
+        // A stub must not stand in for a long leg.
+        found = found || (before.time >= from && before.time <= to && meet(turn, before) && 2 * tracks[other].n_hits >= tracks[i].n_hits &&
+                          comes_first(other, i));
+      });
+    }
+    if (found) later[i] = 1;
+  }
+
+  /// A strict order, so that two flat legs cannot each be the later one.
+  KOKKOS_FUNCTION bool comes_first(int64_t a, int64_t b) const {
+    return time_at(geometry, tracks[a].inner) + time_at(geometry, tracks[a].outer) >
+           time_at(geometry, tracks[b].inner) + time_at(geometry, tracks[b].outer);
+  }
+};
+
+}  // namespace
+
+ConstSpan<uint8_t> find_later_legs(const Context& context, const Hits& hits, ConstSpan<Track> tracks, Arena& arena) {
+  const Exec& exec = context.exec;
+  const Span<uint8_t> later = filled(exec, arena, tracks.size(), uint8_t{0});
+  const float tolerance = context.settings.merger.looper_tolerance;
+  if (tolerance == 0) return later;
+  for (const bool outer : {true, false}) {
+    Arena scratch(context.pool);
+    const Span<Turn> turns = scratch.take<Turn>(tracks.size());
+    launch(exec, "merger::describe_turns", tracks.size(), DescribeTurns{context.geometry, make_medium(context).bend, tracks, outer, turns});
+    const EndGrid ends = make_end_grid(context, hits, tracks, outer ? &Track::outer : &Track::inner, scratch);
+    launch<Kernel::match_tracks>(exec, "merger::find_legs_before", tracks.size(),
+                                 FindLegsBefore{context.geometry, tracks, turns, ends, outer, tolerance, later});
+  }
+  return later;
+}
+
+}  // namespace driftline::merger

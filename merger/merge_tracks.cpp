@@ -1,0 +1,212 @@
+// Merging. Each piece is fitted to both its ends, and its outer end is compared with the inner ends nearby.
+// One test serves a gap within a sector, a sector edge and the central electrode.
+#include "merger/end_grid.hpp"
+#include "merger/merger.hpp"
+#include "merger/steps.hpp"
+
+namespace driftline::merger {
+namespace {
+
+constexpr uint32_t no_track = 0xFFFFFFFF;
+
+/// Two pieces of one particle may both cover this much of x, in cm.
+constexpr float max_overlap = 15;
+
+/// How far a cluster may seem to lie behind the central electrode, in cm.
+constexpr float electrode_tolerance = 1;
+
+struct FitEnds {
+  Navigator navigator;
+  ConstSpan<SectorTrack> pieces;
+  Span<Track> tracks;
+
+  KOKKOS_FUNCTION void operator()(int64_t i) const {
+    const SectorTrack& piece = pieces[i];
+    Pose pose = piece.pose;
+    Track& track = tracks[i];
+    for (int step = 1; step >= -1; step -= 2) {
+      track.n_hits = navigator.refit(pose, piece.path, step);
+      (step > 0 ? track.outer : track.inner) = pose;
+    }
+    track.path = piece.path;
+    track.score = piece.score;
+    track.chi2 = 0;
+    track.crosses_electrode = false;
+  }
+};
+
+/// The same helix, with its z taken for another collision time.
+KOKKOS_FUNCTION Pose with_origin(const Geometry& geometry, Pose pose, Ticks origin) {
+  pose.state.z += geometry.side(pose.sector) * static_cast<float>(origin - pose.origin) * geometry.cm_per_tick;
+  pose.origin = origin;
+  return pose;
+}
+
+/// The chi2 between two states at one x. The floors allow for hits that were wrong in either fit.
+KOKKOS_FUNCTION float compare(const TrackState& a, const TrackState& b) {
+  const float dy = a.y - b.y;
+  const float y_y = a.cov.y_y + b.cov.y_y + math::square(0.05F);
+  const float y_sin = a.cov.y_sin + b.cov.y_sin;
+  const float y_q = a.cov.y_q + b.cov.y_q;
+  // Each difference in turn, less what the ones before it explain.
+  const float d_sin = a.sin_phi - b.sin_phi - y_sin / y_y * dy;
+  const float sin_sin = a.cov.sin_sin + b.cov.sin_sin + math::square(0.003F) - y_sin * y_sin / y_y;
+  const float sin_q = a.cov.sin_q + b.cov.sin_q - y_sin * y_q / y_y;
+  const float dq = a.q_over_pt - b.q_over_pt - y_q / y_y * dy - sin_q / sin_sin * d_sin;
+  const float q_q = a.cov.q_q + b.cov.q_q + math::square(0.02F * a.q_over_pt) - y_q * y_q / y_y - sin_q * sin_q / sin_sin;
+
+  const float dz = a.z - b.z;
+  const float z_z = a.cov.z_z + b.cov.z_z + math::square(0.05F);
+  const float z_tan = a.cov.z_tan + b.cov.z_tan;
+  const float d_tan = a.tan_lambda - b.tan_lambda - z_tan / z_z * dz;
+  const float tan_tan = a.cov.tan_tan + b.cov.tan_tan + math::square(0.003F) - z_tan * z_tan / z_z;
+  const bool positive = sin_sin > 0 && q_q > 0 && tan_tan > 0;
+  return positive ? dy * dy / y_y + d_sin * d_sin / sin_sin + dq * dq / q_q + dz * dz / z_z + d_tan * d_tan / tan_tan : 1e30F;
+}
+
+/// A piece's choice of the one that continues it.
+struct Joint {
+  uint32_t next;
+  Ticks origin;  ///< The collision time, if they meet at the central electrode.
+};
+
+struct MatchEnds {
+  Navigator navigator;
+  ConstSpan<Track> tracks;
+  EndGrid inner_ends;
+  float max_chi2, max_gap;
+  bool continuous;
+  Span<Joint> joints;
+  Span<atomic::Wide> suitors;  ///< For each piece, the least cost and index among those that chose it.
+
+  /// The cost of joining, or a negative number if the pieces do not fit.
+  KOKKOS_FUNCTION float cost(const Track& first, const Track& second, Ticks& origin) const {
+    const Geometry& geometry = navigator.geometry;
+    const float gap = second.inner.state.x - first.outer.state.x;
+    // Pieces only lead outwards, so no chain of them can close on itself.
+    if (second.path.first_row <= first.path.first_row || second.path.last_row() <= first.path.last_row() ||
+        gap > max_gap || gap < -max_overlap) return -1;
+    const float spread = first.outer.state.cov.tan_tan + second.inner.state.cov.tan_tan + math::square(0.02F);
+    if (!(math::square(first.outer.state.tan_lambda - second.inner.state.tan_lambda) < max_chi2 * spread)) return -1;
+
+    Pose a = first.outer;
+    const float side = geometry.side(a.sector);
+    if (!navigator.enter(a, second.inner.sector) ||
+        !propagate(a.state, second.inner.state.x, navigator.medium.bend, navigator.medium.material(a.state), navigator.max_sin)) return -1;
+    Pose b = with_origin(geometry, second.inner, a.origin);
+    origin = a.origin;
+    if (side != geometry.side(b.sector)) {
+      // A later collision time moves the two sides apart: find the one at which the pieces meet.
+      const float shift = continuous ? (b.state.z - a.state.z) / 2 : 0;
+      a.state.z += shift;
+      b.state.z -= shift;
+      a.state.cov.z_z += math::square(electrode_tolerance / 2);
+      origin += geometry.ticks(side * shift);
+      if (side * (first.outer.state.z + shift) < -electrode_tolerance || side * b.state.z > electrode_tolerance) return -1;
+    }
+    const float chi2 = compare(a.state, b.state);
+    // Of two pieces that both continue a third, the nearer one comes first.
+    return chi2 < max_chi2 ? chi2 + math::fabs(gap) : -1;
+  }
+
+  KOKKOS_FUNCTION void operator()(int64_t i) const {
+    const Geometry& geometry = navigator.geometry;
+    const Track& track = tracks[i];
+    const Pose& end = track.outer;
+    const float room = math::min(max_gap, geometry.rows[geometry.n_rows - 1].x - end.state.x);
+    const float slope = -geometry.side(end.sector) * end.state.tan_lambda / math::max(end.state.cos_phi(), 0.3F);
+    const Ticks time = time_at(geometry, end);
+    const Ticks margin = geometry.ticks(3 * electrode_tolerance + 0.05F * room);
+    const Ticks ahead = geometry.ticks(slope * room);
+    const Ticks behind = geometry.ticks(-slope * max_overlap);
+
+    atomic::Wide least = ~atomic::Wide{0};
+    Joint best{no_track, 0};
+    for (int across = 0; across < 2 && track.path.last_row() + 1 < geometry.n_rows; ++across) {
+      if (across == 1 && slope < -0.01F) break;  // It is not heading for the central electrode.
+      const Ticks from = time - margin + math::min(ahead, across == 1 ? -ahead : behind);
+      const Ticks to = time + margin + math::max(ahead, across == 1 ? -ahead : behind);
+      for (int step = -1; step <= 1; ++step) {
+        const int sector = geometry.neighbour(across == 1 ? geometry.opposite(end.sector) : end.sector, step);
+        inner_ends.each(sector, from, to, [&](uint32_t other) {
+          const Ticks other_time = time_at(geometry, tracks[other].inner);
+          Ticks origin = 0;
+          const float value = other_time < from || other_time > to ? -1 : cost(track, tracks[other], origin);
+          const atomic::Wide rank = atomic::Wide{math::bits_of(value)} << 32 | other;
+          if (value < 0 || rank >= least) return;
+          least = rank;
+          best = {other, origin};
+        });
+      }
+    }
+    joints[i] = best;
+    if (best.next != no_track) atomic::lower(suitors[best.next], least >> 32 << 32 | static_cast<uint32_t>(i));
+  }
+};
+
+struct StartsChain {
+  ConstSpan<atomic::Wide> suitors;
+  KOKKOS_FUNCTION bool operator()(uint32_t i) const { return static_cast<uint32_t>(suitors[i]) == no_track; }
+};
+
+struct JoinChains {
+  Geometry geometry;
+  ConstSpan<Track> pieces;
+  ConstSpan<Joint> joints;
+  ConstSpan<atomic::Wide> suitors;
+  ConstSpan<uint32_t> starts;
+  Span<HitIndex> rows;
+  Span<Track> merged;
+
+  KOKKOS_FUNCTION void operator()(const Team& team) const {
+    const Path path{rows.part(int64_t{team.item()} * geometry.n_rows, geometry.n_rows), 0};
+    Track track = pieces[starts[team.item()]];
+    for (int row = team.rank(); row < geometry.n_rows; row += team.size()) path[row] = track.path.at(row);
+    for (uint32_t i = starts[team.item()]; joints[i].next != no_track && static_cast<uint32_t>(suitors[joints[i].next]) == i; i = joints[i].next) {
+      const Track& piece = pieces[joints[i].next];
+      for (int row = team.rank(); row < geometry.n_rows; row += team.size()) {
+        if (path[row] == no_hit) path[row] = piece.path.at(row);
+      }
+      if (geometry.side(piece.inner.sector) != geometry.side(track.outer.sector)) {
+        track.crosses_electrode = true;
+        track.inner = with_origin(geometry, track.inner, joints[i].origin);
+      }
+      // A short inner piece knows little of the curvature.
+      if (piece.inner.state.cov.q_q < track.inner.state.cov.q_q) {
+        track.inner.state.q_over_pt = piece.inner.state.q_over_pt;
+        track.inner.state.cov.q_q = piece.inner.state.cov.q_q;
+      }
+      track.outer = piece.outer;
+      track.path = path.rows(track.path.first_row, piece.path.last_row());
+      track.n_hits += piece.n_hits;
+    }
+    track.path = path.rows(track.path.first_row, track.path.last_row());
+    if (team.rank() == 0) merged[team.item()] = track;
+  }
+};
+
+}  // namespace
+
+ConstSpan<Track> merge_tracks(const Context& context, const Hits& hits, ConstSpan<SectorTrack> pieces, Arena& arena) {
+  const Exec& exec = context.exec;
+  const MergerSettings& settings = context.settings.merger;
+  const Navigator navigator = make_fit_navigator(context, hits);
+  const int64_t n = pieces.size();
+  Arena scratch(context.pool);
+
+  const Span<Track> tracks = scratch.take<Track>(n);
+  launch<Kernel::fit_path>(exec, "merger::fit_ends", n, FitEnds{navigator, pieces, tracks});
+  const Span<Joint> joints = scratch.take<Joint>(n);
+  const Span<atomic::Wide> suitors = filled(exec, scratch, n, ~atomic::Wide{0});
+  launch<Kernel::match_tracks>(exec, "merger::match_ends", n,
+      MatchEnds{navigator, tracks, make_end_grid(context, hits, tracks, &Track::inner, scratch), settings.max_chi2,
+                settings.max_gap, context.frame.continuous, joints, suitors});
+
+  const ConstSpan<uint32_t> starts = select(exec, "merger::select_starts", n, StartsChain{suitors}, scratch);
+  const Span<Track> merged = arena.take<Track>(starts.size());
+  launch_teams<Kernel::whole_path>(exec, "merger::join_chains", static_cast<int>(starts.size()), 0,
+      JoinChains{context.geometry, tracks, joints, suitors, starts, arena.take<HitIndex>(starts.size() * context.geometry.n_rows), merged});
+  return merged;
+}
+
+}  // namespace driftline::merger

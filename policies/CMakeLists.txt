@@ -1,0 +1,1 @@
+driftline_library(policies KERNELS runtime.cpp)

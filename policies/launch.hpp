@@ -1,0 +1,180 @@
+// The only place that makes Kokkos policies. Every launch takes its shape from the traits table.
+#pragma once
+
+#include <cstdint>
+
+#include "policies/spaces.hpp"
+
+namespace driftline {
+
+using policies::Kernel;
+
+namespace policies {
+
+template <Kernel K>
+struct Shape {
+  static constexpr Launch launch = launch_traits(K, architecture);
+  static_assert(launch.team_size > 0, "the kernel has no row in the traits table");
+  using Bounds = Kokkos::LaunchBounds<launch.team_size, launch.min_teams>;
+  using Schedule = Kokkos::Schedule<std::conditional_t<(launch.chunk > 0), Kokkos::Dynamic, Kokkos::Static>>;
+};
+
+/// Passes the functor as a kernel argument, not through a constant buffer that launches queue for.
+template <class Policy>
+auto light(const Policy& policy) {
+  return Kokkos::Experimental::require(policy, Kokkos::Experimental::WorkItemProperty::HintLightWeight);
+}
+
+}  // namespace policies
+
+/// Calls `functor(i)` for i in [0, n).
+template <Kernel K = Kernel::streaming, class Functor>
+void launch(const Exec& exec, const char* label, int64_t n, const Functor& functor) {
+  if (n == 0) return;
+  using Shape = policies::Shape<K>;
+  using Policy =
+      Kokkos::RangePolicy<Exec, typename Shape::Bounds, typename Shape::Schedule, Kokkos::IndexType<int64_t>>;
+  Policy policy(exec, 0, n);
+  if constexpr (Shape::launch.chunk > 0) policy = policy.set_chunk_size(Shape::launch.chunk);
+  Kokkos::parallel_for(label, policies::light(policy), functor);
+}
+
+/// Runs a Kokkos scan functor over [0, n). It does not wait, so the functor stores its own total.
+template <class Functor>
+void launch_scan(const Exec& exec, const char* label, int64_t n, const Functor& functor) {
+  const Kokkos::RangePolicy<Exec, Kokkos::IndexType<int64_t>> policy(exec, 0, n);
+  Kokkos::parallel_scan(label, policies::light(policy), functor);
+}
+
+/// The threads that work on one item together, and their scratch memory.
+class Team {
+ public:
+  using Member = Kokkos::TeamPolicy<Exec>::member_type;
+
+  KOKKOS_FUNCTION Team(const Member& member, int scratch_level) : member_(member), level_(scratch_level) {}
+
+  KOKKOS_FUNCTION int item() const { return member_.league_rank(); }
+  KOKKOS_FUNCTION int rank() const { return policies::solitary_teams ? 0 : member_.team_rank(); }
+  KOKKOS_FUNCTION int size() const { return policies::solitary_teams ? 1 : member_.team_size(); }
+
+  KOKKOS_FUNCTION void barrier() const {
+    if constexpr (!policies::solitary_teams) member_.team_barrier();
+  }
+
+  /// What `scratch<T>(n)` uses up.
+  template <class T>
+  KOKKOS_FUNCTION static constexpr size_t bytes(size_t n) {
+    return (n * sizeof(T) + 7) / 8 * 8;
+  }
+
+  /// The next n uninitialised values of scratch memory. Every thread must make the same calls.
+  template <class T>
+  KOKKOS_FUNCTION T* scratch(size_t n) const {
+    return static_cast<T*>(member_.team_scratch(level_).get_shmem(bytes<T>(n)));
+  }
+
+  /// Adds to a value that only this team touches, and returns what it was.
+  template <class T>
+  KOKKOS_FUNCTION static T fetch_add(T& value, T step) {
+    if constexpr (policies::solitary_teams) {
+      value += step;
+      return value - step;
+    } else {
+      return Kokkos::atomic_fetch_add(&value, step);
+    }
+  }
+
+  /// A list in scratch memory that the threads add to in any order. It needs one spare entry.
+  template <class T>
+  class List {
+   public:
+    /// `count` is in scratch memory too, and zero.
+    KOKKOS_FUNCTION List(T* values, int& count) : values_(values), shared_count_(count) {}
+
+    KOKKOS_FUNCTION void push_if(bool wanted, T value) {
+      if constexpr (policies::solitary_teams) {
+        // Always storing spares a host a branch that it cannot predict.
+        values_[own_count_] = value;
+        own_count_ += wanted ? 1 : 0;
+      } else if (wanted) {
+        values_[fetch_add(shared_count_, 1)] = value;
+      }
+    }
+
+    /// A barrier, after which the length is known.
+    KOKKOS_FUNCTION int close(const Team& team) const {
+      team.barrier();
+      return policies::solitary_teams ? own_count_ : shared_count_;
+    }
+
+   private:
+    T* values_;
+    int& shared_count_;
+    int own_count_ = 0;
+  };
+
+  /// Gives the threads that want one successive slots from `next`, in order, and advances `next` for all.
+  KOKKOS_FUNCTION uint32_t next_slot(bool wanted, uint32_t& next) const {
+    const uint32_t step = wanted ? 1 : 0;
+    uint32_t slot = next;
+    if constexpr (!policies::solitary_teams) slot += member_.team_scan(step);
+    next = slot + step;
+    if constexpr (!policies::solitary_teams) member_.team_broadcast(next, size() - 1);
+    return slot;
+  }
+
+  /// Turns n counts into the sums of those before them. Has a barrier at both ends.
+  KOKKOS_FUNCTION void exclusive_scan(uint32_t* counts, int n) const {
+    barrier();
+    const int share = (n + size() - 1) / size();
+    const int begin = rank() * share;
+    const int end = begin + share < n ? begin + share : n;
+    uint32_t sum = 0;
+    if constexpr (!policies::solitary_teams) {
+      for (int i = begin; i < end; ++i) sum += counts[i];
+      sum = member_.team_scan(sum);
+    }
+    for (int i = begin; i < end; ++i) {
+      const uint32_t count = counts[i];
+      counts[i] = sum;
+      sum += count;
+    }
+    barrier();
+  }
+
+ private:
+  const Member& member_;
+  int level_;
+};
+
+namespace policies {
+
+template <class Functor, int ScratchLevel>
+struct WithTeam {
+  Functor functor;
+  KOKKOS_FUNCTION void operator()(const Team::Member& member) const { functor(Team(member, ScratchLevel)); }
+};
+
+template <Kernel K, int ScratchLevel, class Functor>
+void launch_teams(const Exec& exec, const char* label, int n, size_t scratch_bytes, const Functor& functor) {
+  using Policy = Kokkos::TeamPolicy<Exec, typename Shape<K>::Bounds, typename Shape<K>::Schedule>;
+  Policy policy(exec, n, Shape<K>::launch.team_size);
+  policy = policy.set_scratch_size(ScratchLevel, Kokkos::PerTeam(static_cast<int>(scratch_bytes)));
+  if constexpr (Shape<K>::launch.chunk > 0) policy = policy.set_chunk_size(Shape<K>::launch.chunk);
+  Kokkos::parallel_for(label, light(policy), WithTeam<Functor, ScratchLevel>{functor});
+}
+
+}  // namespace policies
+
+/// Calls `functor(team)` with one team for each of n items.
+template <Kernel K, class Functor>
+void launch_teams(const Exec& exec, const char* label, int n, size_t scratch_bytes, const Functor& functor) {
+  if (n == 0) return;
+  if (scratch_bytes <= policies::fast_scratch_bytes) {
+    policies::launch_teams<K, 0>(exec, label, n, scratch_bytes, functor);
+  } else {
+    policies::launch_teams<K, 1>(exec, label, n, scratch_bytes, functor);
+  }
+}
+
+}  // namespace driftline

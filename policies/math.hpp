@@ -1,0 +1,91 @@
+// Mathematics for kernels, the same in every Kokkos version.
+#pragma once
+
+#include <Kokkos_Core.hpp>
+#include <cmath>
+#include <cstdint>
+#include <cstring>
+
+namespace driftline::math {
+
+using std::asin;
+using std::atan2;
+using std::cos;
+using std::fabs;
+using std::floor;
+using std::log;
+using std::sin;
+using std::sqrt;
+
+inline constexpr float pi = 3.14159265358979F;
+
+template <class T>
+KOKKOS_FORCEINLINE_FUNCTION constexpr T min(T a, T b) {
+  return a < b ? a : b;
+}
+
+template <class T>
+KOKKOS_FORCEINLINE_FUNCTION constexpr T max(T a, T b) {
+  return a > b ? a : b;
+}
+
+/// A NaN becomes `low`, so the result is always safe to turn into an index.
+template <class T>
+KOKKOS_FORCEINLINE_FUNCTION constexpr T clamp(T value, T low, T high) {
+  return min(max(value, low), high);
+}
+
+template <class T>
+KOKKOS_FORCEINLINE_FUNCTION constexpr T square(T value) {
+  return value * value;
+}
+
+KOKKOS_FORCEINLINE_FUNCTION constexpr int abs(int value) { return value < 0 ? -value : value; }
+
+KOKKOS_FORCEINLINE_FUNCTION constexpr int sign(int value) { return value > 0 ? 1 : value < 0 ? -1 : 0; }
+
+KOKKOS_FORCEINLINE_FUNCTION uint32_t bits_of(float value) {
+  uint32_t bits = 0;
+  __builtin_memcpy(&bits, &value, sizeof bits);
+  return bits;
+}
+
+/// The natural logarithm of a positive number to within 0.03, read off its bit pattern.
+KOKKOS_FORCEINLINE_FUNCTION float rough_log(float value) {
+  return static_cast<float>(static_cast<int32_t>(bits_of(value))) * 8.262958e-8F - 88.0F;
+}
+
+/// The square root, rounded down. Exact on every backend for values below 2^30.
+KOKKOS_FORCEINLINE_FUNCTION uint32_t integer_sqrt(uint32_t value) {
+  auto root = static_cast<uint32_t>(sqrt(static_cast<float>(value)));
+  root -= root * root > value ? 1 : 0;
+  return root + ((root + 1) * (root + 1) <= value ? 1 : 0);
+}
+
+KOKKOS_FORCEINLINE_FUNCTION int popcount(uint32_t bits) {
+#if defined(__CUDA_ARCH__)
+  return __popc(bits);
+#else
+  return __builtin_popcount(bits);
+#endif
+}
+
+/// The position of the lowest set bit. There must be one.
+KOKKOS_FORCEINLINE_FUNCTION int lowest_bit(uint32_t bits) {
+#if defined(__CUDA_ARCH__)
+  return __ffs(bits) - 1;
+#else
+  return __builtin_ctz(bits);
+#endif
+}
+
+}  // namespace driftline::math
+
+/// Unrolls a short loop of fixed length, so that its index is a constant in each copy.
+#if defined(__CUDA_ARCH__) || defined(__clang__)
+#define DRIFTLINE_UNROLL _Pragma("unroll")
+#elif defined(__CUDACC__)
+#define DRIFTLINE_UNROLL
+#else
+#define DRIFTLINE_UNROLL _Pragma("GCC unroll 8")
+#endif

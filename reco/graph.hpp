@@ -1,0 +1,52 @@
+// The stage graph. Each stage declares the tables that it reads and the one that it writes; given the
+// tables at hand and those wanted, the graph runs the stages between and owns all their memory.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "core/detector.hpp"
+#include "core/frame.hpp"
+#include "core/settings.hpp"
+
+namespace driftline {
+
+/// The tables that are wanted in host memory.
+struct Wanted {
+  bool clusters = true, tracks = true;
+};
+
+struct StageTime {
+  std::string name;
+  double ms;
+};
+
+class Graph {
+ public:
+  /// Kokkos must be running for as long as the graph lives.
+  Graph(const Detector& detector, const Settings& settings);
+  ~Graph();
+  Graph(const Graph&) = delete;
+  Graph& operator=(const Graph&) = delete;
+
+  /// Is told each stage's name as it starts, and the fraction of the stages that are done.
+  using Progress = std::function<void(const char* stage, double done)>;
+
+  /// Starts from the digits of a validated `input` or, if it has none, from its clusters. Puts those of
+  /// the wanted tables that it had to make into `output`, whose memory it reuses.
+  std::vector<StageTime> run(const Frame& input, const Wanted& wanted, Frame& output, const Progress& progress = {});
+
+  /// The most device memory held so far. On a CPU that leaves out the input and output tables.
+  size_t peak_bytes() const;
+
+  /// How often device memory has been allocated.
+  int allocations() const;
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace driftline

@@ -1,0 +1,15 @@
+// Pattern recognition: from clusters to pieces of tracks.
+#pragma once
+
+#include "core/hits.hpp"
+
+namespace driftline::tracker {
+
+/// The tracking data of validated clusters, in any order within their rows. Waits.
+Hits make_hits(const Context& context, const Clusters& clusters, Arena& arena);
+
+/// Seeds, follows and selects. No hit is the property of two of the resulting tracks, though one may
+/// pass through a few of another's. Waits.
+ConstSpan<SectorTrack> find_sector_tracks(const Context& context, const Hits& hits, Arena& arena);
+
+}  // namespace driftline::tracker

@@ -1,0 +1,181 @@
+#include "validation/digitiser.hpp"
+
+#include <algorithm>
+#include <array>
+#include <set>
+
+namespace driftline::validation {
+namespace {
+
+constexpr double collisions_per_cm = 14;  // At minimum ionisation.
+constexpr double most_electrons = 300;    // From one collision.
+constexpr double adc_per_electron = 2.5;  // Summed over pads and time.
+constexpr double pad_response = 0.25;     // Pads, rms.
+constexpr double shaping = 0.45;          // Time bins, rms.
+constexpr double threshold = 3.125;       // ADC counts.
+constexpr float least_label = 0.5F;       // A smaller contribution earns no label.
+
+uint64_t cell_of(int64_t time, int row, int pad) { return static_cast<uint64_t>(time) << 24 | row << 16 | pad; }
+int row_of(uint64_t cell) { return static_cast<int>(cell >> 16 & 0xFF); }
+
+/// The shares of three successive pads or bins in a bell that is `offset` from the middle one.
+std::array<double, 3> shares(double offset, double width) {
+  const double before = std::erfc((offset + 0.5) / width * M_SQRT1_2) / 2;
+  const double after = std::erfc((0.5 - offset) / width * M_SQRT1_2) / 2;
+  return {before, 1 - before - after, after};
+}
+
+/// Sorts the deposits, and calls `visit(first, last)` for those of each cell.
+template <class Deposits, class Visit>
+void each_cell(Deposits& deposits, Visit visit) {
+  std::stable_sort(deposits.begin(), deposits.end(), [](const auto& a, const auto& b) { return a.cell < b.cell; });
+  for (auto first = deposits.begin(); first != deposits.end();) {
+    const auto last = std::find_if(first, deposits.end(), [&](const auto& d) { return d.cell != first->cell; });
+    visit(first, last);
+    first = last;
+  }
+}
+
+/// A sample of the standard normal distribution's tail above `cut`, by Marsaglia's method.
+double gauss_tail(double cut, Random& random) {
+  double value = 0;
+  do {
+    value = std::sqrt(cut * cut + 2 * random.exponential());
+  } while (random.flat() * value > cut);
+  return value;
+}
+
+}  // namespace
+
+Digitiser::Digitiser(const Detector& detector, int64_t n_time_bins)
+    : detector_(detector), n_time_bins_(n_time_bins), own_(detector.n_sectors()), all_(detector.n_sectors()) {}
+
+SectorPoint Digitiser::locate(const Particle& particle) const {
+  const int n = detector_.sectors_per_side;
+  const auto turns = static_cast<int>(std::lround((std::arg(particle.position) - detector_.first_alpha) / detector_.sector_angle()));
+  const int sector = (turns % n + n) % n + (particle.z < 0 ? n : 0);
+  return {sector, particle.position * std::polar(1.0, -detector_.alpha(sector))};
+}
+
+int Digitiser::row_at(double x) const {
+  const auto row = std::partition_point(detector_.rows.begin(), detector_.rows.end(), [&](const PadRow& r) { return r.x + r.pad_height / 2 <= x; });
+  return row == detector_.rows.end() || x < row->x - row->pad_height / 2 ? -1 : static_cast<int>(row - detector_.rows.begin());
+}
+
+void Digitiser::drift(const SectorPoint& from, double distance, double time, double electrons, Random& random) {
+  const double across = detector_.gas.diffusion_transverse * std::sqrt(distance);
+  const double along = detector_.gas.diffusion_longitudinal * std::sqrt(distance);
+  // A large cloud drifts as a few heavier packets.
+  const int n_packets = static_cast<int>(std::min(electrons, 20.0));
+  for (int packet = 0; packet < n_packets; ++packet) {
+    const int row = row_at(from.local.real() + across * random.gauss());
+    if (row < 0) continue;
+    const PadRow& pads = detector_.rows[row];
+    const double pad = detector_.side(from.sector) * (from.local.imag() + across * random.gauss()) / pads.pad_width + (pads.n_pads - 1) / 2.0;
+    const double bin = time + (distance + along * random.gauss()) / detector_.cm_per_time_bin;
+    const double adc = adc_per_electron * electrons / n_packets * random.exponential();
+    const std::array<double, 3> by_pad = shares(pad - std::round(pad), pad_response);
+    const std::array<double, 3> by_bin = shares(bin - std::round(bin), shaping);
+    for (int i = 0; i < 9; ++i) {
+      const auto p = static_cast<int>(std::lround(pad)) + i % 3 - 1;
+      const int64_t t = std::llround(bin) + i / 3 - 1;
+      const auto share = static_cast<float>(adc * by_pad[i % 3] * by_bin[i / 3]);
+      if (share > 0.05F && p >= 0 && p < pads.n_pads && t >= 0 && t < n_time_bins_) {
+        own_[from.sector].push_back({cell_of(t, row, p), share, no_particle});
+      }
+    }
+  }
+}
+
+int Digitiser::add(const std::vector<Step>& steps, double collision_time, int32_t particle, Random& random) {
+  for (const Step& step : steps) {
+    const double expected = collisions_per_cm * step.length * std::min(step.ionisation, 30.0);
+    double seen = random.exponential();
+    while (seen < expected) {
+      Particle at = step.particle;
+      const double across = (seen / expected - 0.5) * step.length / std::hypot(1, at.tan_lambda);
+      at.position += across * at.direction;
+      at.z += across * at.tan_lambda;
+      // The number of electrons from a collision falls off as a power.
+      const double electrons = std::floor(std::min(std::pow(random.flat(), -0.8), most_electrons));
+      drift(locate(at), std::max(detector_.drift_length - std::fabs(at.z), 0.0), collision_time, electrons, random);
+      seen += random.exponential();
+    }
+  }
+
+  std::set<int> rows;
+  for (size_t sector = 0; sector < own_.size(); ++sector) {
+    each_cell(own_[sector], [&](auto first, auto last) {
+      Deposit sum{first->cell, 0, particle};
+      for (; first != last; ++first) sum.adc += first->adc;
+      if (sum.adc >= threshold) rows.insert(row_of(sum.cell));
+      all_[sector].push_back(sum);
+    });
+    own_[sector].clear();
+  }
+  return static_cast<int>(rows.size());
+}
+
+std::optional<Particle> Digitiser::first_crossing(const std::vector<Step>& steps) const {
+  for (const Step& step : steps) {
+    const SectorPoint point = locate(step.particle);
+    const int row = row_at(point.local.real());
+    if (row < 0) continue;
+    const PadRow& pads = detector_.rows[row];
+    const Transverse direction = step.particle.direction * std::polar(1.0, -detector_.alpha(point.sector));
+    const double across = (pads.x - point.local.real()) / direction.real();
+    const double y = point.local.imag() + across * direction.imag();
+    if (!(std::fabs(across) <= 0.6 * step.length && std::fabs(y) < 0.5 * pads.n_pads * pads.pad_width)) continue;
+    Particle particle = step.particle;
+    particle.position += across * particle.direction;
+    particle.z += across * particle.tan_lambda;
+    return particle;
+  }
+  return std::nullopt;
+}
+
+/// Draws only those cells whose noise alone would pass the threshold.
+void Digitiser::add_noise_cells(std::vector<Deposit>& deposits, double noise, Random& random) const {
+  const double chance = noise > 0 ? std::erfc(threshold / noise * M_SQRT1_2) / 2 : 0;
+  if (chance == 0) return;
+  for (int row = 0; row < detector_.n_rows(); ++row) {
+    const int n_pads = detector_.rows[row].n_pads;
+    double place = random.exponential() / chance;
+    while (place < static_cast<double>(n_time_bins_ * n_pads)) {
+      const auto cell = static_cast<int64_t>(place);
+      deposits.push_back({cell_of(cell / n_pads, row, static_cast<int>(cell % n_pads)), 0, no_particle});
+      place += random.exponential() / chance;
+    }
+  }
+}
+
+HostDigits Digitiser::read_out(double noise, Random& random) {
+  HostDigits digits;
+  digits.sector_offsets.push_back(0);
+  for (std::vector<Deposit>& deposits : all_) {
+    add_noise_cells(deposits, noise, random);
+    each_cell(deposits, [&](auto first, auto last) {
+      double adc = 0;
+      Deposit largest{0, least_label, no_particle};
+      Deposit second = largest;
+      for (auto deposit = first; deposit != last; ++deposit) {
+        adc += deposit->adc;
+        if (deposit->adc > second.adc) second = *deposit;
+        if (second.adc > largest.adc) std::swap(largest, second);
+      }
+      adc += noise * (adc > 0 ? random.gauss() : gauss_tail(threshold / noise, random));
+      if (adc < threshold) return;
+      digits.time.push_back(static_cast<uint32_t>(first->cell >> 24));
+      digits.row.push_back(static_cast<uint8_t>(row_of(first->cell)));
+      digits.pad.push_back(static_cast<uint16_t>(first->cell));
+      digits.adc.push_back(static_cast<uint16_t>(std::min<int64_t>(std::llround(adc * adc_scale), max_adc)));
+      digits.particle.push_back(largest.particle);
+      digits.particle2.push_back(second.particle);
+    });
+    digits.sector_offsets.push_back(digits.time.size());
+    deposits = std::vector<Deposit>();
+  }
+  return digits;
+}
+
+}  // namespace driftline::validation

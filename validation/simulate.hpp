@@ -1,0 +1,43 @@
+// A small simulation for any detector. It shares the detector's description with the reconstruction, and
+// nothing else, so that a mistake in one is not hidden by the same in the other.
+#pragma once
+
+#include <string>
+
+#include "core/detector.hpp"
+#include "core/frame.hpp"
+
+namespace driftline::validation {
+
+struct Simulation {
+  int collisions = 1;
+  int particles = 500;  ///< In each collision.
+  int time_bins = 0;    ///< The span of the collision times of a continuous frame; 0 for a triggered one.
+  double bz = -5;
+  double min_pt = 0.1, mean_pt = 0.5;  ///< The mean is that of pT less its minimum.
+  double max_eta = 1.2;
+  double vertex_spread = 5;
+  double noise = 1;
+  uint32_t seed = 1;
+};
+
+/// A particle as it leaves its collision.
+struct Primary {
+  int pdg;  ///< Of an electron, muon, pion, kaon or proton, or their antiparticles.
+  double pt, phi, eta;
+};
+
+struct Collision {
+  double time, z;
+  std::vector<Primary> primaries;
+};
+
+/// Digits, particles and collisions of the frame with this number.
+Frame simulate(const Detector& detector, const Simulation& simulation, int frame_number);
+
+/// The same for given collisions. Of `simulation` it takes the field, readout, noise and seed.
+Frame simulate(const Detector& detector, const Simulation& simulation, int frame_number, const std::vector<Collision>& collisions);
+
+std::string to_toml(const Simulation& simulation);
+
+}  // namespace driftline::validation
