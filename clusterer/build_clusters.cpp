@@ -19,11 +19,15 @@ class PeakOrder {
   KOKKOS_FUNCTION static constexpr int n_words(int n_pads) { return (n_pads * tile_bins + 31) / 32; }
 
   KOKKOS_FUNCTION PeakOrder(const Team& team, int n_pads)
-      : n_pads_(n_pads), bits_(team.scratch<uint32_t>(n_words(n_pads))), before_(team.scratch<uint32_t>(n_words(n_pads))) {
+      : n_pads_(n_pads),
+        bits_(team.scratch<uint32_t>(n_words(n_pads))),
+        before_(team.scratch<uint32_t>(n_words(n_pads))) {
     for (int i = team.rank(); i < n_words(n_pads); i += team.size()) bits_[i] = 0;
   }
 
-  KOKKOS_FUNCTION void add(TileDigit peak) const { Team::fetch_add(bits_[place(peak) / 32], 1U << place(peak) % 32); }
+  KOKKOS_FUNCTION void add(TileDigit peak) const {
+    Team::fetch_add(bits_[place(peak) / 32], 1U << place(peak) % 32);
+  }
 
   /// Call between the last `add` and the first `rank`. Has a barrier at both ends.
   KOKKOS_FUNCTION void close(const Team& team) const {
@@ -33,11 +37,14 @@ class PeakOrder {
   }
 
   KOKKOS_FUNCTION uint32_t rank(TileDigit peak) const {
-    return before_[place(peak) / 32] + math::popcount(bits_[place(peak) / 32] & ((1U << place(peak) % 32) - 1));
+    return before_[place(peak) / 32] +
+           math::popcount(bits_[place(peak) / 32] & ((1U << place(peak) % 32) - 1));
   }
 
  private:
-  KOKKOS_FUNCTION uint32_t place(TileDigit peak) const { return (peak.bin() - tile_halo) * n_pads_ + peak.pad(); }
+  KOKKOS_FUNCTION uint32_t place(TileDigit peak) const {
+    return (peak.bin() - tile_halo) * n_pads_ + peak.pad();
+  }
 
   int n_pads_;
   uint32_t* bits_;
@@ -97,13 +104,15 @@ struct BuildClusters {
       const auto cluster = static_cast<int64_t>(first + order.rank(peak));
       store(cluster, peak, sum_moments(peak_of(k)), map, tiles.slabs[slab].first_bin(), n_pads);
       if (tiles.source.empty()) continue;
-      const uint32_t digit = tiles.source[static_cast<int64_t>(tiles.offsets[team.item()] + (peaks[k] & index_mask))];
+      const uint32_t digit =
+          tiles.source[static_cast<int64_t>(tiles.offsets[team.item()] + (peaks[k] & index_mask))];
       out.particle[cluster] = tiles.particle[digit];
       out.particle2[cluster] = tiles.particle2.empty() ? no_particle : tiles.particle2[digit];
     }
   }
 
-  KOKKOS_FUNCTION void store(int64_t cluster, TileDigit peak, const Moments& sum, const TileMap<uint32_t>& map, int64_t first_bin, int n_pads) const {
+  KOKKOS_FUNCTION void store(int64_t cluster, TileDigit peak, const Moments& sum,
+                             const TileMap<uint32_t>& map, int64_t first_bin, int n_pads) const {
     const Profile pad = profile(sum.charge, sum.pad, sum.pad2);
     const Profile time = profile(sum.charge, sum.time, sum.time2);
     out.pad[cluster] = static_cast<uint16_t>(peak.pad() * position_scale + pad.mean);
@@ -117,7 +126,8 @@ struct BuildClusters {
     const bool edge = math::abs(peak.pad() - last_pad) < 2 && charge_of(*map.at(peak.bin(), last_pad)) != 0;
     out.flags[cluster] = (sum.shared_pad * split_divisor > sum.charge ? cluster_flag::split_pad : 0) |
                          (sum.shared_time * split_divisor > sum.charge ? cluster_flag::split_time : 0) |
-                         (edge ? cluster_flag::edge : 0) | (pad.width == 0 || time.width == 0 ? cluster_flag::single : 0);
+                         (edge ? cluster_flag::edge : 0) |
+                         (pad.width == 0 || time.width == 0 ? cluster_flag::single : 0);
   }
 };
 
@@ -131,7 +141,8 @@ struct SetRowOffsets {
     const int64_t sector = key / n_rows;
     const int64_t row = key % n_rows;
     const int64_t first = tiles.sector_slabs[sector];
-    row_offsets[key] = first_cluster[first * n_rows + (row > 0 ? row * (tiles.sector_slabs[sector + 1] - first) : 0)];
+    row_offsets[key] =
+        first_cluster[first * n_rows + (row > 0 ? row * (tiles.sector_slabs[sector + 1] - first) : 0)];
   }
 };
 
@@ -149,9 +160,11 @@ Clusters find_clusters(const Context& context, const DigitTiles& tiles, Arena& a
   ClusterTable<Span> out = take_clusters(arena, geometry, n);
   out.particle = arena.take<int32_t>(tiles.source.empty() ? 0 : n);
   out.particle2 = arena.take<int32_t>(out.particle.size());
-  launch(exec, "clusterer::row_offsets", out.row_offsets.size(), SetRowOffsets{tiles, geometry.n_rows, first_cluster, out.row_offsets});
+  launch(exec, "clusterer::row_offsets", out.row_offsets.size(),
+         SetRowOffsets{tiles, geometry.n_rows, first_cluster, out.row_offsets});
   launch_teams<Kernel::build_clusters>(exec, "clusterer::build_clusters", tiles.n_tiles(),
-                                       BuildClusters::scratch_bytes(geometry.max_pads), BuildClusters{tiles, geometry, first_cluster, out});
+                                       BuildClusters::scratch_bytes(geometry.max_pads),
+                                       BuildClusters{tiles, geometry, first_cluster, out});
   return read_only(out);
 }
 

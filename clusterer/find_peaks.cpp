@@ -14,8 +14,10 @@ static_assert(sharing_bins + rival_bins + 1 <= tile_halo);
 
 /// Ties go to the later pad, then the later bin, so no two maxima touch.
 KOKKOS_FORCEINLINE_FUNCTION bool is_maximum(const uint16_t* cell, int stride) {
-  const int earlier = math::max(math::max(cell[-stride - 1], cell[-1]), math::max(cell[stride - 1], cell[-stride]));
-  const int later = math::max(math::max(cell[-stride + 1], cell[1]), math::max(cell[stride + 1], cell[stride]));
+  const int earlier =
+      math::max(math::max(cell[-stride - 1], cell[-1]), math::max(cell[stride - 1], cell[-stride]));
+  const int later =
+      math::max(math::max(cell[-stride + 1], cell[1]), math::max(cell[stride + 1], cell[stride]));
   return *cell >= math::max(earlier, later + 1);
 }
 
@@ -30,7 +32,8 @@ KOKKOS_FORCEINLINE_FUNCTION bool is_ripple(const uint16_t* cell, int stride, int
       if (math::abs(dt) <= 1 && math::abs(dp) <= 1) continue;
       if (cell[dt * stride + dp] <= height) continue;
       int lowest = cell[math::sign(dt) * stride + math::sign(dp)] & charge_mask;
-      if (math::abs(dt) == 3) lowest = math::min(lowest, cell[2 * math::sign(dt) * stride + math::sign(dp)] & charge_mask);
+      if (math::abs(dt) == 3)
+        lowest = math::min(lowest, cell[2 * math::sign(dt) * stride + math::sign(dp)] & charge_mask);
       ripple = ripple || lowest >= valley;
     }
   }
@@ -53,7 +56,8 @@ struct FindPeaks {
   Span<uint64_t> counts;
 
   static size_t scratch_bytes(int n_pads) {
-    return TileMap<uint16_t>::bytes(n_pads) + Team::bytes<uint32_t>(most_maxima(n_pads, tile_span) + 1) + Team::bytes<int>(2);
+    return TileMap<uint16_t>::bytes(n_pads) + Team::bytes<uint32_t>(most_maxima(n_pads, tile_span) + 1) +
+           Team::bytes<int>(2);
   }
 
   KOKKOS_FUNCTION void operator()(const Team& team) const {
@@ -75,7 +79,8 @@ struct FindPeaks {
     for (int i = team.rank(); i < n_digits; i += team.size()) *map.at(digits[i]) = digits[i].adc();
     team.barrier();
 
-    const uint8_t* noisy_pad = &noisy[(int64_t{tiles.slabs[slab].sector} * geometry.n_rows + row) * geometry.max_pads];
+    const uint8_t* noisy_pad =
+        &noisy[(int64_t{tiles.slabs[slab].sector} * geometry.n_rows + row) * geometry.max_pads];
     Team::List<uint32_t> list(maxima, tally[0]);
     for (int i = team.rank(); i < n_digits; i += team.size()) {
       const TileDigit digit = digits[i];
@@ -90,7 +95,8 @@ struct FindPeaks {
     int n_owned = 0;
     for (int k = team.rank(); k < n_maxima; k += team.size()) {
       TileDigit& digit = digits[maxima[k]];
-      if (digit.bin() < tile_halo - sharing_bins || digit.bin() >= tile_halo + tile_bins + sharing_bins) continue;
+      if (digit.bin() < tile_halo - sharing_bins || digit.bin() >= tile_halo + tile_bins + sharing_bins)
+        continue;
       const uint16_t* cell = map.at(digit);
       const int valley = math::min(digit.adc() - valley_depth, (digit.adc() * valley_ratio + 1023) >> 10);
       if (block_charge(cell, map.stride()) <= min_charge || is_ripple(cell, map.stride(), valley)) continue;
@@ -105,10 +111,17 @@ struct FindPeaks {
 
 }  // namespace
 
-void find_peaks(const Context& context, const DigitTiles& tiles, ConstSpan<uint8_t> noisy, Span<uint64_t> counts) {
+void find_peaks(const Context& context, const DigitTiles& tiles, ConstSpan<uint8_t> noisy,
+                Span<uint64_t> counts) {
   const ClustererSettings& settings = context.settings.clusterer;
-  const FindPeaks find{tiles, context.geometry, noisy, quarters(settings.min_peak), quarters(settings.min_charge),
-                       quarters(settings.valley_depth), static_cast<int>(std::lround(1024 * (1 - settings.valley_fraction))), counts};
+  const FindPeaks find{tiles,
+                       context.geometry,
+                       noisy,
+                       quarters(settings.min_peak),
+                       quarters(settings.min_charge),
+                       quarters(settings.valley_depth),
+                       static_cast<int>(std::lround(1024 * (1 - settings.valley_fraction))),
+                       counts};
   launch_teams<Kernel::find_peaks>(context.exec, "clusterer::find_peaks", tiles.n_tiles(),
                                    FindPeaks::scratch_bytes(context.geometry.max_pads), find);
 }

@@ -51,7 +51,8 @@ KOKKOS_FORCEINLINE_FUNCTION void lay_claims(const Peak& peak) {
   DRIFTLINE_UNROLL
   for (int dt = -2; dt <= 2; ++dt) {
     DRIFTLINE_UNROLL
-    for (int dp = -2; dp <= 2; ++dp) Team::fetch_add(peak.cell[dt * peak.stride + dp], claim(peak, dt, dp) << claim_shift);
+    for (int dp = -2; dp <= 2; ++dp)
+      Team::fetch_add(peak.cell[dt * peak.stride + dp], claim(peak, dt, dp) << claim_shift);
   }
 }
 

@@ -5,9 +5,9 @@ namespace driftline::clusterer {
 namespace {
 
 struct PadHistory {
-  uint32_t in_tile;      ///< Bins with charge in the tile at hand, and `loud` for each high one.
-  uint32_t total;        ///< Bins with charge so far.
-  uint32_t full_tiles;   ///< Tiles in succession, up to this one, with charge in every bin.
+  uint32_t in_tile;     ///< Bins with charge in the tile at hand, and `loud` for each high one.
+  uint32_t total;       ///< Bins with charge so far.
+  uint32_t full_tiles;  ///< Tiles in succession, up to this one, with charge in every bin.
   uint16_t long_run, exempt;
 };
 constexpr uint32_t loud = 1U << 16;
@@ -31,7 +31,8 @@ struct JudgePads {
       team.barrier();
       for (int64_t i = team.rank(); i < digits.size(); i += team.size()) {
         const TileDigit digit = digits[i];
-        if (digit.owned()) Team::fetch_add(pads[digit.pad()].in_tile, digit.adc() >= exemption ? loud + 1 : 1);
+        if (digit.owned())
+          Team::fetch_add(pads[digit.pad()].in_tile, digit.adc() >= exemption ? loud + 1 : 1);
       }
       team.barrier();
       const bool follows = slab > 0 && tiles.slabs[slab - 1].block + 1 == tiles.slabs[slab].block;
@@ -59,9 +60,14 @@ ConstSpan<uint8_t> find_noisy_pads(const Context& context, const DigitTiles& til
   const Geometry& geometry = context.geometry;
   const ClustererSettings& settings = context.settings.clusterer;
   // One cluster can fill half of a very short frame, so a noisy pad has at least half a tile of charge.
-  const double noisy_total = std::max(std::ceil(settings.noisy_fraction * static_cast<double>(context.frame.n_time_bins)), tile_bins / 2.0);
-  const JudgePads judge{tiles, geometry, static_cast<uint32_t>(noisy_total), static_cast<uint32_t>(settings.noisy_run / tile_bins),
-                        quarters(settings.noisy_exemption), arena.take<uint8_t>(int64_t{geometry.n_sector_rows()} * geometry.max_pads)};
+  const double noisy_total = std::max(
+      std::ceil(settings.noisy_fraction * static_cast<double>(context.frame.n_time_bins)), tile_bins / 2.0);
+  const JudgePads judge{tiles,
+                        geometry,
+                        static_cast<uint32_t>(noisy_total),
+                        static_cast<uint32_t>(settings.noisy_run / tile_bins),
+                        quarters(settings.noisy_exemption),
+                        arena.take<uint8_t>(int64_t{geometry.n_sector_rows()} * geometry.max_pads)};
   launch_teams<Kernel::noisy_pads>(context.exec, "clusterer::judge_pads", geometry.n_sector_rows(),
                                    Team::bytes<PadHistory>(geometry.max_pads), judge);
   return judge.noisy;

@@ -9,7 +9,8 @@ namespace driftline::clusterer {
 ConstSpan<uint8_t> find_noisy_pads(const Context& context, const DigitTiles& tiles, Arena& arena);
 
 /// Marks the peaks that survive noise suppression, and counts each tile's own at `output_rank`.
-void find_peaks(const Context& context, const DigitTiles& tiles, ConstSpan<uint8_t> noisy, Span<uint64_t> counts);
+void find_peaks(const Context& context, const DigitTiles& tiles, ConstSpan<uint8_t> noisy,
+                Span<uint64_t> counts);
 
 /// A tile's place in the order of the clusters: by sector, row, then time.
 KOKKOS_INLINE_FUNCTION int64_t output_rank(const DigitTiles& tiles, int n_rows, int slab, int row) {
@@ -46,11 +47,14 @@ class TileMap {
   Cell* origin_;
 };
 
-/// Clusters within this many bins of each other can share a digit, so peaks are marked that far into the halo.
+/// Clusters within this many bins of each other can share a digit, so peaks are marked that far into the
+/// halo.
 inline constexpr int sharing_bins = 4;
 
 /// Maxima do not touch, which bounds their number.
-KOKKOS_INLINE_FUNCTION constexpr int most_maxima(int n_pads, int n_bins) { return (n_pads + 1) / 2 * (n_bins / 2); }
+KOKKOS_INLINE_FUNCTION constexpr int most_maxima(int n_pads, int n_bins) {
+  return (n_pads + 1) / 2 * (n_bins / 2);
+}
 
 /// A charge setting in the digits' unit.
 inline int quarters(float adc) { return static_cast<int>(std::lround(adc * adc_scale)); }

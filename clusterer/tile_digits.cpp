@@ -21,7 +21,8 @@ struct FlagSlabs {
     const auto sector = static_cast<int>(key / n_blocks);
     const int64_t bin = key % n_blocks * tile_bins;
     const int64_t first = first_from(digits, sector, bin);
-    occupied[key] = first < static_cast<int64_t>(digits.sector_offsets[sector + 1]) && digits.time[first] < bin + tile_bins;
+    occupied[key] = first < static_cast<int64_t>(digits.sector_offsets[sector + 1]) &&
+                    digits.time[first] < bin + tile_bins;
   }
 };
 
@@ -59,7 +60,8 @@ struct FillTiles {
     for (int64_t i = first + team.rank(); i < end; i += team.size()) Team::fetch_add(next[digits.row[i]], 1U);
     team.exclusive_scan(next, n_rows + 1);
     const int n_offsets = slab + 1 == slabs.size() ? n_rows + 1 : n_rows;
-    for (int row = team.rank(); row < n_offsets; row += team.size()) offsets[int64_t{slab} * n_rows + row] = base + next[row];
+    for (int row = team.rank(); row < n_offsets; row += team.size())
+      offsets[int64_t{slab} * n_rows + row] = base + next[row];
     team.barrier();  // The offsets are read before they move.
 
     for (int64_t i = first + team.rank(); i < end; i += team.size()) {
@@ -85,14 +87,16 @@ DigitTiles tile_digits(const Context& context, const Digits& digits, Arena& aren
 
   const Span<uint64_t> first_digit = scratch.take<uint64_t>(n_slabs);
   const Span<uint64_t> slab_offsets = scratch.take<uint64_t>(n_slabs + 1);
-  launch(exec, "clusterer::measure_slabs", n_slabs, MeasureSlabs{digits, tiles.slabs, first_digit, slab_offsets});
+  launch(exec, "clusterer::measure_slabs", n_slabs,
+         MeasureSlabs{digits, tiles.slabs, first_digit, slab_offsets});
   const int64_t n_digits = count_total(exec, slab_offsets);
 
   const Span<uint64_t> offsets = filled(exec, arena, n_slabs * n_rows + 1, uint64_t{0});
   const Span<uint32_t> source = arena.take<uint32_t>(digits.particle.empty() ? 0 : n_digits);
   tiles.digits = arena.take<TileDigit>(n_digits);
-  launch_teams<Kernel::tile_digits>(exec, "clusterer::fill_tiles", static_cast<int>(n_slabs), Team::bytes<uint32_t>(n_rows + 1),
-                                    FillTiles{digits, tiles.slabs, first_digit, slab_offsets, n_rows, offsets, tiles.digits, source});
+  launch_teams<Kernel::tile_digits>(
+      exec, "clusterer::fill_tiles", static_cast<int>(n_slabs), Team::bytes<uint32_t>(n_rows + 1),
+      FillTiles{digits, tiles.slabs, first_digit, slab_offsets, n_rows, offsets, tiles.digits, source});
   tiles.offsets = offsets;
   tiles.source = source;
   tiles.particle = digits.particle;

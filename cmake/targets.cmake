@@ -28,6 +28,10 @@ endif()
 function(driftline_kernel_sources target)
   add_library(${target}_kernels OBJECT ${ARGN})
   target_link_libraries(${target}_kernels PRIVATE driftline_options Kokkos::kokkos)
+  if(CUDA IN_LIST Kokkos_DEVICES OR HIP IN_LIST Kokkos_DEVICES)
+    # A device compiler spends most of its time on Kokkos' own headers.
+    set_target_properties(${target}_kernels PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+  endif()
   if(CUDA IN_LIST Kokkos_DEVICES)
     # Kokkos redirects to nvcc only if the command starts with the compiler, not with ccache.
     set_property(TARGET ${target}_kernels PROPERTY CXX_COMPILER_LAUNCHER "")

@@ -64,7 +64,9 @@ int Detector::max_pads() const {
 double Detector::sector_angle() const { return 2 * M_PI / sectors_per_side; }
 
 // A quarter more than the widest row leaves room for clusters that a calibration has moved.
-float Detector::max_y() const { return static_cast<float>(1.25 * rows.back().x * std::tan(sector_angle() / 2)); }
+float Detector::max_y() const {
+  return static_cast<float>(1.25 * rows.back().x * std::tan(sector_angle() / 2));
+}
 
 std::vector<std::string> detector_names() {
   std::vector<std::string> names;

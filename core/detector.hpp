@@ -15,9 +15,9 @@ struct PadRow {
 
 struct Gas {
   float radiation_length;
-  float density;     ///< g/cm^3
-  float z_over_a;    ///< mol/g
-  float excitation;  ///< The mean excitation energy, GeV.
+  float density;                                       ///< g/cm^3
+  float z_over_a;                                      ///< mol/g
+  float excitation;                                    ///< The mean excitation energy, GeV.
   float diffusion_transverse, diffusion_longitudinal;  ///< cm per sqrt(cm)
 };
 

@@ -30,21 +30,24 @@ class TileDigit {
 /// The tiles of all rows for one sector and one block of time.
 struct Slab {
   int32_t sector, block;
-  KOKKOS_FUNCTION int64_t first_bin() const { return int64_t{block} * tile_bins - tile_halo; }  ///< Of the halo.
+  KOKKOS_FUNCTION int64_t first_bin() const {
+    return int64_t{block} * tile_bins - tile_halo;
+  }  ///< Of the halo.
 };
 
 /// Slabs without digits of their own are left out, so empty time costs next to nothing.
 struct DigitTiles {
-  ConstSpan<Slab> slabs;              ///< By sector and block.
-  ConstSpan<uint32_t> sector_slabs;   ///< Where each sector starts in `slabs`.
-  ConstSpan<uint64_t> offsets;        ///< Where tile (slab x rows + row) starts in `digits`.
-  Span<TileDigit> digits;             ///< In any order within a tile.
-  ConstSpan<uint32_t> source;         ///< Each one's row in the digit table, if that has labels.
+  ConstSpan<Slab> slabs;                   ///< By sector and block.
+  ConstSpan<uint32_t> sector_slabs;        ///< Where each sector starts in `slabs`.
+  ConstSpan<uint64_t> offsets;             ///< Where tile (slab x rows + row) starts in `digits`.
+  Span<TileDigit> digits;                  ///< In any order within a tile.
+  ConstSpan<uint32_t> source;              ///< Each one's row in the digit table, if that has labels.
   ConstSpan<int32_t> particle, particle2;  ///< Those labels.
 
   KOKKOS_FUNCTION int n_tiles() const { return static_cast<int>(offsets.size()) - 1; }
   KOKKOS_FUNCTION Span<TileDigit> tile(int64_t index) const {
-    return digits.part(static_cast<int64_t>(offsets[index]), static_cast<int64_t>(offsets[index + 1] - offsets[index]));
+    return digits.part(static_cast<int64_t>(offsets[index]),
+                       static_cast<int64_t>(offsets[index + 1] - offsets[index]));
   }
 };
 

@@ -8,7 +8,8 @@ Geometry make_geometry(const Exec& exec, const Detector& detector, Arena& arena)
   std::vector<Row> rows;
   std::vector<int> n_pads;
   for (const PadRow& row : detector.rows) {
-    rows.push_back({row.x, 0.5F * static_cast<float>(row.n_pads) * row.pad_width, row.pad_width, row.pad_height});
+    rows.push_back(
+        {row.x, 0.5F * static_cast<float>(row.n_pads) * row.pad_width, row.pad_width, row.pad_height});
     n_pads.push_back(row.n_pads);
   }
   const auto angle = static_cast<float>(detector.sector_angle());

@@ -30,8 +30,12 @@ struct Geometry {
   KOKKOS_FUNCTION float side(int sector) const { return sector < sectors_per_side ? 1.0F : -1.0F; }
 
   /// The place of a sector in its ring.
-  KOKKOS_FUNCTION int turn(int sector) const { return sector < sectors_per_side ? sector : sector - sectors_per_side; }
-  KOKKOS_FUNCTION float alpha(int sector) const { return first_alpha + static_cast<float>(turn(sector)) * sector_angle; }
+  KOKKOS_FUNCTION int turn(int sector) const {
+    return sector < sectors_per_side ? sector : sector - sectors_per_side;
+  }
+  KOKKOS_FUNCTION float alpha(int sector) const {
+    return first_alpha + static_cast<float>(turn(sector)) * sector_angle;
+  }
 
   /// The next sector towards +y (step 1) or -y (step -1), or the same one (step 0).
   KOKKOS_FUNCTION int neighbour(int sector, int step) const {
@@ -58,7 +62,9 @@ struct Geometry {
   }
 
   /// The time to drift a distance. A NaN or a huge one is clamped.
-  KOKKOS_FUNCTION int32_t ticks(float cm) const { return static_cast<int32_t>(math::clamp(cm * ticks_per_cm, -1e9F, 1e9F)); }
+  KOKKOS_FUNCTION int32_t ticks(float cm) const {
+    return static_cast<int32_t>(math::clamp(cm * ticks_per_cm, -1e9F, 1e9F));
+  }
 };
 
 Geometry make_geometry(const Exec& exec, const Detector& detector, Arena& arena);

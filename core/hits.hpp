@@ -21,9 +21,10 @@ struct alignas(8) Hit {
 /// several runs that cells in y would give.
 struct Hits {
   ConstSpan<Hit> hit;
-  ConstSpan<uint32_t> cluster;  ///< Each hit's row in the cluster table.
-  ConstSpan<float> off_row;     ///< Each hit's x less its row's. Empty if all lie on their rows.
-  ConstSpan<uint32_t> cells;    ///< Where ((sector x rows + row) x n_cells + cell) starts in `hit`.
+  ConstSpan<uint32_t> cluster;   ///< Each hit's row in the cluster table.
+  ConstSpan<float> off_row;      ///< Each hit's x less its row's. Empty if all lie on their rows.
+  ConstSpan<uint8_t> occupancy;  ///< The occupancy map, sampled at each hit: see `log_density`.
+  ConstSpan<uint32_t> cells;     ///< Where ((sector x rows + row) x n_cells + cell) starts in `hit`.
   int n_rows, n_cells, cell_shift;
   Ticks first_time;    ///< Where cell 0 starts.
   Ticks trigger_time;  ///< The collision time of a triggered frame.
@@ -32,7 +33,15 @@ struct Hits {
   KOKKOS_FUNCTION int64_t size() const { return hit.size(); }
   KOKKOS_FUNCTION float y(const Hit& h) const { return static_cast<float>(h.y) * cm_per_y; }
 
-  KOKKOS_FUNCTION int64_t first_cell(int sector, int row) const { return int64_t{sector * n_rows + row} * n_cells; }
+  /// The logarithm of the hits per cm^2 round a hit in its row.
+  KOKKOS_FUNCTION float log_density(HitIndex h) const {
+    return static_cast<float>(occupancy[h]) / occupancy_steps + least_log_density;
+  }
+  static constexpr float occupancy_steps = 16, least_log_density = -12;
+
+  KOKKOS_FUNCTION int64_t first_cell(int sector, int row) const {
+    return int64_t{sector * n_rows + row} * n_cells;
+  }
   KOKKOS_FUNCTION int cell(Ticks time) const {
     return static_cast<int>(math::clamp<Ticks>((time - first_time) >> cell_shift, 0, n_cells - 1));
   }
@@ -67,8 +76,12 @@ struct Path {
 
   KOKKOS_FUNCTION int last_row() const { return first_row + static_cast<int>(hits.size()) - 1; }
   KOKKOS_FUNCTION HitIndex& operator[](int row) const { return hits[row - first_row]; }
-  KOKKOS_FUNCTION HitIndex at(int row) const { return row < first_row || row > last_row() ? no_hit : (*this)[row]; }
-  KOKKOS_FUNCTION Path rows(int first, int last) const { return {hits.part(first - first_row, last - first + 1), first}; }
+  KOKKOS_FUNCTION HitIndex at(int row) const {
+    return row < first_row || row > last_row() ? no_hit : (*this)[row];
+  }
+  KOKKOS_FUNCTION Path rows(int first, int last) const {
+    return {hits.part(first - first_row, last - first + 1), first};
+  }
 };
 
 /// A track state with the frame that it is given in.

@@ -36,7 +36,8 @@ struct Material {
 /// Moves to another x. A particle flies towards larger x, so it loses energy that way. Fails, leaving
 /// the state as it was, if |sin phi| would pass `max_sin`.
 template <class Real>
-KOKKOS_FORCEINLINE_FUNCTION bool propagate(State<Real>& state, Real x, Real bend, const Material<Real>& material, Real max_sin) {
+KOKKOS_FORCEINLINE_FUNCTION bool propagate(State<Real>& state, Real x, Real bend,
+                                           const Material<Real>& material, Real max_sin) {
   const Real dx = x - state.x;
   const Real turn = bend * state.q_over_pt * dx;
   const Real s0 = state.sin_phi;
@@ -161,7 +162,8 @@ KOKKOS_FORCEINLINE_FUNCTION Real update(State<Real>& state, const Point<Real>& m
 template <class Real>
 KOKKOS_FORCEINLINE_FUNCTION void scale_covariance(State<Real>& state, Real f) {
   const Covariance<Real> c = state.cov;
-  state.cov = {f * c.y_y, f * c.y_sin, f * c.sin_sin, f * c.y_q, f * c.sin_q, f * c.q_q, f * c.z_z, f * c.z_tan, f * c.tan_tan};
+  state.cov = {f * c.y_y, f * c.y_sin, f * c.sin_sin, f * c.y_q,    f * c.sin_q,
+               f * c.q_q, f * c.z_z,   f * c.z_tan,   f * c.tan_tan};
 }
 
 /// Prepares a fitted state for another pass over the same hits. The errors become so large that the
@@ -173,7 +175,8 @@ KOKKOS_FORCEINLINE_FUNCTION void forget(State<Real>& state) {
   state.cov.y_y = state.cov.z_z = 1;
   state.cov.sin_sin = math::clamp(25 * old.sin_sin, Real(0.002), Real(0.02));
   state.cov.tan_tan = math::clamp(25 * old.tan_tan, Real(0.005), Real(1));
-  state.cov.q_q = math::clamp(25 * old.q_q, Real(0.25) + math::square(Real(0.1) * state.q_over_pt), Real(1e4));
+  state.cov.q_q =
+      math::clamp(25 * old.q_q, Real(0.25) + math::square(Real(0.1) * state.q_over_pt), Real(1e4));
 }
 
 /// Whether every number is finite and the covariance is positive definite.

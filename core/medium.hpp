@@ -27,7 +27,8 @@ struct Medium {
     const float path = math::sqrt(secant2);
     const float log_beta_gamma2 = -math::rough_log(math::max(over_beta2 - 1, 1e-4F));
     const float loss = stopping * (over_beta2 * (log_excitation + log_beta_gamma2) - 1);
-    return {math::square(0.0136F) * over_beta2 * over_p2 * inverse_radiation_length * path,
+    constexpr float highland = 0.0136F * 0.8F;  // GeV, with the logarithmic term for half a per cent of X0.
+    return {math::square(highland) * over_beta2 * over_p2 * inverse_radiation_length * path,
             has_field() ? math::min(loss * math::sqrt(over_beta2 * over_p2) * path, 1e-3F) : 0};
   }
 };
@@ -39,8 +40,9 @@ inline Medium make_medium(const Context& context) {
   const Gas& gas = context.detector.gas;
   const MergerSettings& settings = context.settings.merger;
   const bool field = std::fabs(context.frame.bz) >= least_field;
-  return {field ? bend_of(context.frame.bz) : 0, settings.mass, field ? 0 : 1 / settings.pt_without_field,
-          1 / gas.radiation_length, bethe_constant * gas.z_over_a * gas.density, std::log(2 * electron_mass / gas.excitation)};
+  return {field ? bend_of(context.frame.bz) : 0,       settings.mass,
+          field ? 0 : 1 / settings.pt_without_field,   1 / gas.radiation_length,
+          bethe_constant * gas.z_over_a * gas.density, std::log(2 * electron_mass / gas.excitation)};
 }
 
 }  // namespace driftline

@@ -19,16 +19,18 @@ struct Match {
   RowPoint point{};
 };
 
-  struct Reach {
-    int row;  ///< Where the score was highest; -1 if it never rose.
-    float score;
-  };
+struct Reach {
+  int row;  ///< Where the score was highest; -1 if it never rose.
+  float score;
+};
 
 /// No hit further off than this is considered, however empty its surroundings.
 inline constexpr float search_chi2 = 18;
 
 /// The gas's effect is worked out anew at every eighth row.
 inline constexpr int material_rows = 8;
+
+inline constexpr float log_two_pi = 1.8379F;
 
 struct Navigator {
   Geometry geometry;
@@ -41,7 +43,8 @@ struct Navigator {
 
   /// Turns the pose into the frame of an adjacent sector.
   KOKKOS_FORCEINLINE_FUNCTION bool cross_edge(Pose& pose, int step) const {
-    if (!rotate(pose.state, geometry.cos_sector, static_cast<float>(step) * geometry.sin_sector, max_sin)) return false;
+    if (!rotate(pose.state, geometry.cos_sector, static_cast<float>(step) * geometry.sin_sector, max_sin))
+      return false;
     pose.sector = geometry.neighbour(pose.sector, step);
     return true;
   }
@@ -70,8 +73,10 @@ struct Navigator {
   }
 
   /// Moves to the row and sector of a hit.
-  KOKKOS_FORCEINLINE_FUNCTION bool move_to_hit(Pose& pose, const Material<float>& material, int row, HitIndex hit) const {
-    if (!hits.in_sector(hit, pose.sector) && !enter(pose, hits.sector_of(hit, geometry.n_sectors()))) return false;
+  KOKKOS_FORCEINLINE_FUNCTION bool move_to_hit(Pose& pose, const Material<float>& material, int row,
+                                               HitIndex hit) const {
+    if (!hits.in_sector(hit, pose.sector) && !enter(pose, hits.sector_of(hit, geometry.n_sectors())))
+      return false;
     return move_within(pose, material, row);
   }
 
@@ -96,17 +101,6 @@ struct Navigator {
     return point;
   }
 
-  /// The hits per cm^2 of a row round one of them, from the time that its nearest few span.
-  KOKKOS_FORCEINLINE_FUNCTION float density(int sector, int row, HitIndex hit) const {
-    constexpr uint32_t reach = 6;
-    constexpr float least_length = 10;  // cm
-    const Range all = hits.in_row(sector, row);
-    const HitIndex first = math::max(hit, all.begin + reach) - reach;
-    const HitIndex last = math::min(hit + reach, all.end - 1);
-    const float length = static_cast<float>(hits.hit[last].time - hits.hit[first].time) * geometry.cm_per_tick;
-    return reach / (math::clamp(length, least_length, geometry.drift_length) * geometry.rows[row].half_width);
-  }
-
   /// The score of finding no hit: no mark against a track that passes beside the pads.
   KOKKOS_FORCEINLINE_FUNCTION float miss_score(const RowPoint& expected, int row) const {
     const Row& pads = geometry.rows[row];
@@ -115,11 +109,13 @@ struct Navigator {
   }
 
   /// The likeliest hit near an expected position, or `no_hit` if none is within `max_chi2`.
-  KOKKOS_FORCEINLINE_FUNCTION Match search(const Pose& pose, int row, const RowPoint& expected, float max_chi2) const {
+  KOKKOS_FORCEINLINE_FUNCTION Match search(const Pose& pose, int row, const RowPoint& expected,
+                                           float max_chi2) const {
     const Slopes inclination = slopes(pose.state, row);
     const float poor = math::square(64 * hits.cm_per_error);  // The variance of a poor cluster.
     const float reach_y = math::sqrt(max_chi2 * (expected.var_y + inclination.var_y + poor));
-    const Ticks reach_time = geometry.ticks(math::sqrt(max_chi2 * (expected.var_z + inclination.var_z + poor)));
+    const Ticks reach_time =
+        geometry.ticks(math::sqrt(max_chi2 * (expected.var_z + inclination.var_z + poor)));
     const Ticks time = geometry.time_of(pose.sector, expected.z, pose.origin);
     const Range window = hits.in_window(pose.sector, row, time - reach_time, time + reach_time);
 
@@ -130,14 +126,15 @@ struct Navigator {
       if (hits.hit[hit].time < time - reach_time || hits.hit[hit].time > time + reach_time) continue;
       const RowPoint point = measure(pose, inclination, hit);
       const float chi2 = chi2_between(point, expected);
-      const float cost = chi2 + math::rough_log((point.var_y + expected.var_y) * (point.var_z + expected.var_z));
+      const float cost =
+          chi2 + math::rough_log((point.var_y + expected.var_y) * (point.var_z + expected.var_z));
       if (!(chi2 < max_chi2 && cost < least_cost)) continue;
       least_cost = cost;
       best.hit = hit;
       best.point = point;
     }
     if (best.hit != no_hit) {
-      best.score = log_found - 0.5F * least_cost - math::rough_log(2 * math::pi * density(pose.sector, row, best.hit));
+      best.score = log_found - 0.5F * least_cost - log_two_pi - hits.log_density(best.hit);
     }
     return best;
   }
@@ -196,8 +193,14 @@ struct Navigator {
 
 inline Navigator make_navigator(const Context& context, const Hits& hits, float max_sin) {
   const float efficiency = context.settings.tracker.hit_efficiency;
-  return {context.geometry, hits, make_medium(context), max_sin, context.settings.errors.angular,
-          std::log(efficiency), std::log(1 - efficiency), context.settings.tracker.give_up};
+  return {context.geometry,
+          hits,
+          make_medium(context),
+          max_sin,
+          context.settings.errors.angular,
+          std::log(efficiency),
+          std::log(1 - efficiency),
+          context.settings.tracker.give_up};
 }
 
 }  // namespace driftline

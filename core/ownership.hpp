@@ -22,7 +22,8 @@ struct WeighHits {
 
   KOKKOS_FUNCTION void operator()(const Team& team) const {
     const Track& track = tracks[team.item()];
-    const atomic::Wide weight = atomic::Wide{math::bits_of(math::max(track.score, 0.0F))} << 32 | ~static_cast<uint32_t>(team.item());
+    const atomic::Wide weight =
+        atomic::Wide{math::bits_of(math::max(track.score, 0.0F))} << 32 | ~static_cast<uint32_t>(team.item());
     for (int k = team.rank(); k < track.path.hits.size(); k += team.size()) {
       if (track.path.hits[k] != no_hit) atomic::raise(weights[track.path.hits[k]], weight);
     }
@@ -35,7 +36,8 @@ struct WeighHits {
 template <class Track>
 Ownership contest_hits(const Exec& exec, ConstSpan<Track> tracks, int64_t n_hits, Arena& arena) {
   const Span<atomic::Wide> weights = filled(exec, arena, n_hits, atomic::Wide{0});
-  launch_teams<Kernel::whole_path>(exec, "core::weigh_hits", static_cast<int>(tracks.size()), 0, detail::WeighHits<Track>{tracks, weights});
+  launch_teams<Kernel::whole_path>(exec, "core::weigh_hits", static_cast<int>(tracks.size()), 0,
+                                   detail::WeighHits<Track>{tracks, weights});
   return {weights};
 }
 

@@ -24,7 +24,9 @@ struct CountKeys {
 struct PlaceMembers {
   ConstSpan<uint32_t> keys, offsets, ranks;
   Span<uint32_t> members;
-  KOKKOS_FUNCTION void operator()(int64_t i) const { members[offsets[keys[i]] + ranks[i]] = static_cast<uint32_t>(i); }
+  KOKKOS_FUNCTION void operator()(int64_t i) const {
+    members[offsets[keys[i]] + ranks[i]] = static_cast<uint32_t>(i);
+  }
 };
 
 }  // namespace

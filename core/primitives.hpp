@@ -66,7 +66,8 @@ int64_t count_total(const Exec& exec, Span<T> counts) {
 
 /// The indices below n for which `keep` holds, in rising order. Hosts ask `keep` twice. Waits.
 template <class Predicate>
-ConstSpan<uint32_t> select(const Exec& exec, const char* label, int64_t n, const Predicate& keep, Arena& arena) {
+ConstSpan<uint32_t> select(const Exec& exec, const char* label, int64_t n, const Predicate& keep,
+                           Arena& arena) {
   if (n == 0) return {};
   const detail::Select<Predicate> functor{keep, arena.take<uint32_t>(n), arena.take<uint32_t>(1)};
   launch_scan(exec, label, n, functor);
@@ -111,7 +112,7 @@ KOKKOS_FORCEINLINE_FUNCTION Index partition_point(Index begin, Index end, const 
 
 /// The group that holds an index, given where the groups start.
 template <class Offset>
-KOKKOS_FUNCTION int64_t group_of(ConstSpan<Offset> offsets, uint64_t index) {
+KOKKOS_FUNCTION int64_t group_of(Span<Offset> offsets, uint64_t index) {
   return partition_point(int64_t{0}, offsets.size() - 1, [&](int64_t i) { return offsets[i + 1] <= index; });
 }
 

@@ -53,8 +53,9 @@ std::string Settings::to_toml(bool with_help) const {
       text += fmt::format("{}[{}]\n", text.empty() ? "" : "\n", group);
     }
     if (with_help) text += fmt::format("# {}\n", setting.help);
-    text += std::visit([&](auto* value) { return fmt::format("{} = {}", setting.key.substr(dot + 1), *value); },
-                       setting.value);
+    text +=
+        std::visit([&](auto* value) { return fmt::format("{} = {}", setting.key.substr(dot + 1), *value); },
+                   setting.value);
     text += with_help && *setting.unit != '\0' ? fmt::format("  # {}\n", setting.unit) : "\n";
   }
   return text;

@@ -17,12 +17,16 @@
   X(float, noisy_exemption, 700, 0, 1024, "ADC", "A pad that reaches this charge saw a real particle, and is not noisy.")
 
 #define DRIFTLINE_ERROR_SETTINGS(X) \
-  X(float, floor_y, 0.1F, 0.001F, 10, "pads", "The error that no amount of charge removes.") \
-  X(float, floor_z, 0.15F, 0.001F, 10, "time bins", "The same along the drift.") \
-  X(float, counting, 10, 0, 1000, "ADC", "A cluster's variance gains its squared width times this over its charge.") \
-  X(float, angular, 0.03F, 0, 1, "", "Uneven ionisation adds this times (pad height x slope)^2.") \
-  X(float, split, 2, 1, 100, "", "The factor on the variance of a cluster that shares charge with another.") \
-  X(float, edge, 0.3F, 0, 10, "pads", "The added error of a cluster that loses charge past the last pad.")
+  X(float, floor, 0.06F, 0.001F, 10, "pads or time bins", "The error that no amount of charge removes.") \
+  X(float, counting_y, 3.1F, 0, 1000, "ADC", "The variance in pads^2 gains this over the cluster's charge.") \
+  X(float, counting_z, 4, 0, 1000, "ADC", "The same in time bins^2.") \
+  X(float, wide_y, 0.27F, 0, 1000, "", "A wide cluster hides a delta ray or a second track: it gains this times its width^6.") \
+  X(float, wide_z, 0.11F, 0, 1000, "", "The same along the drift.") \
+  X(float, split_y, 0.03F, 0, 100, "pads^2", "The added variance of a cluster that shares charge with another.") \
+  X(float, split_z, 0.08F, 0, 100, "time bins^2", "The same along the drift.") \
+  X(float, edge, 0.6F, 0, 10, "pads", "The added error of a cluster on the last pad, which has lost charge past it.") \
+  X(float, occupancy, 4, 0, 1000, "cm^2", "In the final fit a variance grows by this times the hits per cm^2 around, as a fraction.") \
+  X(float, angular, 0.02F, 0, 1, "", "Uneven ionisation adds this times (pad height x slope)^2.")
 
 #define DRIFTLINE_TRACKER_SETTINGS(X) \
   X(int, bands, 4, 1, 32, "", "The first sweep seeds in this many bands of rows, from the outside in.") \

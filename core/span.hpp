@@ -43,7 +43,8 @@ class Span {
   int64_t size_ = 0;
 };
 
+// Written as Span<const T>, nvcc takes this for the same template as Span.
 template <class T>
-using ConstSpan = Span<const T>;
+using ConstSpan = Span<std::add_const_t<T>>;
 
 }  // namespace driftline

@@ -58,8 +58,8 @@ Table<ConstSpan> upload(const Exec& exec, const Table<HostColumn>& host, Arena& 
 
 template <template <template <class> class> class Table>
 void download(const Exec& exec, const Table<ConstSpan>& device, Table<HostColumn>& host) {
-  Table<ConstSpan>::columns([&](const char*, auto& to, const auto& from) { copy_to_host(exec, from, to); }, host,
-                            device);
+  Table<ConstSpan>::columns([&](const char*, auto& to, const auto& from) { copy_to_host(exec, from, to); },
+                            host, device);
 }
 
 template <template <template <class> class> class Table>

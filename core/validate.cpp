@@ -113,9 +113,11 @@ size_t check_clusters(const HostClusters& clusters, const Detector& detector) {
 
 void check_tracks(const HostTracks& tracks, size_t n_clusters) {
   check_lengths("tracks", tracks, tracks.x.size(), none);
-  check_offsets("tracks/cluster_offsets", tracks.cluster_offsets, tracks.x.size(), tracks.cluster_index.size());
+  check_offsets("tracks/cluster_offsets", tracks.cluster_offsets, tracks.x.size(),
+                tracks.cluster_index.size());
   for (const uint32_t index : tracks.cluster_index) {
-    if (index >= n_clusters) throw Error("tracks/cluster_index holds {}, past the {} clusters", index, n_clusters);
+    if (index >= n_clusters)
+      throw Error("tracks/cluster_index holds {}, past the {} clusters", index, n_clusters);
   }
 }
 

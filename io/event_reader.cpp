@@ -24,7 +24,8 @@ FrameInfo read_info(const Group& frame) {
 }
 
 template <class Table>
-void read_table(const Group& frame, const char* name, int64_t limit, bool labels, std::optional<Table>& table) {
+void read_table(const Group& frame, const char* name, int64_t limit, bool labels,
+                std::optional<Table>& table) {
   if (!frame.has(name)) return;
   const Group group = frame.group(name);
   Table::columns(
@@ -37,13 +38,16 @@ void read_table(const Group& frame, const char* name, int64_t limit, bool labels
 
 }  // namespace
 
-EventReader::EventReader(const std::string& path) : path_(path), root_(within(path, [&] { return Group::open_file(path); })) {
+EventReader::EventReader(const std::string& path)
+    : path_(path), root_(within(path, [&] { return Group::open_file(path); })) {
   within(path_, [&] {
-    if (root_.text("format") != event_format) throw Error("it is HDF5, but its format attribute is not '{}'", event_format);
+    if (root_.text("format") != event_format)
+      throw Error("it is HDF5, but its format attribute is not '{}'", event_format);
     const std::optional<double> version = root_.number("version");
     if (!version) throw Error("the attribute version is missing");
     if (*version != event_format_version) {
-      throw Error("it has format version {}, and this program reads version {}", *version, event_format_version);
+      throw Error("it has format version {}, and this program reads version {}", *version,
+                  event_format_version);
     }
     if (!root_.has("frames")) throw Error("it has no group named frames");
     frame_names_ = root_.group("frames").members();
@@ -76,7 +80,8 @@ Frame EventReader::read(const std::string& name, const Parts& parts, const Detec
     Frame frame;
     frame.info = read_info(group);
     if (parts.digits) read_table(group, "digits", max_digits, parts.labels, frame.digits);
-    if (parts.clusters || parts.tracks) read_table(group, "clusters", max_clusters, parts.labels, frame.clusters);
+    if (parts.clusters || parts.tracks)
+      read_table(group, "clusters", max_clusters, parts.labels, frame.clusters);
     if (parts.tracks) read_table(group, "tracks", max_clusters, false, frame.tracks);
     if (parts.truth) read_table(group, "particles", max_clusters, false, frame.particles);
     if (parts.truth) read_table(group, "collisions", max_clusters, false, frame.collisions);

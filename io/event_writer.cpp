@@ -5,7 +5,8 @@ namespace {
 
 /// Writes the columns that are filled or `required`: an empty table still shows what it would hold.
 template <class Table, class Required>
-void write_table(const Group& frame, const std::string& name, const std::optional<Table>& table, bool narrow_pads, Required required) {
+void write_table(const Group& frame, const std::string& name, const std::optional<Table>& table,
+                 bool narrow_pads, Required required) {
   if (!table) return;
   const Group group = frame.create_group(name);
   Table::columns(
@@ -44,7 +45,9 @@ void EventWriter::write(const std::string& name, const Frame& frame) {
     group.set_number("n_time_bins", static_cast<int32_t>(frame.info.n_time_bins));
 
     const auto all = [](const std::string& /*column*/) { return true; };
-    const auto measured = [](const std::string& column) { return column != "particle" && column != "particle2"; };
+    const auto measured = [](const std::string& column) {
+      return column != "particle" && column != "particle2";
+    };
     write_table(group, "digits", frame.digits, narrow_pads_, measured);
     write_table(group, "clusters", frame.clusters, false, [&](const std::string& column) {
       return frame.clusters->row_offsets.back() == 0 && measured(column) && column.size() > 1;

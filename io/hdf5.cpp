@@ -9,11 +9,13 @@ namespace {
 /// The deepest entry of HDF5's error stack, which is the one that names the cause.
 std::string last_reason() {
   std::string reason = "unknown cause";
-  H5Ewalk2(H5E_DEFAULT, H5E_WALK_UPWARD,
+  H5Ewalk2(
+      H5E_DEFAULT, H5E_WALK_UPWARD,
       [](unsigned depth, const H5E_error2_t* error, void* text) -> herr_t {
         if (depth == 0 && error->desc != nullptr) *static_cast<std::string*>(text) = error->desc;
         return 0;
-      }, &reason);
+      },
+      &reason);
   // A failed system call comes as several lines of detail, with the system's message in quotes.
   const std::string marker = "error message = '";
   if (const size_t at = reason.find(marker); at != std::string::npos) {
@@ -51,30 +53,35 @@ Handle::~Handle() {
 }
 
 size_t Dataset::size() const {
-  return checked(H5Sget_simple_extent_npoints(Handle(H5Dget_space(handle_), "read " + name_)), "read " + name_);
+  return checked(H5Sget_simple_extent_npoints(Handle(H5Dget_space(handle_), "read " + name_)),
+                 "read " + name_);
 }
 
 size_t Dataset::checked_size(size_t limit) const {
   const size_t n = size();
   if (n > limit) throw Error("{} has {} entries, above the limit of {}", name_, n, limit);
-  if (n > 0 && H5Dget_storage_size(handle_) == 0) throw Error("{} claims {} entries, but none was written", name_, n);
+  if (n > 0 && H5Dget_storage_size(handle_) == 0)
+    throw Error("{} claims {} entries, but none was written", name_, n);
   return n;
 }
 
 void Dataset::read(hid_t type, void* values) const {
   const H5T_class_t kind = H5Tget_class(Handle(H5Dget_type(handle_), "read " + name_));
-  if (kind != H5T_INTEGER && kind != H5T_FLOAT && kind != H5T_ENUM) throw Error("{} does not hold numbers", name_);
+  if (kind != H5T_INTEGER && kind != H5T_FLOAT && kind != H5T_ENUM)
+    throw Error("{} does not hold numbers", name_);
   if (size() == 0) return;
   struct Watch {
     bool to_integer, lost;
   } watch{H5Tget_class(type) == H5T_INTEGER, false};
   const Handle options(H5Pcreate(H5P_DATASET_XFER), "make a property list");
-  H5Pset_type_conv_cb(options,
+  H5Pset_type_conv_cb(
+      options,
       [](H5T_conv_except_t /*kind*/, hid_t /*from*/, hid_t /*to*/, void* /*in*/, void* /*out*/, void* data) {
         auto* seen = static_cast<Watch*>(data);
         seen->lost = seen->to_integer;
         return seen->lost ? H5T_CONV_ABORT : H5T_CONV_UNHANDLED;
-      }, &watch);
+      },
+      &watch);
   const herr_t status = H5Dread(handle_, type, H5S_ALL, H5S_ALL, options, values);
   if (watch.lost) {
     throw Error("{} holds a value that is not {} {}-bit integer", name_,
@@ -90,7 +97,9 @@ Group Group::open_file(const std::string& path) {
 
 Group Group::create_file(const std::string& path) {
   start_library();
-  return {Handle(H5Fcreate(path.c_str(), H5F_ACC_TRUNC, creation_options(H5P_FILE_CREATE), H5P_DEFAULT), "create it"), ""};
+  return {Handle(H5Fcreate(path.c_str(), H5F_ACC_TRUNC, creation_options(H5P_FILE_CREATE), H5P_DEFAULT),
+                 "create it"),
+          ""};
 }
 
 bool Group::has(const std::string& name) const {
@@ -99,11 +108,14 @@ bool Group::has(const std::string& name) const {
 
 std::vector<std::string> Group::members() const {
   std::vector<std::string> names;
-  checked(H5Literate(handle_, H5_INDEX_NAME, H5_ITER_INC, nullptr,
+  checked(H5Literate(
+              handle_, H5_INDEX_NAME, H5_ITER_INC, nullptr,
               [](hid_t /*group*/, const char* name, const H5L_info_t* /*info*/, void* list) -> herr_t {
                 static_cast<std::vector<std::string>*>(list)->emplace_back(name);
                 return 0;
-              }, &names), "list " + name_);
+              },
+              &names),
+          "list " + name_);
   return names;
 }
 
@@ -129,7 +141,8 @@ std::optional<double> Group::number(const std::string& attribute) const {
   const std::optional<Handle> handle = single_attribute(attribute);
   if (!handle) return std::nullopt;
   double value = 0;
-  if (H5Aread(*handle, H5T_NATIVE_DOUBLE, &value) < 0) throw Error("the attribute {}{} is not a number", name_, attribute);
+  if (H5Aread(*handle, H5T_NATIVE_DOUBLE, &value) < 0)
+    throw Error("the attribute {}{} is not a number", name_, attribute);
   return value;
 }
 
@@ -152,8 +165,10 @@ std::optional<std::string> Group::text(const std::string& attribute) const {
 }
 
 Group Group::create_group(const std::string& name) const {
-  return {Handle(H5Gcreate2(handle_, name.c_str(), H5P_DEFAULT, creation_options(H5P_GROUP_CREATE), H5P_DEFAULT),
-                 "create " + name_ + name), name_ + name + "/"};
+  return {
+      Handle(H5Gcreate2(handle_, name.c_str(), H5P_DEFAULT, creation_options(H5P_GROUP_CREATE), H5P_DEFAULT),
+             "create " + name_ + name),
+      name_ + name + "/"};
 }
 
 void Group::set_attribute(const std::string& attribute, hid_t type, const void* value) const {
@@ -171,11 +186,14 @@ void Group::set_text(const std::string& attribute, const std::string& value) con
   set_attribute(attribute, type, &characters);
 }
 
-void Group::write(const std::string& name, hid_t stored, hid_t type, const void* values, size_t n, size_t width) const {
+void Group::write(const std::string& name, hid_t stored, hid_t type, const void* values, size_t n,
+                  size_t width) const {
   const std::string action = "write " + name_ + name;
   const std::array<hsize_t, 2> shape{n / width, width};
   const Handle space(H5Screate_simple(width > 1 ? 2 : 1, shape.data(), nullptr), action);
-  const Handle dataset(H5Dcreate2(handle_, name.c_str(), stored, space, H5P_DEFAULT, creation_options(H5P_DATASET_CREATE), H5P_DEFAULT), action);
+  const Handle dataset(H5Dcreate2(handle_, name.c_str(), stored, space, H5P_DEFAULT,
+                                  creation_options(H5P_DATASET_CREATE), H5P_DEFAULT),
+                       action);
   if (n == 0) return;
   checked(H5Dwrite(dataset, type, H5S_ALL, H5S_ALL, H5P_DEFAULT, values), action);
   checked(H5Dflush(dataset), action);  // Closing would flush too, but could not report a failure.

@@ -95,7 +95,8 @@ class Group {
   Group(Handle handle, std::string name) : handle_(std::move(handle)), name_(std::move(name)) {}
   std::optional<Handle> single_attribute(const std::string& attribute) const;
   void set_attribute(const std::string& attribute, hid_t type, const void* value) const;
-  void write(const std::string& name, hid_t stored, hid_t type, const void* values, size_t n, size_t width) const;
+  void write(const std::string& name, hid_t stored, hid_t type, const void* values, size_t n,
+             size_t width) const;
 
   Handle handle_;
   std::string name_;  ///< With a slash at the end; empty for the root.

@@ -8,9 +8,11 @@ namespace driftline::io {
 
 namespace fs = std::filesystem;
 
-OutputFile::OutputFile(const std::string& path) : path_(path), working_path_(fmt::format("{}.partial-{}", path, getpid())) {
+OutputFile::OutputFile(const std::string& path)
+    : path_(path), working_path_(fmt::format("{}.partial-{}", path, getpid())) {
   // Renaming would replace a device such as /dev/null, not write to it.
-  if (fs::exists(path) && !fs::is_regular_file(path)) throw Error("{}: it exists, and is not a plain file", path);
+  if (fs::exists(path) && !fs::is_regular_file(path))
+    throw Error("{}: it exists, and is not a plain file", path);
 }
 
 OutputFile::~OutputFile() {

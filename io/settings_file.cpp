@@ -31,7 +31,8 @@ void apply(const Parse& parse, const Place& place, Settings& settings) {
         set(std::string(group.str()), node);
         continue;
       }
-      for (const auto& [name, value] : *node.as_table()) set(fmt::format("{}.{}", group.str(), name.str()), value);
+      for (const auto& [name, value] : *node.as_table())
+        set(fmt::format("{}.{}", group.str(), name.str()), value);
     }
   } catch (const toml::parse_error& error) {
     throw Error("{}: {}", place(error.source().begin.line), error.description());
@@ -46,8 +47,10 @@ void apply_settings_file(const std::string& path, Settings& settings) {
 }
 
 void apply_assignment(const std::string& assignment, Settings& settings) {
-  if (assignment.find('=') == std::string::npos) throw Error("--set {}: it must have the form key=value", assignment);
-  apply([&] { return toml::table(toml::parse(assignment)); }, [&](unsigned /*line*/) { return "--set " + assignment; }, settings);
+  if (assignment.find('=') == std::string::npos)
+    throw Error("--set {}: it must have the form key=value", assignment);
+  apply([&] { return toml::table(toml::parse(assignment)); },
+        [&](unsigned /*line*/) { return "--set " + assignment; }, settings);
 }
 
 }  // namespace driftline::io

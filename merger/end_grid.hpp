@@ -17,7 +17,9 @@ struct EndGrid {
   int n_cells;
   Groups groups;
 
-  KOKKOS_FUNCTION uint32_t key(int sector, Ticks time) const { return sector * n_cells + hits.cell(time) / coarser; }
+  KOKKOS_FUNCTION uint32_t key(int sector, Ticks time) const {
+    return sector * n_cells + hits.cell(time) / coarser;
+  }
 
   /// Calls `visit(track)`, in no fixed order, for those in the span and some just outside it.
   template <class Visit>
@@ -31,24 +33,26 @@ namespace detail {
 
 struct KeyEnds {
   ConstSpan<Track> tracks;
-  Pose Track::*end;
+  bool outer;
   Geometry geometry;
   EndGrid grid;
   Span<uint32_t> keys;
 
   KOKKOS_FUNCTION void operator()(int64_t i) const {
-    const Pose& pose = tracks[i].*end;
+    const Pose& pose = outer ? tracks[i].outer : tracks[i].inner;
     keys[i] = grid.key(pose.sector, time_at(geometry, pose));
   }
 };
 
 }  // namespace detail
 
-/// `end` is `&Track::inner` or `&Track::outer`.
-inline EndGrid make_end_grid(const Context& context, const Hits& hits, ConstSpan<Track> tracks, Pose Track::*end, Arena& arena) {
+/// Of the tracks' outer ends, or else of their inner ones.
+inline EndGrid make_end_grid(const Context& context, const Hits& hits, ConstSpan<Track> tracks, bool outer,
+                             Arena& arena) {
   EndGrid grid{hits, hits.n_cells / EndGrid::coarser + 1, {}};
   const Span<uint32_t> keys = arena.take<uint32_t>(tracks.size());
-  launch(context.exec, "merger::key_ends", tracks.size(), detail::KeyEnds{tracks, end, context.geometry, grid, keys});
+  launch(context.exec, "merger::key_ends", tracks.size(),
+         detail::KeyEnds{tracks, outer, context.geometry, grid, keys});
   grid.groups = group_by_key(context, keys, int64_t{context.geometry.n_sectors()} * grid.n_cells, arena);
   return grid;
 }

@@ -10,6 +10,7 @@ struct FinalFit {
   Navigator navigator;
   Ownership ownership;
   int min_clusters;
+  float occupancy_error;
   Span<Track> tracks;
 
   KOKKOS_FUNCTION bool is_copy(int64_t i) const {
@@ -40,7 +41,12 @@ struct FinalFit {
       }
       pose = moved;
       if (n_hits++ == 0) forget(pose.state);
-      chi2 += navigator.filter(pose.state, navigator.measure(pose, navigator.slopes(pose.state, row), path[row]));
+      RowPoint point = navigator.measure(pose, navigator.slopes(pose.state, row), path[row]);
+      // In a crowd, a neighbour pulls at the clusters of several rows in the same way.
+      const float crowding = 1 + occupancy_error * math::exp(navigator.hits.log_density(path[row]));
+      point.var_y *= crowding;
+      point.var_z *= crowding;
+      chi2 += navigator.filter(pose.state, point);
       first_row = row;
     }
     track.path = path.rows(first_row, path.last_row());
@@ -61,10 +67,12 @@ ConstSpan<Track> fit_tracks(const Context& context, const Hits& hits, ConstSpan<
   const Exec& exec = context.exec;
   const Span<Track> tracks = rebuild(context, hits, merged, arena);
   Arena scratch(context.pool);
-  launch<Kernel::fit_path>(exec, "merger::final_fit", tracks.size(),
+  launch<Kernel::fit_path>(
+      exec, "merger::final_fit", tracks.size(),
       FinalFit{make_fit_navigator(context, hits), contest_hits<Track>(exec, tracks, hits.size(), scratch),
-               context.settings.merger.min_clusters, tracks});
-  return gather<Track>(exec, tracks, select(exec, "merger::select_fitted", tracks.size(), Survives{tracks}, scratch), arena);
+               context.settings.merger.min_clusters, context.settings.errors.occupancy, tracks});
+  return gather<Track>(
+      exec, tracks, select(exec, "merger::select_fitted", tracks.size(), Survives{tracks}, scratch), arena);
 }
 
 }  // namespace driftline::merger

@@ -27,10 +27,16 @@ KOKKOS_FUNCTION Turn turn_at(const Geometry& geometry, float bend, const Pose& p
   const float sin = math::sin(geometry.alpha(pose.sector));
   const float to_x = radius * state.sin_phi;
   const float to_y = -radius * state.cos_phi();
-  return {(state.x - to_x) * cos - (state.y - to_y) * sin, (state.x - to_x) * sin + (state.y - to_y) * cos,
-          math::fabs(radius), to_x * cos - to_y * sin, to_x * sin + to_y * cos, radius > 0 ? outwards : -outwards,
+  return {(state.x - to_x) * cos - (state.y - to_y) * sin,
+          (state.x - to_x) * sin + (state.y - to_y) * cos,
+          math::fabs(radius),
+          to_x * cos - to_y * sin,
+          to_x * sin + to_y * cos,
+          radius > 0 ? outwards : -outwards,
           -outwards * geometry.side(pose.sector) * state.tan_lambda,
-          math::fabs(radius * radius * bend) * math::sqrt(state.cov.q_q), math::sqrt(state.cov.tan_tan), time_at(geometry, pose)};
+          math::fabs(radius * radius * bend) * math::sqrt(state.cov.q_q),
+          math::sqrt(state.cov.tan_tan),
+          time_at(geometry, pose)};
 }
 
 struct DescribeTurns {
@@ -61,16 +67,19 @@ struct FindLegsBefore {
   KOKKOS_FUNCTION bool meet(const Turn& a, const Turn& b) const {
     if (a.sense * b.sense >= 0) return false;
     const float radius = (a.radius + b.radius) / 2;
-    const float radius_window = tolerance * (0.5F + 0.06F * radius + 3 * math::min(a.radius_error + b.radius_error, 0.1F * radius));
+    const float radius_window =
+        tolerance * (0.5F + 0.06F * radius + 3 * math::min(a.radius_error + b.radius_error, 0.1F * radius));
     const float slope_window = tolerance * (0.03F + 0.06F * a.slope + 2 * (a.slope_error + b.slope_error));
     const float misses = (math::square(a.radius - b.radius) + math::square(a.centre_x - b.centre_x) +
-                          math::square(a.centre_y - b.centre_y)) / math::square(radius_window) +
+                          math::square(a.centre_y - b.centre_y)) /
+                             math::square(radius_window) +
                          math::square((a.slope + b.slope) / slope_window);
     if (!(misses < 2)) return false;
     float angle = a.sense * math::atan2(a.to_x * b.to_y - a.to_y * b.to_x, a.to_x * b.to_x + a.to_y * b.to_y);
     if (angle < -0.5F) angle += 2 * math::pi;
     const float arc = angle * radius;
-    const float miss = static_cast<float>(b.time - a.time) * geometry.cm_per_tick - arc * (a.slope - b.slope) / 2;
+    const float miss =
+        static_cast<float>(b.time - a.time) * geometry.cm_per_tick - arc * (a.slope - b.slope) / 2;
     return misses + math::square(miss / (tolerance + 0.5F * slope_window * math::fabs(arc))) < 2;
   }
 
@@ -78,20 +87,25 @@ struct FindLegsBefore {
     const Turn turn = turns[i];
     if (!(turn.radius > 0 && turn.slope > 0) || later[i] != 0) return;
     const Ticks from = turn.time - geometry.ticks(2);
-    const Ticks to = turn.time + geometry.ticks(math::min(2 + 1.5F * math::pi * turn.radius * turn.slope, max_reach));
-    const int first_sector = (outer ? tracks[i].outer : tracks[i].inner).sector < geometry.sectors_per_side ? 0 : geometry.sectors_per_side;
+    const Ticks to =
+        turn.time + geometry.ticks(math::min(2 + 1.5F * math::pi * turn.radius * turn.slope, max_reach));
+    const int first_sector = (outer ? tracks[i].outer : tracks[i].inner).sector < geometry.sectors_per_side
+                                 ? 0
+                                 : geometry.sectors_per_side;
     bool found = false;
     for (int sector = first_sector; sector < first_sector + geometry.sectors_per_side && !found; ++sector) {
       // The circle must reach the sector.
       const float alpha = geometry.alpha(sector);
       const float x = turn.centre_x * math::cos(alpha) + turn.centre_y * math::sin(alpha);
       const float y = turn.centre_y * math::cos(alpha) - turn.centre_x * math::sin(alpha);
-      if (x + turn.radius < 0.9F * geometry.rows[0].x || math::fabs(y) - x * geometry.tan_half_sector > 1.2F * turn.radius) continue;
+      if (x + turn.radius < 0.9F * geometry.rows[0].x ||
+          math::fabs(y) - x * geometry.tan_half_sector > 1.2F * turn.radius)
+        continue;
       ends.each(sector, from, to, [&](uint32_t other) {
         const Turn& before = turns[other];
         // A stub must not stand in for a long leg.
-        found = found || (before.time >= from && before.time <= to && meet(turn, before) && 2 * tracks[other].n_hits >= tracks[i].n_hits &&
-                          comes_first(other, i));
+        found = found || (before.time >= from && before.time <= to && meet(turn, before) &&
+                          2 * tracks[other].n_hits >= tracks[i].n_hits && comes_first(other, i));
       });
     }
     if (found) later[i] = 1;
@@ -106,7 +120,8 @@ struct FindLegsBefore {
 
 }  // namespace
 
-ConstSpan<uint8_t> find_later_legs(const Context& context, const Hits& hits, ConstSpan<Track> tracks, Arena& arena) {
+ConstSpan<uint8_t> find_later_legs(const Context& context, const Hits& hits, ConstSpan<Track> tracks,
+                                   Arena& arena) {
   const Exec& exec = context.exec;
   const Span<uint8_t> later = filled(exec, arena, tracks.size(), uint8_t{0});
   const float tolerance = context.settings.merger.looper_tolerance;
@@ -114,10 +129,12 @@ ConstSpan<uint8_t> find_later_legs(const Context& context, const Hits& hits, Con
   for (const bool outer : {true, false}) {
     Arena scratch(context.pool);
     const Span<Turn> turns = scratch.take<Turn>(tracks.size());
-    launch(exec, "merger::describe_turns", tracks.size(), DescribeTurns{context.geometry, make_medium(context).bend, tracks, outer, turns});
-    const EndGrid ends = make_end_grid(context, hits, tracks, outer ? &Track::outer : &Track::inner, scratch);
-    launch<Kernel::match_tracks>(exec, "merger::find_legs_before", tracks.size(),
-                                 FindLegsBefore{context.geometry, tracks, turns, ends, outer, tolerance, later});
+    launch(exec, "merger::describe_turns", tracks.size(),
+           DescribeTurns{context.geometry, make_medium(context).bend, tracks, outer, turns});
+    const EndGrid ends = make_end_grid(context, hits, tracks, outer, scratch);
+    launch<Kernel::match_tracks>(
+        exec, "merger::find_legs_before", tracks.size(),
+        FindLegsBefore{context.geometry, tracks, turns, ends, outer, tolerance, later});
   }
   return later;
 }

@@ -37,7 +37,8 @@ struct FitEnds {
 
 /// The same helix, with its z taken for another collision time.
 KOKKOS_FUNCTION Pose with_origin(const Geometry& geometry, Pose pose, Ticks origin) {
-  pose.state.z += geometry.side(pose.sector) * static_cast<float>(origin - pose.origin) * geometry.cm_per_tick;
+  pose.state.z +=
+      geometry.side(pose.sector) * static_cast<float>(origin - pose.origin) * geometry.cm_per_tick;
   pose.origin = origin;
   return pose;
 }
@@ -53,7 +54,8 @@ KOKKOS_FUNCTION float compare(const TrackState& a, const TrackState& b) {
   const float sin_sin = a.cov.sin_sin + b.cov.sin_sin + math::square(0.003F) - y_sin * y_sin / y_y;
   const float sin_q = a.cov.sin_q + b.cov.sin_q - y_sin * y_q / y_y;
   const float dq = a.q_over_pt - b.q_over_pt - y_q / y_y * dy - sin_q / sin_sin * d_sin;
-  const float q_q = a.cov.q_q + b.cov.q_q + math::square(0.02F * a.q_over_pt) - y_q * y_q / y_y - sin_q * sin_q / sin_sin;
+  const float q_q =
+      a.cov.q_q + b.cov.q_q + math::square(0.02F * a.q_over_pt) - y_q * y_q / y_y - sin_q * sin_q / sin_sin;
 
   const float dz = a.z - b.z;
   const float z_z = a.cov.z_z + b.cov.z_z + math::square(0.05F);
@@ -61,7 +63,9 @@ KOKKOS_FUNCTION float compare(const TrackState& a, const TrackState& b) {
   const float d_tan = a.tan_lambda - b.tan_lambda - z_tan / z_z * dz;
   const float tan_tan = a.cov.tan_tan + b.cov.tan_tan + math::square(0.003F) - z_tan * z_tan / z_z;
   const bool positive = sin_sin > 0 && q_q > 0 && tan_tan > 0;
-  return positive ? dy * dy / y_y + d_sin * d_sin / sin_sin + dq * dq / q_q + dz * dz / z_z + d_tan * d_tan / tan_tan : 1e30F;
+  return positive ? dy * dy / y_y + d_sin * d_sin / sin_sin + dq * dq / q_q + dz * dz / z_z +
+                        d_tan * d_tan / tan_tan
+                  : 1e30F;
 }
 
 /// A piece's choice of the one that continues it.
@@ -85,14 +89,18 @@ struct MatchEnds {
     const float gap = second.inner.state.x - first.outer.state.x;
     // Pieces only lead outwards, so no chain of them can close on itself.
     if (second.path.first_row <= first.path.first_row || second.path.last_row() <= first.path.last_row() ||
-        gap > max_gap || gap < -max_overlap) return -1;
+        gap > max_gap || gap < -max_overlap)
+      return -1;
     const float spread = first.outer.state.cov.tan_tan + second.inner.state.cov.tan_tan + math::square(0.02F);
-    if (!(math::square(first.outer.state.tan_lambda - second.inner.state.tan_lambda) < max_chi2 * spread)) return -1;
+    if (!(math::square(first.outer.state.tan_lambda - second.inner.state.tan_lambda) < max_chi2 * spread))
+      return -1;
 
     Pose a = first.outer;
     const float side = geometry.side(a.sector);
     if (!navigator.enter(a, second.inner.sector) ||
-        !propagate(a.state, second.inner.state.x, navigator.medium.bend, navigator.medium.material(a.state), navigator.max_sin)) return -1;
+        !propagate(a.state, second.inner.state.x, navigator.medium.bend, navigator.medium.material(a.state),
+                   navigator.max_sin))
+      return -1;
     Pose b = with_origin(geometry, second.inner, a.origin);
     origin = a.origin;
     if (side != geometry.side(b.sector)) {
@@ -102,7 +110,9 @@ struct MatchEnds {
       b.state.z -= shift;
       a.state.cov.z_z += math::square(electrode_tolerance / 2);
       origin += geometry.ticks(side * shift);
-      if (side * (first.outer.state.z + shift) < -electrode_tolerance || side * b.state.z > electrode_tolerance) return -1;
+      if (side * (first.outer.state.z + shift) < -electrode_tolerance ||
+          side * b.state.z > electrode_tolerance)
+        return -1;
     }
     const float chi2 = compare(a.state, b.state);
     // Of two pieces that both continue a third, the nearer one comes first.
@@ -114,7 +124,8 @@ struct MatchEnds {
     const Track& track = tracks[i];
     const Pose& end = track.outer;
     const float room = math::min(max_gap, geometry.rows[geometry.n_rows - 1].x - end.state.x);
-    const float slope = -geometry.side(end.sector) * end.state.tan_lambda / math::max(end.state.cos_phi(), 0.3F);
+    const float slope =
+        -geometry.side(end.sector) * end.state.tan_lambda / math::max(end.state.cos_phi(), 0.3F);
     const Ticks time = time_at(geometry, end);
     const Ticks margin = geometry.ticks(3 * electrode_tolerance + 0.05F * room);
     const Ticks ahead = geometry.ticks(slope * room);
@@ -140,7 +151,8 @@ struct MatchEnds {
       }
     }
     joints[i] = best;
-    if (best.next != no_track) atomic::lower(suitors[best.next], least >> 32 << 32 | static_cast<uint32_t>(i));
+    if (best.next != no_track)
+      atomic::lower(suitors[best.next], least >> 32 << 32 | static_cast<uint32_t>(i));
   }
 };
 
@@ -162,7 +174,9 @@ struct JoinChains {
     const Path path{rows.part(int64_t{team.item()} * geometry.n_rows, geometry.n_rows), 0};
     Track track = pieces[starts[team.item()]];
     for (int row = team.rank(); row < geometry.n_rows; row += team.size()) path[row] = track.path.at(row);
-    for (uint32_t i = starts[team.item()]; joints[i].next != no_track && static_cast<uint32_t>(suitors[joints[i].next]) == i; i = joints[i].next) {
+    for (uint32_t i = starts[team.item()];
+         joints[i].next != no_track && static_cast<uint32_t>(suitors[joints[i].next]) == i;
+         i = joints[i].next) {
       const Track& piece = pieces[joints[i].next];
       for (int row = team.rank(); row < geometry.n_rows; row += team.size()) {
         if (path[row] == no_hit) path[row] = piece.path.at(row);
@@ -187,7 +201,8 @@ struct JoinChains {
 
 }  // namespace
 
-ConstSpan<Track> merge_tracks(const Context& context, const Hits& hits, ConstSpan<SectorTrack> pieces, Arena& arena) {
+ConstSpan<Track> merge_tracks(const Context& context, const Hits& hits, ConstSpan<SectorTrack> pieces,
+                              Arena& arena) {
   const Exec& exec = context.exec;
   const MergerSettings& settings = context.settings.merger;
   const Navigator navigator = make_fit_navigator(context, hits);
@@ -198,14 +213,17 @@ ConstSpan<Track> merge_tracks(const Context& context, const Hits& hits, ConstSpa
   launch<Kernel::fit_path>(exec, "merger::fit_ends", n, FitEnds{navigator, pieces, tracks});
   const Span<Joint> joints = scratch.take<Joint>(n);
   const Span<atomic::Wide> suitors = filled(exec, scratch, n, ~atomic::Wide{0});
-  launch<Kernel::match_tracks>(exec, "merger::match_ends", n,
-      MatchEnds{navigator, tracks, make_end_grid(context, hits, tracks, &Track::inner, scratch), settings.max_chi2,
-                settings.max_gap, context.frame.continuous, joints, suitors});
+  launch<Kernel::match_tracks>(
+      exec, "merger::match_ends", n,
+      MatchEnds{navigator, tracks, make_end_grid(context, hits, tracks, /*outer=*/false, scratch),
+                settings.max_chi2, settings.max_gap, context.frame.continuous, joints, suitors});
 
   const ConstSpan<uint32_t> starts = select(exec, "merger::select_starts", n, StartsChain{suitors}, scratch);
   const Span<Track> merged = arena.take<Track>(starts.size());
-  launch_teams<Kernel::whole_path>(exec, "merger::join_chains", static_cast<int>(starts.size()), 0,
-      JoinChains{context.geometry, tracks, joints, suitors, starts, arena.take<HitIndex>(starts.size() * context.geometry.n_rows), merged});
+  launch_teams<Kernel::whole_path>(
+      exec, "merger::join_chains", static_cast<int>(starts.size()), 0,
+      JoinChains{context.geometry, tracks, joints, suitors, starts,
+                 arena.take<HitIndex>(starts.size() * context.geometry.n_rows), merged});
   return merged;
 }
 

@@ -6,12 +6,14 @@
 namespace driftline::merger {
 
 /// Joins the pieces of one particle: within a sector, between sectors and over the central electrode. Waits.
-ConstSpan<Track> merge_tracks(const Context& context, const Hits& hits, ConstSpan<SectorTrack> pieces, Arena& arena);
+ConstSpan<Track> merge_tracks(const Context& context, const Hits& hits, ConstSpan<SectorTrack> pieces,
+                              Arena& arena);
 
 /// Chooses each track's hits afresh, removes the tracks that turn out to be copies, and fits the rest. Waits.
 ConstSpan<Track> fit_tracks(const Context& context, const Hits& hits, ConstSpan<Track> merged, Arena& arena);
 
 /// The track table, without the later legs of loopers. Waits.
-Tracks write_tracks(const Context& context, const Clusters& clusters, const Hits& hits, ConstSpan<Track> fitted, Arena& arena);
+Tracks write_tracks(const Context& context, const Clusters& clusters, const Hits& hits,
+                    ConstSpan<Track> fitted, Arena& arena);
 
 }  // namespace driftline::merger

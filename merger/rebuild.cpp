@@ -34,7 +34,8 @@ struct Rebuild {
     forget(pose.state);
     for (int row = path.first_row; row <= path.last_row(); ++row) {
       const HitIndex hit = path[row];
-      const bool reached = hit == no_hit ? navigator.move(pose, material, row) : navigator.move_to_hit(pose, material, row, hit);
+      const bool reached = hit == no_hit ? navigator.move(pose, material, row)
+                                         : navigator.move_to_hit(pose, material, row, hit);
       expected[row - path.first_row] = {position(pose.state), reached ? pose.sector : -1};
       if (!reached || hit == no_hit) continue;
       const RowPoint point = navigator.measure(pose, navigator.slopes(pose.state, row), hit);
@@ -61,7 +62,8 @@ struct Rebuild {
       path[row] = no_hit;
       const Expectation outward = expected[row - path.first_row];
       if (outward.sector < 0 || (outward.sector != pose.sector && !navigator.enter(pose, outward.sector)) ||
-          !navigator.move_within(pose, material, row)) continue;
+          !navigator.move_within(pose, material, row))
+        continue;
       const RowPoint between = combine(position(pose.state), outward.point);
       const Match match = navigator.search(pose, row, between, outlier_chi2);
       if (match.hit == no_hit) {
@@ -92,7 +94,8 @@ Span<Track> rebuild(const Context& context, const Hits& hits, ConstSpan<Track> m
   launch(exec, "merger::count_rows", n, CountRows{merged, offsets});
   const int64_t n_rows = count_total(exec, offsets);
   const Span<Track> rebuilt = arena.take<Track>(n);
-  launch<Kernel::fit_path>(exec, "merger::rebuild", n,
+  launch<Kernel::fit_path>(
+      exec, "merger::rebuild", n,
       Rebuild{make_fit_navigator(context, hits), merged, offsets, context.settings.merger.outlier_chi2,
               scratch.take<Expectation>(n_rows), arena.take<HitIndex>(n_rows), rebuilt});
   return rebuilt;

@@ -16,6 +16,7 @@ inline Navigator make_fit_navigator(const Context& context, const Hits& hits) {
 Span<Track> rebuild(const Context& context, const Hits& hits, ConstSpan<Track> merged, Arena& arena);
 
 /// A flag for each track: whether it continues an earlier leg of the same looper.
-ConstSpan<uint8_t> find_later_legs(const Context& context, const Hits& hits, ConstSpan<Track> tracks, Arena& arena);
+ConstSpan<uint8_t> find_later_legs(const Context& context, const Hits& hits, ConstSpan<Track> tracks,
+                                   Arena& arena);
 
 }  // namespace driftline::merger

@@ -11,6 +11,7 @@ namespace driftline::math {
 using std::asin;
 using std::atan2;
 using std::cos;
+using std::exp;
 using std::fabs;
 using std::floor;
 using std::log;

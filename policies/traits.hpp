@@ -16,8 +16,8 @@ enum class Kernel {
   link_hits,
   follow_seeds,
   whole_path,  ///< A team streams through the hits of one track.
-  walk_path,  ///< One thread reads a track's hits, with little arithmetic.
-  fit_path,   ///< One thread runs a Kalman filter along a track.
+  walk_path,   ///< One thread reads a track's hits, with little arithmetic.
+  fit_path,    ///< One thread runs a Kalman filter along a track.
   match_tracks,
 };
 

@@ -29,7 +29,8 @@ void bench_command(const JobOptions& options, int repeat, bool json, std::ostrea
     for (int i = 0; i < repeat; ++i) {
       const auto start = std::chrono::steady_clock::now();
       job.reconstruct(name, input, result, stage_times[i]);
-      totals[i] += std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start).count();
+      totals[i] +=
+          std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start).count();
     }
     n_clusters += (input.clusters ? input : result).clusters->row_offsets.back();
     n_tracks += result.tracks ? result.tracks->x.size() : 0;
@@ -43,14 +44,21 @@ void bench_command(const JobOptions& options, int repeat, bool json, std::ostrea
   }
 
   if (!json) {
-    out << fmt::format("{}: {} clusters, {} tracks; the median of {} on {}\n", options.input, n_clusters, n_tracks, repeat, policies::describe_backend())
+    out << fmt::format("{}: {} clusters, {} tracks; the median of {} on {}\n", options.input, n_clusters,
+                       n_tracks, repeat, policies::describe_backend())
         << format_times(stages) << format_times({{"total", median(totals)}})
-        << fmt::format("  {:<12}{:>10.1f} MB\n", "peak memory", static_cast<double>(job.graph().peak_bytes()) / 1e6);
+        << fmt::format("  {:<12}{:>10.1f} MB\n", "peak memory",
+                       static_cast<double>(job.graph().peak_bytes()) / 1e6);
     return;
   }
-  nlohmann::ordered_json report{{"backend", policies::describe_backend()}, {"frames", job.frame_names().size()}, {"repeat", repeat},
-                                {"clusters", n_clusters}, {"tracks", n_tracks}, {"total_ms", median(totals)},
-                                {"stages", nlohmann::ordered_json::object()}, {"peak_bytes", job.graph().peak_bytes()}};
+  nlohmann::ordered_json report{{"backend", policies::describe_backend()},
+                                {"frames", job.frame_names().size()},
+                                {"repeat", repeat},
+                                {"clusters", n_clusters},
+                                {"tracks", n_tracks},
+                                {"total_ms", median(totals)},
+                                {"stages", nlohmann::ordered_json::object()},
+                                {"peak_bytes", job.graph().peak_bytes()}};
   for (const StageTime& stage : stages) report["stages"][stage.name] = stage.ms;
   out << report.dump(2) << '\n';
 }

@@ -8,21 +8,31 @@ namespace {
 
 constexpr int exit_failure = 1, exit_usage = 2;
 
-CLI::Validator one_of(const std::vector<std::string>& names) { return CLI::IsMember(names, CLI::ignore_case); }
+CLI::Validator one_of(const std::vector<std::string>& names) {
+  return CLI::IsMember(names, CLI::ignore_case);
+}
 
 void add_settings_options(CLI::App& command, JobOptions& job) {
-  command.add_option("--config", job.config, "A TOML file of settings; 'reco settings' prints one")->type_name("FILE");
+  command.add_option("--config", job.config, "A TOML file of settings; 'reco settings' prints one")
+      ->type_name("FILE");
   command.add_option("--set", job.assignments, "Change one setting, after --config; may be repeated")
-      ->type_name("KEY=VALUE")->allow_extra_args(false);
+      ->type_name("KEY=VALUE")
+      ->allow_extra_args(false);
 }
 
 void add_job_options(CLI::App& command, JobOptions& job) {
-  command.add_option("input", job.input, "An event file with digits or clusters")->required()->type_name("IN");
-  command.add_option("--from", job.from, "The table to start from (default: the earliest in the file)")->transform(one_of({"digits", "clusters"}));
-  command.add_option("--until", job.until, "The last table to make (default: tracks)")->transform(one_of({"clusters", "tracks"}));
+  command.add_option("input", job.input, "An event file with digits or clusters")
+      ->required()
+      ->type_name("IN");
+  command.add_option("--from", job.from, "The table to start from (default: the earliest in the file)")
+      ->transform(one_of({"digits", "clusters"}));
+  command.add_option("--until", job.until, "The last table to make (default: tracks)")
+      ->transform(one_of({"clusters", "tracks"}));
   command.add_option("--threads", job.threads, "CPU threads (default: all)")->check(CLI::Range(1, 512));
-  command.add_option("--device", job.device, "The GPU to use (default: the first)")->check(CLI::Range(0, 255));
-  command.add_option("--detector", job.detector, "The detector (default: the one that the file names)")->transform(one_of(detector_names()));
+  command.add_option("--device", job.device, "The GPU to use (default: the first)")
+      ->check(CLI::Range(0, 255));
+  command.add_option("--detector", job.detector, "The detector (default: the one that the file names)")
+      ->transform(one_of(detector_names()));
   add_settings_options(command, job);
 }
 
@@ -32,7 +42,8 @@ void add_simulation_options(CLI::App& command, validation::Simulation& simulatio
   };
   add("--collisions", simulation.collisions, "Collisions in a frame", 0, 100000);
   add("--particles", simulation.particles, "Charged particles in a collision", 0, 100000);
-  add("--time-bins", simulation.time_bins, "Spread the collisions over this many bins of a continuous frame; 0 is triggered", 0, 60000000);
+  add("--time-bins", simulation.time_bins,
+      "Spread the collisions over this many bins of a continuous frame; 0 is triggered", 0, 60000000);
   add("--bz", simulation.bz, "The field in kG", -100.0, 100.0);
   add("--min-pt", simulation.min_pt, "The least pT in GeV/c", 0.01, 1000.0);
   add("--mean-pt", simulation.mean_pt, "The mean pT above that least one", 0.0, 1000.0);
@@ -44,7 +55,8 @@ void add_simulation_options(CLI::App& command, validation::Simulation& simulatio
 
 /// One line of plain text, whatever a file put into the message.
 int fail(std::ostream& err, std::string message, int status) {
-  std::replace_if(message.begin(), message.end(), [](unsigned char c) { return c < ' '; }, ' ');
+  std::replace_if(
+      message.begin(), message.end(), [](unsigned char c) { return c < ' '; }, ' ');
   err << "reco: " << message << '\n';
   return status;
 }
@@ -55,8 +67,9 @@ int run_command_line(std::vector<std::string> arguments, std::ostream& out, std:
   CLI::App app("Track reconstruction for drift detectors.", "reco");
   app.set_version_flag("--version", "Driftline " DRIFTLINE_VERSION);
   app.require_subcommand(1);
-  app.footer("'reco COMMAND --help' describes a command. To try it:\n"
-             "  reco simulate -o frame.h5 && reco run frame.h5 -o tracks.h5 && reco qa frame.h5 tracks.h5");
+  app.footer(
+      "'reco COMMAND --help' describes a command. To try it:\n"
+      "  reco simulate -o frame.h5 && reco run frame.h5 -o tracks.h5 && reco qa frame.h5 tracks.h5");
   const auto add_command = [&](const char* name, const char* help, const std::function<void()>& action) {
     return app.add_subcommand(name, help)->footer("")->callback(action);
   };
@@ -66,34 +79,49 @@ int run_command_line(std::vector<std::string> arguments, std::ostream& out, std:
     command.add_option("-o,--output", output, "The event file to write")->required()->type_name("OUT.h5");
   };
 
-  CLI::App& run = *add_command("run", "Reconstruct digits or clusters into clusters and tracks", [&] { run_command(job, output, out); });
+  CLI::App& run = *add_command("run", "Reconstruct digits or clusters into clusters and tracks",
+                               [&] { run_command(job, output, out); });
   add_output(run);
   add_job_options(run, job);
 
   int repeat = 5;
   bool json = false;
-  CLI::App& bench = *add_command("bench", "Time the reconstruction, from host memory to host memory", [&] { bench_command(job, repeat, json, out); });
+  CLI::App& bench = *add_command("bench", "Time the reconstruction, from host memory to host memory",
+                                 [&] { bench_command(job, repeat, json, out); });
   add_job_options(bench, job);
-  bench.add_option("--repeat", repeat, "Timed runs after the warm-up; their median is shown")->check(CLI::Range(1, 10000))->capture_default_str();
+  bench.add_option("--repeat", repeat, "Timed runs after the warm-up; their median is shown")
+      ->check(CLI::Range(1, 10000))
+      ->capture_default_str();
   bench.add_flag("--json", json, "Print JSON");
 
   validation::Simulation simulation;
   std::string detector = "alice-run3";
   int n_frames = 1;
-  CLI::App& simulate = *add_command("simulate", "Make frames of digits, with their truth", [&] { simulate_command(simulation, detector, n_frames, output, out); });
+  CLI::App& simulate = *add_command("simulate", "Make frames of digits, with their truth",
+                                    [&] { simulate_command(simulation, detector, n_frames, output, out); });
   add_output(simulate);
-  simulate.add_option("--detector", detector, "The detector")->transform(one_of(detector_names()))->capture_default_str();
-  simulate.add_option("--frames", n_frames, "Frames to make")->check(CLI::Range(1, 999999))->capture_default_str();
+  simulate.add_option("--detector", detector, "The detector")
+      ->transform(one_of(detector_names()))
+      ->capture_default_str();
+  simulate.add_option("--frames", n_frames, "Frames to make")
+      ->check(CLI::Range(1, 999999))
+      ->capture_default_str();
   add_simulation_options(simulate, simulation);
 
   std::string file;
   std::string result;
-  CLI::App& qa = *add_command("qa", "Compare a result with the truth", [&] { qa_command(file, result, out); });
+  CLI::App& qa =
+      *add_command("qa", "Compare a result with the truth", [&] { qa_command(file, result, out); });
   qa.add_option("truth", file, "A simulated event file")->required()->type_name("TRUTH");
   qa.add_option("result", result, "What 'reco run' made of it")->required()->type_name("RESULT");
 
-  add_command("info", "Say what a file holds", [&] { info_command(file, out); })->add_option("file", file, "An event file")->required()->type_name("FILE");
-  add_settings_options(*add_command("settings", "Print every setting, with its unit and help, as TOML", [&] { out << load_settings(job).to_toml(true); }), job);
+  add_command("info", "Say what a file holds", [&] { info_command(file, out); })
+      ->add_option("file", file, "An event file")
+      ->required()
+      ->type_name("FILE");
+  add_settings_options(*add_command("settings", "Print every setting, with its unit and help, as TOML",
+                                    [&] { out << load_settings(job).to_toml(true); }),
+                       job);
 
   if (arguments.empty()) {
     err << app.help();

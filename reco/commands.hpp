@@ -17,7 +17,7 @@ void run_command(const JobOptions& options, const std::string& output, std::ostr
 void bench_command(const JobOptions& options, int repeat, bool json, std::ostream& out);
 void info_command(const std::string& path, std::ostream& out);
 void qa_command(const std::string& truth_path, const std::string& result_path, std::ostream& out);
-void simulate_command(const validation::Simulation& simulation, const std::string& detector_name, int n_frames,
-                      const std::string& output, std::ostream& out);
+void simulate_command(const validation::Simulation& simulation, const std::string& detector_name,
+                      int n_frames, const std::string& output, std::ostream& out);
 
 }  // namespace driftline

@@ -57,18 +57,33 @@ Table& reuse(std::optional<Table>& table) {
 
 /// In an order in which every table is written before it is read.
 const Stage stages[] = {
-    {"upload", table::host_digits, table::digits, [](Work& w, Arena& a) { w.digits = upload(w.context.exec, *w.input.digits, a); }},
-    {"upload", table::host_clusters, table::clusters, [](Work& w, Arena& a) { w.clusters = upload(w.context.exec, *w.input.clusters, a); }},
-    {"tiles", table::digits, table::tiles, [](Work& w, Arena& a) { w.tiles = clusterer::tile_digits(w.context, w.digits, a); }},
+    {"upload", table::host_digits, table::digits,
+     [](Work& w, Arena& a) { w.digits = upload(w.context.exec, *w.input.digits, a); }},
+    {"upload", table::host_clusters, table::clusters,
+     [](Work& w, Arena& a) { w.clusters = upload(w.context.exec, *w.input.clusters, a); }},
+    {"tiles", table::digits, table::tiles,
+     [](Work& w, Arena& a) { w.tiles = clusterer::tile_digits(w.context, w.digits, a); }},
     // The tiles refer to the digits' labels.
-    {"clusters", table::tiles | table::digits, table::clusters, [](Work& w, Arena& a) { w.clusters = clusterer::find_clusters(w.context, w.tiles, a); }},
-    {"hits", table::clusters, table::hits, [](Work& w, Arena& a) { w.hits = tracker::make_hits(w.context, w.clusters, a); }},
-    {"tracker", table::hits, table::sector_tracks, [](Work& w, Arena& a) { w.sector_tracks = tracker::find_sector_tracks(w.context, w.hits, a); }},
-    {"merger", table::hits | table::sector_tracks, table::merged_tracks, [](Work& w, Arena& a) { w.merged_tracks = merger::merge_tracks(w.context, w.hits, w.sector_tracks, a); }},
-    {"fit", table::hits | table::merged_tracks, table::fitted_tracks, [](Work& w, Arena& a) { w.fitted_tracks = merger::fit_tracks(w.context, w.hits, w.merged_tracks, a); }},
-    {"tracks", table::clusters | table::hits | table::fitted_tracks, table::tracks, [](Work& w, Arena& a) { w.tracks = merger::write_tracks(w.context, w.clusters, w.hits, w.fitted_tracks, a); }},
-    {"download", table::clusters, table::clusters_out, [](Work& w, Arena& /*a*/) { download(w.context.exec, w.clusters, reuse(w.output.clusters)); }},
-    {"download", table::tracks, table::tracks_out, [](Work& w, Arena& /*a*/) { download(w.context.exec, w.tracks, reuse(w.output.tracks)); }},
+    {"clusters", table::tiles | table::digits, table::clusters,
+     [](Work& w, Arena& a) { w.clusters = clusterer::find_clusters(w.context, w.tiles, a); }},
+    {"hits", table::clusters, table::hits,
+     [](Work& w, Arena& a) { w.hits = tracker::make_hits(w.context, w.clusters, a); }},
+    {"tracker", table::hits, table::sector_tracks,
+     [](Work& w, Arena& a) { w.sector_tracks = tracker::find_sector_tracks(w.context, w.hits, a); }},
+    {"merger", table::hits | table::sector_tracks, table::merged_tracks,
+     [](Work& w, Arena& a) {
+       w.merged_tracks = merger::merge_tracks(w.context, w.hits, w.sector_tracks, a);
+     }},
+    {"fit", table::hits | table::merged_tracks, table::fitted_tracks,
+     [](Work& w, Arena& a) { w.fitted_tracks = merger::fit_tracks(w.context, w.hits, w.merged_tracks, a); }},
+    {"tracks", table::clusters | table::hits | table::fitted_tracks, table::tracks,
+     [](Work& w, Arena& a) {
+       w.tracks = merger::write_tracks(w.context, w.clusters, w.hits, w.fitted_tracks, a);
+     }},
+    {"download", table::clusters, table::clusters_out,
+     [](Work& w, Arena& /*a*/) { download(w.context.exec, w.clusters, reuse(w.output.clusters)); }},
+    {"download", table::tracks, table::tracks_out,
+     [](Work& w, Arena& /*a*/) { download(w.context.exec, w.tracks, reuse(w.output.tracks)); }},
 };
 
 /// The stages that lead from the tables at hand to those wanted.
@@ -105,23 +120,28 @@ struct Graph::State {
   Arena constants{constants_pool};
   Context context;
 
-  State(Detector described, const Settings& settings) : detector(std::move(described)), context{Exec(), pool, detector, {}, settings, {}} {
+  State(Detector described, const Settings& settings)
+      : detector(std::move(described)), context{Exec(), pool, detector, {}, settings, {}} {
     context.geometry = make_geometry(context.exec, detector, constants);
   }
 };
 
-Graph::Graph(const Detector& detector, const Settings& settings) : state_(std::make_unique<State>(detector, settings)) {}
+Graph::Graph(const Detector& detector, const Settings& settings)
+    : state_(std::make_unique<State>(detector, settings)) {}
 
 Graph::~Graph() = default;
 
-std::vector<StageTime> Graph::run(const Frame& input, const Wanted& wanted, Frame& output, const Progress& progress) {
+std::vector<StageTime> Graph::run(const Frame& input, const Wanted& wanted, Frame& output,
+                                  const Progress& progress) {
   Context& context = state_->context;
   context.frame = output.info = input.info;
   context.pool.trim();
-  const Tables at_hand = input.digits ? table::host_digits : input.clusters ? table::host_clusters : Tables{0};
+  const Tables at_hand = input.digits     ? table::host_digits
+                         : input.clusters ? table::host_clusters
+                                          : Tables{0};
   const std::vector<const Stage*> todo =
       plan(at_hand, (wanted.clusters && at_hand != table::host_clusters ? table::clusters_out : Tables{0}) |
-                    (wanted.tracks ? table::tracks_out : Tables{0}));
+                        (wanted.tracks ? table::tracks_out : Tables{0}));
 
   Work work{context, input, output};
   std::deque<Arena> arenas;
@@ -136,7 +156,8 @@ std::vector<StageTime> Graph::run(const Frame& input, const Wanted& wanted, Fram
       context.exec.fence();
     }
     if (times.empty() || times.back().name != stage.name) times.push_back({stage.name, 0});
-    times.back().ms += std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start).count();
+    times.back().ms +=
+        std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start).count();
 
     Tables still_read = 0;
     for (size_t later = i + 1; later < todo.size(); ++later) still_read |= todo[later]->reads;

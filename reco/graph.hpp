@@ -36,7 +36,8 @@ class Graph {
 
   /// Starts from the digits of a validated `input` or, if it has none, from its clusters. Puts those of
   /// the wanted tables that it had to make into `output`, whose memory it reuses.
-  std::vector<StageTime> run(const Frame& input, const Wanted& wanted, Frame& output, const Progress& progress = {});
+  std::vector<StageTime> run(const Frame& input, const Wanted& wanted, Frame& output,
+                             const Progress& progress = {});
 
   /// The most device memory held so far. On a CPU that leaves out the input and output tables.
   size_t peak_bytes() const;

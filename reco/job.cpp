@@ -21,15 +21,20 @@ Detector detector_of(const io::EventReader& reader, const std::string& name) {
 }
 
 Job::Job(const JobOptions& options)
-    : options_(options), settings_(load_settings(options)), reader_(options.input),
-      detector_(detector_of(reader_, options.detector)), runtime_(options.threads, options.device), graph_(detector_, settings_) {}
+    : options_(options),
+      settings_(load_settings(options)),
+      reader_(options.input),
+      detector_(detector_of(reader_, options.detector)),
+      runtime_(options.threads, options.device),
+      graph_(detector_, settings_) {}
 
 Frame Job::read(const std::string& name, bool labels) const {
   const io::FrameSummary summary = reader_.summary(name);
   const auto has = [&](const std::string& table) { return summary.tables.count(table) > 0; };
   const std::string from = !options_.from.empty() ? options_.from : has("digits") ? "digits" : "clusters";
   if (!has(from)) {
-    throw Error("{}, frame {}: it has {}", options_.input, name, options_.from.empty() ? "neither digits nor clusters" : "no " + from);
+    throw Error("{}, frame {}: it has {}", options_.input, name,
+                options_.from.empty() ? "neither digits nor clusters" : "no " + from);
   }
   io::Parts parts;
   (from == "digits" ? parts.digits : parts.clusters) = true;
@@ -37,12 +42,14 @@ Frame Job::read(const std::string& name, bool labels) const {
   return reader_.read(name, parts, detector_);
 }
 
-void Job::reconstruct(const std::string& name, const Frame& input, Frame& output, std::vector<StageTime>& times, const Graph::Progress& progress) {
+void Job::reconstruct(const std::string& name, const Frame& input, Frame& output,
+                      std::vector<StageTime>& times, const Graph::Progress& progress) {
   const std::vector<StageTime> stages = within(options_.input + ", frame " + name, [&] {
     return graph_.run(input, {true, options_.until == "tracks"}, output, progress);
   });
   for (const StageTime& stage : stages) {
-    const auto known = std::find_if(times.begin(), times.end(), [&](const StageTime& time) { return time.name == stage.name; });
+    const auto known = std::find_if(times.begin(), times.end(),
+                                    [&](const StageTime& time) { return time.name == stage.name; });
     if (known == times.end()) {
       times.push_back(stage);
     } else {

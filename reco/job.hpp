@@ -40,7 +40,8 @@ class Job {
   Frame read(const std::string& name, bool labels) const;
 
   /// Adds the stages' times to `times`.
-  void reconstruct(const std::string& name, const Frame& input, Frame& output, std::vector<StageTime>& times, const Graph::Progress& progress = {});
+  void reconstruct(const std::string& name, const Frame& input, Frame& output, std::vector<StageTime>& times,
+                   const Graph::Progress& progress = {});
 
  private:
   JobOptions options_;

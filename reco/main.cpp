@@ -2,4 +2,6 @@
 
 #include "reco/commands.hpp"
 
-int main(int argc, char** argv) { return driftline::run_command_line({argv + 1, argv + argc}, std::cout, std::cerr); }
+int main(int argc, char** argv) {
+  return driftline::run_command_line({argv + 1, argv + argc}, std::cout, std::cerr);
+}

@@ -15,7 +15,8 @@ void qa_command(const std::string& truth_path, const std::string& result_path, s
     result_parts.tracks = result_parts.labels = true;
     const Frame truth = truth_file.read(name, truth_parts, detector);
     const Frame result = result_file.read(name, result_parts, detector);
-    within(fmt::format("{} against {}, frame {}", result_path, truth_path, name), [&] { qa.add(truth, result); });
+    within(fmt::format("{} against {}, frame {}", result_path, truth_path, name),
+           [&] { qa.add(truth, result); });
   }
   out << qa.report();
 }

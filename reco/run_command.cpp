@@ -21,8 +21,10 @@ class ProgressBar {
   void show(size_t frame, double done, const char* activity) const {
     if (!shown_) return;
     constexpr int width = 30;
-    const auto filled = static_cast<size_t>(width * (static_cast<double>(frame) + done) / static_cast<double>(n_frames_));
-    fmt::print(stderr, "\r[{:<{}}] frame {} of {}: {}\033[K", std::string(filled, '#'), width, frame + 1, n_frames_, activity);
+    const auto filled =
+        static_cast<size_t>(width * (static_cast<double>(frame) + done) / static_cast<double>(n_frames_));
+    fmt::print(stderr, "\r[{:<{}}] frame {} of {}: {}\033[K", std::string(filled, '#'), width, frame + 1,
+               n_frames_, activity);
   }
 
  private:
@@ -34,7 +36,8 @@ class ProgressBar {
 
 void run_command(const JobOptions& options, const std::string& output, std::ostream& out) {
   std::error_code absent;
-  if (std::filesystem::equivalent(options.input, output, absent)) throw Error("{}: the output would replace the input", output);
+  if (std::filesystem::equivalent(options.input, output, absent))
+    throw Error("{}: the output would replace the input", output);
   Job job(options);
   io::EventWriter writer(output, job.detector(), job.settings().to_toml(false));
 
@@ -50,7 +53,8 @@ void run_command(const JobOptions& options, const std::string& output, std::ostr
       const std::string& name = job.frame_names()[i];
       bar.show(i, 0, "reading");
       Frame input = job.read(name, true);
-      job.reconstruct(name, input, result, times, [&](const char* stage, double done) { bar.show(i, done, stage); });
+      job.reconstruct(name, input, result, times,
+                      [&](const char* stage, double done) { bar.show(i, done, stage); });
       if (input.clusters) result.clusters = std::move(input.clusters);
       bar.show(i, 1, "writing");
       writer.write(name, result);
@@ -61,11 +65,13 @@ void run_command(const JobOptions& options, const std::string& output, std::ostr
     writer.commit();
   }
 
-  out << fmt::format("{}: {} frame{} of {}, ", output, n_frames, n_frames == 1 ? "" : "s", job.detector().name);
+  out << fmt::format("{}: {} frame{} of {}, ", output, n_frames, n_frames == 1 ? "" : "s",
+                     job.detector().name);
   if (n_digits > 0) out << fmt::format("{} digits, ", n_digits);
   out << fmt::format("{} clusters", n_clusters);
   if (options.until == "tracks") out << fmt::format(", {} tracks", n_tracks);
-  out << fmt::format("\n{}  {:<12}{:>10.1f} ms on {}\n", format_times(times), "total", total_ms(times), policies::describe_backend());
+  out << fmt::format("\n{}  {:<12}{:>10.1f} ms on {}\n", format_times(times), "total", total_ms(times),
+                     policies::describe_backend());
 }
 
 }  // namespace driftline

@@ -2,8 +2,8 @@
 
 namespace driftline {
 
-void simulate_command(const validation::Simulation& simulation, const std::string& detector_name, int n_frames,
-                      const std::string& output, std::ostream& out) {
+void simulate_command(const validation::Simulation& simulation, const std::string& detector_name,
+                      int n_frames, const std::string& output, std::ostream& out) {
   const Detector detector = find_detector(detector_name);
   io::EventWriter writer(output, detector, validation::to_toml(simulation));
   size_t n_particles = 0;
@@ -15,8 +15,8 @@ void simulate_command(const validation::Simulation& simulation, const std::strin
     n_digits += frame.digits->time.size();
   }
   writer.commit();
-  out << fmt::format("{}: {} frame{} of {}, {} particles, {} digits\n", output, n_frames, n_frames == 1 ? "" : "s",
-                     detector.name, n_particles, n_digits);
+  out << fmt::format("{}: {} frame{} of {}, {} particles, {} digits\n", output, n_frames,
+                     n_frames == 1 ? "" : "s", detector.name, n_particles, n_digits);
 }
 
 }  // namespace driftline

@@ -8,6 +8,7 @@ namespace driftline::tracker {
 struct ClusterShape {
   float width_pad, width_time;  ///< In pads and time bins.
   float charge;
+  float nearness_to_edge;
   uint8_t flags;
 };
 
@@ -16,14 +17,26 @@ struct Variances {
   float pad, time;
 };
 
+/// 1 on the centre of the last pad, falling to 0 three quarters of a pad further in.
+KOKKOS_INLINE_FUNCTION float nearness_to_edge(float pad, int n_pads) {
+  return math::clamp(1 - math::min(pad, static_cast<float>(n_pads - 1) - pad) / 0.75F, 0.0F, 1.0F);
+}
+
+/// A centre of gravity cannot lie past the last pad, though the track can. This undoes the mean pull.
+KOKKOS_INLINE_FUNCTION float unbiased_pad(float pad, int n_pads) {
+  const float shift = 0.5F * nearness_to_edge(pad, n_pads);
+  return 2 * pad < static_cast<float>(n_pads) ? pad - shift : pad + shift;
+}
+
 KOKKOS_INLINE_FUNCTION Variances cluster_variances(const ErrorSettings& errors, const ClusterShape& shape) {
-  const float counting = errors.counting / math::max(shape.charge, 1.0F);
-  Variances v{math::square(errors.floor_y) + counting * math::max(math::square(shape.width_pad), 0.15F),
-              math::square(errors.floor_z) + counting * math::max(math::square(shape.width_time), 0.15F)};
-  if ((shape.flags & cluster_flag::split_pad) != 0) v.pad *= errors.split;
-  if ((shape.flags & cluster_flag::split_time) != 0) v.time *= errors.split;
-  if ((shape.flags & cluster_flag::edge) != 0) v.pad += math::square(errors.edge);
-  return v;
+  const float over_charge = 1 / math::max(shape.charge, 1.0F);
+  const float pad3 = shape.width_pad * math::square(shape.width_pad);
+  const float time3 = shape.width_time * math::square(shape.width_time);
+  return {math::square(errors.floor) + errors.counting_y * over_charge + errors.wide_y * pad3 * pad3 +
+              ((shape.flags & cluster_flag::split_pad) != 0 ? errors.split_y : 0) +
+              math::square(errors.edge) * shape.nearness_to_edge,
+          math::square(errors.floor) + errors.counting_z * over_charge + errors.wide_z * time3 * time3 +
+              ((shape.flags & cluster_flag::split_time) != 0 ? errors.split_z : 0)};
 }
 
 }  // namespace driftline::tracker

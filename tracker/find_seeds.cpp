@@ -31,8 +31,10 @@ struct LinkHits {
   KOKKOS_FUNCTION Range candidates(int sector, int row, Ticks time, Ticks reach) const {
     Range range = hits.in_window(sector, row, time - reach, time + reach);
     if (range.end - range.begin > most_candidates) {
-      const HitIndex middle = partition_point(range.begin, range.end, [&](HitIndex h) { return hits.hit[h].time < time; });
-      range.begin = math::clamp(middle, range.begin + most_candidates / 2, range.end - most_candidates / 2) - most_candidates / 2;
+      const HitIndex middle =
+          partition_point(range.begin, range.end, [&](HitIndex h) { return hits.hit[h].time < time; });
+      range.begin = math::clamp(middle, range.begin + most_candidates / 2, range.end - most_candidates / 2) -
+                    most_candidates / 2;
       range.end = range.begin + most_candidates;
     }
     return range;
@@ -132,7 +134,8 @@ struct ListSeeds {
       const HitIndex hit = base + team.rank();
       const bool start = hit < all.end && starts_seed(hit, here);
       const uint32_t own = team.next_slot(start, slot);
-      if (Fill && start) seeds[own] = {hit, static_cast<int16_t>(here.sector), static_cast<int16_t>(here.row)};
+      if (Fill && start)
+        seeds[own] = {hit, static_cast<int16_t>(here.sector), static_cast<int16_t>(here.row)};
     }
     if (!Fill && team.rank() == 0) offsets[team.item()] = slot;
   }
@@ -140,7 +143,8 @@ struct ListSeeds {
 
 }  // namespace
 
-Seeds find_seeds(const Context& context, const Hits& hits, ConstSpan<uint8_t> claimed, Band band, Arena& arena) {
+Seeds find_seeds(const Context& context, const Hits& hits, ConstSpan<uint8_t> claimed, Band band,
+                 Arena& arena) {
   const Exec& exec = context.exec;
   const TrackerSettings& settings = context.settings.tracker;
   const int n_teams = context.geometry.n_sectors() * band.n_rows;
@@ -149,17 +153,22 @@ Seeds find_seeds(const Context& context, const Hits& hits, ConstSpan<uint8_t> cl
   // Only the entries of the band's hits are ever written or read.
   const Links links{scratch.take<HitIndex>(hits.size()), scratch.take<HitIndex>(hits.size())};
   const Span<HitIndex> mutual = arena.take<HitIndex>(hits.size());
-  launch_teams<Kernel::link_hits>(exec, "tracker::link_hits", n_teams, 0,
+  launch_teams<Kernel::link_hits>(
+      exec, "tracker::link_hits", n_teams, 0,
       LinkHits{context.geometry, hits, claimed, band, settings.link_slope_y, settings.link_slope_z,
-               settings.link_kink * context.detector.resolution_y, settings.link_kink * context.detector.resolution_z, links});
-  launch_teams<Kernel::whole_row>(exec, "tracker::clean_links", n_teams, 0, CleanLinks{hits, band, links.inward, links.outward, mutual});
+               settings.link_kink * context.detector.resolution_y,
+               settings.link_kink * context.detector.resolution_z, links});
+  launch_teams<Kernel::whole_row>(exec, "tracker::clean_links", n_teams, 0,
+                                  CleanLinks{hits, band, links.inward, links.outward, mutual});
 
   const Span<uint32_t> offsets = scratch.take<uint32_t>(n_teams + 1);
-  launch_teams<Kernel::whole_row>(exec, "tracker::count_seeds", n_teams, 0,
-                                  ListSeeds<false>{hits, band, settings.seed_hits, links.inward, mutual, offsets, {}});
+  launch_teams<Kernel::whole_row>(
+      exec, "tracker::count_seeds", n_teams, 0,
+      ListSeeds<false>{hits, band, settings.seed_hits, links.inward, mutual, offsets, {}});
   const Span<Seed> seeds = arena.take<Seed>(count_total(exec, offsets));
-  launch_teams<Kernel::whole_row>(exec, "tracker::list_seeds", n_teams, 0,
-                                  ListSeeds<true>{hits, band, settings.seed_hits, links.inward, mutual, offsets, seeds});
+  launch_teams<Kernel::whole_row>(
+      exec, "tracker::list_seeds", n_teams, 0,
+      ListSeeds<true>{hits, band, settings.seed_hits, links.inward, mutual, offsets, seeds});
   return {seeds, mutual, band.stride};
 }
 

@@ -21,7 +21,8 @@ struct FollowSeeds {
     const Hit third = navigator.hits.hit[seeds.outward[seeds.outward[seed.hit]]];
     Pose pose{};
     pose.sector = seed.sector;
-    pose.origin = continuous ? Ticks{first.time} - geometry.ticks(geometry.drift_length) : navigator.hits.trigger_time;
+    pose.origin =
+        continuous ? Ticks{first.time} - geometry.ticks(geometry.drift_length) : navigator.hits.trigger_time;
     TrackState& state = pose.state;
     state.x = geometry.rows[seed.row].x;
     state.y = navigator.hits.y(first);
@@ -33,7 +34,9 @@ struct FollowSeeds {
     state.tan_lambda = (geometry.z_of(seed.sector, third.time, pose.origin) - state.z) * over_chord;
     state.cov.y_y = state.cov.z_z = state.cov.tan_tan = 1;
     state.cov.sin_sin = 0.05F * math::square(dx * over_chord);
-    state.cov.q_q = navigator.medium.has_field() ? math::min(math::square(settings.seed_curvature / navigator.medium.bend), 1e4F) : 1;
+    state.cov.q_q = navigator.medium.has_field()
+                        ? math::min(math::square(settings.seed_curvature / navigator.medium.bend), 1e4F)
+                        : 1;
     return pose;
   }
 
@@ -44,7 +47,9 @@ struct FollowSeeds {
     for (HitIndex hit = seed.hit; hit != no_hit; hit = seeds.outward[hit], row += seeds.stride) {
       Pose moved = pose;
       if (!navigator.move_within(moved, navigator.medium.material(pose.state), row)) break;
-      if (!(navigator.filter(moved.state, navigator.measure(moved, navigator.slopes(moved.state, row), hit)) < search_chi2)) break;
+      if (!(navigator.filter(moved.state, navigator.measure(moved, navigator.slopes(moved.state, row), hit)) <
+            search_chi2))
+        break;
       pose = moved;
       last_row = row;
     }
@@ -111,18 +116,21 @@ struct KeepTracklets {
 
 }  // namespace
 
-ConstSpan<SectorTrack> follow_seeds(const Context& context, const Hits& hits, const Seeds& seeds, Span<uint8_t> claimed, Arena& arena) {
+ConstSpan<SectorTrack> follow_seeds(const Context& context, const Hits& hits, const Seeds& seeds,
+                                    Span<uint8_t> claimed, Arena& arena) {
   const Exec& exec = context.exec;
   const TrackerSettings& settings = context.settings.tracker;
   const int64_t n = seeds.seeds.size();
   if (n == 0) return {};
   Arena scratch(context.pool);
   const Span<SectorTrack> tracklets = scratch.take<SectorTrack>(n);
-  launch<Kernel::follow_seeds>(exec, "tracker::follow_seeds", n,
-      FollowSeeds{make_navigator(context, hits, settings.max_sin_phi), seeds, settings, context.frame.continuous,
-                  scratch.take<HitIndex>(n * context.geometry.n_rows), tracklets});
+  launch<Kernel::follow_seeds>(
+      exec, "tracker::follow_seeds", n,
+      FollowSeeds{make_navigator(context, hits, settings.max_sin_phi), seeds, settings,
+                  context.frame.continuous, scratch.take<HitIndex>(n * context.geometry.n_rows), tracklets});
 
-  const ConstSpan<uint32_t> chosen = select(exec, "tracker::select_long", n, IsLongEnough{tracklets, settings.min_hits}, scratch);
+  const ConstSpan<uint32_t> chosen =
+      select(exec, "tracker::select_long", n, IsLongEnough{tracklets, settings.min_hits}, scratch);
   const Span<uint64_t> offsets = scratch.take<uint64_t>(chosen.size() + 1);
   launch(exec, "tracker::count_rows", chosen.size(), CountRows{tracklets, chosen, offsets});
   const Span<HitIndex> storage = arena.take<HitIndex>(count_total(exec, offsets));

@@ -19,17 +19,20 @@ struct ConvertRows {
   Span<float> off_row;
   Span<uint32_t> extremes;  ///< The latest time, and the complement of the earliest.
 
-  KOKKOS_FUNCTION uint8_t pack_error(float cm) const { return static_cast<uint8_t>(math::clamp(cm / cm_per_error + 0.5F, 1.0F, 255.0F)); }
+  KOKKOS_FUNCTION uint8_t pack_error(float cm) const {
+    return static_cast<uint8_t>(math::clamp(cm / cm_per_error + 0.5F, 1.0F, 255.0F));
+  }
 
-  KOKKOS_FUNCTION void set_errors(Hit& hit, int row, int64_t i) const {
+  KOKKOS_FUNCTION void set_errors(Hit& hit, int row, int64_t i, float edge) const {
     if (clusters.q_tot.empty() || clusters.sigma_pad.empty() || clusters.sigma_time.empty()) {
       hit.error_y = pack_error(resolution_y);
       hit.error_z = pack_error(resolution_z);
       return;
     }
-    const Variances v = cluster_variances(
-        errors, {static_cast<float>(clusters.sigma_pad[i]) / width_scale, static_cast<float>(clusters.sigma_time[i]) / width_scale,
-                 static_cast<float>(clusters.q_tot[i]), clusters.flags.empty() ? uint8_t{0} : clusters.flags[i]});
+    const Variances v = cluster_variances(errors, {static_cast<float>(clusters.sigma_pad[i]) / width_scale,
+                                                   static_cast<float>(clusters.sigma_time[i]) / width_scale,
+                                                   static_cast<float>(clusters.q_tot[i]), edge,
+                                                   clusters.flags.empty() ? uint8_t{0} : clusters.flags[i]});
     hit.error_y = pack_error(math::sqrt(v.pad) * geometry.rows[row].pad_width);
     hit.error_z = pack_error(math::sqrt(v.time) * geometry.cm_per_tick * position_scale);
   }
@@ -47,17 +50,22 @@ struct ConvertRows {
     for (int64_t i = begin; i < end; i += team.size()) {
       Hit hit{};
       float y = 0;
+      float edge = 0;
       if (off_row.empty()) {
         hit.time = clusters.time[i];
-        y = geometry.y_of(sector, row, static_cast<float>(clusters.pad[i]) / position_scale);
+        const float pad = static_cast<float>(clusters.pad[i]) / position_scale;
+        y = geometry.y_of(sector, row, unbiased_pad(pad, geometry.n_pads[row]));
+        edge = nearness_to_edge(pad, geometry.n_pads[row]);
       } else {
-        const double drift = geometry.drift_length - static_cast<double>(geometry.side(sector) * clusters.z[i]);
-        hit.time = static_cast<uint32_t>(static_cast<double>(trigger_time) + drift * geometry.ticks_per_cm + 0.5);
+        const double drift =
+            geometry.drift_length - static_cast<double>(geometry.side(sector) * clusters.z[i]);
+        hit.time =
+            static_cast<uint32_t>(static_cast<double>(trigger_time) + drift * geometry.ticks_per_cm + 0.5);
         y = clusters.y[i] * cos - clusters.x[i] * sin;
         off_row[i] = clusters.x[i] * cos + clusters.y[i] * sin - geometry.rows[row].x;
       }
       hit.y = static_cast<int16_t>(math::clamp(y / cm_per_y + (y < 0 ? -0.5F : 0.5F), -32767.0F, 32767.0F));
-      set_errors(hit, row, i);
+      set_errors(hit, row, i, edge);
       hits[i] = hit;
       latest = math::max(latest, hit.time);
       earliest = math::min(earliest, hit.time);
@@ -84,12 +92,14 @@ struct SortRows {
     uint32_t* first = &cells[int64_t{team.item()} * layout.n_cells];
     for (int cell = team.rank(); cell < layout.n_cells; cell += team.size()) first[cell] = 0;
     team.barrier();
-    for (uint32_t i = begin + team.rank(); i < end; i += team.size()) rank[i] = Team::fetch_add(first[layout.cell(unsorted[i].time)], 1U);
+    for (uint32_t i = begin + team.rank(); i < end; i += team.size())
+      rank[i] = Team::fetch_add(first[layout.cell(unsorted[i].time)], 1U);
     team.exclusive_scan(first, layout.n_cells);
     for (int cell = team.rank(); cell < layout.n_cells; cell += team.size()) first[cell] += begin;
     if (team.rank() == 0 && team.item() + 2 == row_offsets.size()) first[layout.n_cells] = end;
     team.barrier();
-    for (uint32_t i = begin + team.rank(); i < end; i += team.size()) members[first[layout.cell(unsorted[i].time)] + rank[i]] = i;
+    for (uint32_t i = begin + team.rank(); i < end; i += team.size())
+      members[first[layout.cell(unsorted[i].time)] + rank[i]] = i;
     team.barrier();
 
     for (uint32_t i = begin + team.rank(); i < end; i += team.size()) {
@@ -120,6 +130,31 @@ struct SortRows {
   }
 };
 
+/// The local density of hits, from the time that a hit's nearest few in the row span.
+struct MapOccupancy {
+  Geometry geometry;
+  Hits hits;
+  Span<uint8_t> occupancy;
+
+  KOKKOS_FUNCTION void operator()(const Team& team) const {
+    constexpr uint32_t reach = 6;
+    constexpr float least_length = 10;  // cm
+    const int row = team.item() % geometry.n_rows;
+    const Range all = hits.in_row(team.item() / geometry.n_rows, row);
+    for (HitIndex hit = all.begin + team.rank(); hit < all.end; hit += team.size()) {
+      const HitIndex first = math::max(hit, all.begin + reach) - reach;
+      const HitIndex last = math::min(hit + reach, all.end - 1);
+      const float length =
+          static_cast<float>(hits.hit[last].time - hits.hit[first].time) * geometry.cm_per_tick;
+      const float area =
+          math::clamp(length, least_length, geometry.drift_length) * 2 * geometry.rows[row].half_width;
+      const float log_density = math::rough_log(2 * reach) - math::rough_log(area);
+      occupancy[hit] = static_cast<uint8_t>(
+          math::clamp((log_density - Hits::least_log_density) * Hits::occupancy_steps + 0.5F, 0.0F, 255.0F));
+    }
+  }
+};
+
 /// Cells are at least one time bin long, and there are at most two for each hit.
 void choose_cells(Hits& hits, int64_t n_hits, int n_sector_rows, uint32_t earliest, uint32_t latest) {
   const int64_t span = n_hits > 0 ? latest - earliest : 0;
@@ -146,23 +181,43 @@ Hits make_hits(const Context& context, const Clusters& clusters, Arena& arena) {
   hits.trigger_time = placed ? geometry.ticks(geometry.drift_length) + 1 : 0;
 
   Arena scratch(context.pool);
-  const ConvertRows convert{clusters, geometry, context.settings.errors, detector.resolution_y, detector.resolution_z,
-                            hits.cm_per_y, hits.cm_per_error, hits.trigger_time, scratch.take<Hit>(n),
-                            scratch.take<float>(placed ? n : 0), filled(exec, scratch, 2, 0U)};
+  const ConvertRows convert{clusters,
+                            geometry,
+                            context.settings.errors,
+                            detector.resolution_y,
+                            detector.resolution_z,
+                            hits.cm_per_y,
+                            hits.cm_per_error,
+                            hits.trigger_time,
+                            scratch.take<Hit>(n),
+                            scratch.take<float>(placed ? n : 0),
+                            filled(exec, scratch, 2, 0U)};
   launch_teams<Kernel::whole_row>(exec, "tracker::convert_rows", geometry.n_sector_rows(), 0, convert);
   std::vector<uint32_t> extremes;
   copy_to_host(exec, convert.extremes, extremes);
   exec.fence();
   choose_cells(hits, n, geometry.n_sector_rows(), ~extremes[1], extremes[0]);
 
-  const SortRows sort{clusters.row_offsets, convert.hits, convert.off_row, hits, scratch.take<uint32_t>(n), scratch.take<uint32_t>(n),
+  const SortRows sort{clusters.row_offsets,
+                      convert.hits,
+                      convert.off_row,
+                      hits,
+                      scratch.take<uint32_t>(n),
+                      scratch.take<uint32_t>(n),
                       arena.take<uint32_t>(int64_t{geometry.n_sector_rows()} * hits.n_cells + 1),
-                      arena.take<uint32_t>(n), arena.take<Hit>(n), arena.take<float>(convert.off_row.size())};
+                      arena.take<uint32_t>(n),
+                      arena.take<Hit>(n),
+                      arena.take<float>(convert.off_row.size())};
   launch_teams<Kernel::whole_row>(exec, "tracker::sort_rows", geometry.n_sector_rows(), 0, sort);
   hits.hit = sort.hits;
   hits.cluster = sort.cluster;
   hits.off_row = sort.off_row;
   hits.cells = sort.cells;
+
+  const Span<uint8_t> occupancy = arena.take<uint8_t>(n);
+  launch_teams<Kernel::whole_row>(exec, "tracker::map_occupancy", geometry.n_sector_rows(), 0,
+                                  MapOccupancy{geometry, hits, occupancy});
+  hits.occupancy = occupancy;
   return hits;
 }
 

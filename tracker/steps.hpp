@@ -20,21 +20,24 @@ struct Seed {
 };
 
 struct Seeds {
-  ConstSpan<Seed> seeds;       ///< In the order of their hits.
+  ConstSpan<Seed> seeds;        ///< In the order of their hits.
   ConstSpan<HitIndex> outward;  ///< For a hit of a chain, the next one, `stride` rows on; or `no_hit`.
   int stride;
 };
 
 /// Links each unclaimed hit of the band to the pair of neighbours that lines up best with it, keeps the
 /// links that are returned, and lists the chains that are long enough. Waits.
-Seeds find_seeds(const Context& context, const Hits& hits, ConstSpan<uint8_t> claimed, Band band, Arena& arena);
+Seeds find_seeds(const Context& context, const Hits& hits, ConstSpan<uint8_t> claimed, Band band,
+                 Arena& arena);
 
 /// Follows each seed both ways with a Kalman filter, across sector edges. Returns the tracklets that are
 /// good enough, in the order of their seeds, and marks their hits as claimed. Waits.
-ConstSpan<SectorTrack> follow_seeds(const Context& context, const Hits& hits, const Seeds& seeds, Span<uint8_t> claimed, Arena& arena);
+ConstSpan<SectorTrack> follow_seeds(const Context& context, const Hits& hits, const Seeds& seeds,
+                                    Span<uint8_t> claimed, Arena& arena);
 
 /// Gives each hit to the best tracklet that has it, and cuts each tracklet down to the stretch that it
 /// mostly owns. The result shares the tracklets' paths. Waits.
-ConstSpan<SectorTrack> select_tracklets(const Context& context, int64_t n_hits, const std::vector<ConstSpan<SectorTrack>>& rounds, Arena& arena);
+ConstSpan<SectorTrack> select_tracklets(const Context& context, int64_t n_hits,
+                                        const std::vector<ConstSpan<SectorTrack>>& rounds, Arena& arena);
 
 }  // namespace driftline::tracker

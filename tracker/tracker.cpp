@@ -13,7 +13,8 @@ std::vector<Band> plan_rounds(const TrackerSettings& settings, int n_rows) {
     const Band band{first, stride, (end - first + stride - 1) / stride};
     if (band.n_rows >= settings.seed_hits) bands.push_back(band);
   };
-  for (int i = settings.bands; i > 0; --i) add(n_rows * (i - 1) / settings.bands / 2 * 2, n_rows * i / settings.bands, 2);
+  for (int i = settings.bands; i > 0; --i)
+    add(n_rows * (i - 1) / settings.bands / 2 * 2, n_rows * i / settings.bands, 2);
   if (settings.sweeps >= 2) add(1, n_rows, 2);
   if (settings.sweeps >= 3) add(0, n_rows, 1);
   return bands;
@@ -27,7 +28,8 @@ ConstSpan<SectorTrack> find_sector_tracks(const Context& context, const Hits& hi
   std::vector<ConstSpan<SectorTrack>> rounds;
   for (const Band band : plan_rounds(context.settings.tracker, context.geometry.n_rows)) {
     Arena round(context.pool);
-    rounds.push_back(follow_seeds(context, hits, find_seeds(context, hits, claimed, band, round), claimed, arena));
+    rounds.push_back(
+        follow_seeds(context, hits, find_seeds(context, hits, claimed, band, round), claimed, arena));
   }
   return select_tracklets(context, hits.size(), rounds, arena);
 }

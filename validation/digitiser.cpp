@@ -15,7 +15,9 @@ constexpr double shaping = 0.45;          // Time bins, rms.
 constexpr double threshold = 3.125;       // ADC counts.
 constexpr float least_label = 0.5F;       // A smaller contribution earns no label.
 
-uint64_t cell_of(int64_t time, int row, int pad) { return static_cast<uint64_t>(time) << 24 | row << 16 | pad; }
+uint64_t cell_of(int64_t time, int row, int pad) {
+  return static_cast<uint64_t>(time) << 24 | row << 16 | pad;
+}
 int row_of(uint64_t cell) { return static_cast<int>(cell >> 16 & 0xFF); }
 
 /// The shares of three successive pads or bins in a bell that is `offset` from the middle one.
@@ -28,9 +30,11 @@ std::array<double, 3> shares(double offset, double width) {
 /// Sorts the deposits, and calls `visit(first, last)` for those of each cell.
 template <class Deposits, class Visit>
 void each_cell(Deposits& deposits, Visit visit) {
-  std::stable_sort(deposits.begin(), deposits.end(), [](const auto& a, const auto& b) { return a.cell < b.cell; });
+  std::stable_sort(deposits.begin(), deposits.end(),
+                   [](const auto& a, const auto& b) { return a.cell < b.cell; });
   for (auto first = deposits.begin(); first != deposits.end();) {
-    const auto last = std::find_if(first, deposits.end(), [&](const auto& d) { return d.cell != first->cell; });
+    const auto last =
+        std::find_if(first, deposits.end(), [&](const auto& d) { return d.cell != first->cell; });
     visit(first, last);
     first = last;
   }
@@ -48,21 +52,29 @@ double gauss_tail(double cut, Random& random) {
 }  // namespace
 
 Digitiser::Digitiser(const Detector& detector, int64_t n_time_bins)
-    : detector_(detector), n_time_bins_(n_time_bins), own_(detector.n_sectors()), all_(detector.n_sectors()) {}
+    : detector_(detector),
+      n_time_bins_(n_time_bins),
+      own_(detector.n_sectors()),
+      all_(detector.n_sectors()) {}
 
 SectorPoint Digitiser::locate(const Particle& particle) const {
   const int n = detector_.sectors_per_side;
-  const auto turns = static_cast<int>(std::lround((std::arg(particle.position) - detector_.first_alpha) / detector_.sector_angle()));
+  const auto turns = static_cast<int>(
+      std::lround((std::arg(particle.position) - detector_.first_alpha) / detector_.sector_angle()));
   const int sector = (turns % n + n) % n + (particle.z < 0 ? n : 0);
   return {sector, particle.position * std::polar(1.0, -detector_.alpha(sector))};
 }
 
 int Digitiser::row_at(double x) const {
-  const auto row = std::partition_point(detector_.rows.begin(), detector_.rows.end(), [&](const PadRow& r) { return r.x + r.pad_height / 2 <= x; });
-  return row == detector_.rows.end() || x < row->x - row->pad_height / 2 ? -1 : static_cast<int>(row - detector_.rows.begin());
+  const auto row = std::partition_point(detector_.rows.begin(), detector_.rows.end(),
+                                        [&](const PadRow& r) { return r.x + r.pad_height / 2 <= x; });
+  return row == detector_.rows.end() || x < row->x - row->pad_height / 2
+             ? -1
+             : static_cast<int>(row - detector_.rows.begin());
 }
 
-void Digitiser::drift(const SectorPoint& from, double distance, double time, double electrons, Random& random) {
+void Digitiser::drift(const SectorPoint& from, double distance, double time, double electrons,
+                      Random& random) {
   const double across = detector_.gas.diffusion_transverse * std::sqrt(distance);
   const double along = detector_.gas.diffusion_longitudinal * std::sqrt(distance);
   // A large cloud drifts as a few heavier packets.
@@ -71,7 +83,9 @@ void Digitiser::drift(const SectorPoint& from, double distance, double time, dou
     const int row = row_at(from.local.real() + across * random.gauss());
     if (row < 0) continue;
     const PadRow& pads = detector_.rows[row];
-    const double pad = detector_.side(from.sector) * (from.local.imag() + across * random.gauss()) / pads.pad_width + (pads.n_pads - 1) / 2.0;
+    const double pad =
+        detector_.side(from.sector) * (from.local.imag() + across * random.gauss()) / pads.pad_width +
+        (pads.n_pads - 1) / 2.0;
     const double bin = time + (distance + along * random.gauss()) / detector_.cm_per_time_bin;
     const double adc = adc_per_electron * electrons / n_packets * random.exponential();
     const std::array<double, 3> by_pad = shares(pad - std::round(pad), pad_response);
@@ -98,7 +112,8 @@ int Digitiser::add(const std::vector<Step>& steps, double collision_time, int32_
       at.z += across * at.tan_lambda;
       // The number of electrons from a collision falls off as a power.
       const double electrons = std::floor(std::min(std::pow(random.flat(), -0.8), most_electrons));
-      drift(locate(at), std::max(detector_.drift_length - std::fabs(at.z), 0.0), collision_time, electrons, random);
+      drift(locate(at), std::max(detector_.drift_length - std::fabs(at.z), 0.0), collision_time, electrons,
+            random);
       seen += random.exponential();
     }
   }
@@ -125,7 +140,8 @@ std::optional<Particle> Digitiser::first_crossing(const std::vector<Step>& steps
     const Transverse direction = step.particle.direction * std::polar(1.0, -detector_.alpha(point.sector));
     const double across = (pads.x - point.local.real()) / direction.real();
     const double y = point.local.imag() + across * direction.imag();
-    if (!(std::fabs(across) <= 0.6 * step.length && std::fabs(y) < 0.5 * pads.n_pads * pads.pad_width)) continue;
+    if (!(std::fabs(across) <= 0.6 * step.length && std::fabs(y) < 0.5 * pads.n_pads * pads.pad_width))
+      continue;
     Particle particle = step.particle;
     particle.position += across * particle.direction;
     particle.z += across * particle.tan_lambda;

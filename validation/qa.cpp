@@ -23,7 +23,8 @@ struct Label {
 /// Finds the row and the particles of a result's clusters.
 class Labeller {
  public:
-  Labeller(const Frame& truth, const HostClusters& clusters, int n_rows) : clusters_(clusters), n_rows_(n_rows) {
+  Labeller(const Frame& truth, const HostClusters& clusters, int n_rows)
+      : clusters_(clusters), n_rows_(n_rows) {
     if (truth.digits && !truth.digits->particle.empty() && !clusters.time.empty() && !clusters.pad.empty()) {
       digits_ = &*truth.digits;
     } else if (clusters.particle.empty() && clusters.row_offsets.back() > 0) {
@@ -60,7 +61,9 @@ class Labeller {
   int64_t find(int sector_row, int64_t time, int pad) const {
     using Key = std::tuple<int64_t, int, int>;
     const uint32_t* times = digits_->time.data();
-    const auto key_of = [&](const uint32_t& t) { return Key(t, digits_->row[&t - times], digits_->pad[&t - times]); };
+    const auto key_of = [&](const uint32_t& t) {
+      return Key(t, digits_->row[&t - times], digits_->pad[&t - times]);
+    };
     const Key key(time, sector_row % n_rows_, pad);
     const uint32_t* end = times + digits_->sector_offsets[sector_row / n_rows_ + 1];
     const uint32_t* at = std::partition_point(times + digits_->sector_offsets[sector_row / n_rows_], end,
@@ -103,13 +106,16 @@ Owner find_owner(const HostTracks& tracks, size_t track, const Labeller& labelle
 double pt_residual(const HostTracks& tracks, size_t track, const HostParticles& particles, size_t particle) {
   const double cos = std::cos(tracks.alpha[track]);
   const double sin = std::sin(tracks.alpha[track]);
-  const double distance = std::hypot(tracks.x[track] * cos - tracks.y[track] * sin - particles.ref_x[particle],
-                                     tracks.x[track] * sin + tracks.y[track] * cos - particles.ref_y[particle]);
+  const double distance =
+      std::hypot(tracks.x[track] * cos - tracks.y[track] * sin - particles.ref_x[particle],
+                 tracks.x[track] * sin + tracks.y[track] * cos - particles.ref_y[particle]);
   const double pt = std::hypot(particles.ref_px[particle], particles.ref_py[particle]);
   return distance < max_distance ? tracks.q_over_pt[track] * pt / particles.charge[particle] - 1 : NAN;
 }
 
-std::string percent(double fraction) { return std::isfinite(fraction) ? fmt::format("{:.2f}", 100 * fraction) : "-"; }
+std::string percent(double fraction) {
+  return std::isfinite(fraction) ? fmt::format("{:.2f}", 100 * fraction) : "-";
+}
 
 }  // namespace
 
@@ -117,13 +123,17 @@ double Efficiency::pt_width() const {
   if (pt_residuals.size() < 2) return NAN;
   std::vector<double> sorted = pt_residuals;
   std::sort(sorted.begin(), sorted.end());
-  const auto quantile = [&](double q) { return sorted[std::lround(q * static_cast<double>(sorted.size() - 1))]; };
+  const auto quantile = [&](double q) {
+    return sorted[std::lround(q * static_cast<double>(sorted.size() - 1))];
+  };
   return (quantile(0.8413) - quantile(0.1587)) / 2;
 }
 
 // 30 clusters and 70 rows, of ALICE's 152.
 Qa::Qa(const Detector& detector)
-    : detector_(detector), min_clusters_((detector.n_rows() * 30 + 76) / 152), min_rows_((detector.n_rows() * 70 + 76) / 152) {}
+    : detector_(detector),
+      min_clusters_((detector.n_rows() * 30 + 76) / 152),
+      min_rows_((detector.n_rows() * 70 + 76) / 152) {}
 
 void Qa::add(const Frame& truth, const Frame& result) {
   if (!truth.particles) throw Error("the truth has no particles");
@@ -146,7 +156,8 @@ void Qa::add(const Frame& truth, const Frame& result) {
       ++n_fakes_;
       continue;
     }
-    if (static_cast<size_t>(owner.particle) >= found.size()) throw Error("the label {} is past the last particle", owner.particle);
+    if (static_cast<size_t>(owner.particle) >= found.size())
+      throw Error("the label {} is past the last particle", owner.particle);
     Found& entry = found[owner.particle];
     ++entry.n_tracks;
     if (owner.rows.size() > entry.rows) entry = {entry.n_tracks, track, owner.rows.size()};
@@ -154,11 +165,15 @@ void Qa::add(const Frame& truth, const Frame& result) {
 
   for (size_t i = 0; i < found.size(); ++i) {
     const bool primary = particles.primary[i] != 0;
-    const double pt = primary ? std::hypot(particles.px[i], particles.py[i]) : std::hypot(particles.ref_px[i], particles.ref_py[i]);
+    const double pt = primary ? std::hypot(particles.px[i], particles.py[i])
+                              : std::hypot(particles.ref_px[i], particles.ref_py[i]);
     const double pz = primary ? particles.pz[i] : particles.ref_pz[i];
-    if (particles.charge[i] == 0 || particles.n_rows[i] < min_rows_ || !(pt > findable_pt && std::fabs(pz) < pt * std::sinh(findable_eta))) continue;
+    if (particles.charge[i] == 0 || particles.n_rows[i] < min_rows_ ||
+        !(pt > findable_pt && std::fabs(pz) < pt * std::sinh(findable_eta)))
+      continue;
     const bool measured = found[i].n_tracks > 0 && truth.info.bz != 0;
-    findable_.push_back({primary, pt, found[i].n_tracks, std::min(static_cast<double>(found[i].rows) / particles.n_rows[i], 1.0),
+    findable_.push_back({primary, pt, found[i].n_tracks,
+                         std::min(static_cast<double>(found[i].rows) / particles.n_rows[i], 1.0),
                          measured ? pt_residual(tracks, found[i].best, particles, i) : NAN});
   }
   n_tracks_ += tracks.x.size();
@@ -184,16 +199,20 @@ std::string Qa::report() const {
     const char* name;
     double min_pt, max_pt;
   };
-  constexpr Bin bins[] = {{"0.1-0.2", 0.1, 0.2}, {"0.2-0.5", 0.2, 0.5}, {"0.5-1", 0.5, 1}, {"1-3", 1, 3}, {">3", 3, INFINITY}, {"all", 0, INFINITY}};
+  constexpr Bin bins[] = {{"0.1-0.2", 0.1, 0.2}, {"0.2-0.5", 0.2, 0.5}, {"0.5-1", 0.5, 1},
+                          {"1-3", 1, 3},         {">3", 3, INFINITY},   {"all", 0, INFINITY}};
   constexpr const char* line = "  {:<12}{:>10}{:>14}{:>10}{:>12}{:>12}\n";
-  std::string text = fmt::format("frames: {}\ntracks: {}, of which {} have {} clusters or more; fakes {} %\n", n_frames_, n_tracks_, n_counted_, min_clusters_, percent(fake_rate()));
+  std::string text = fmt::format("frames: {}\ntracks: {}, of which {} have {} clusters or more; fakes {} %\n",
+                                 n_frames_, n_tracks_, n_counted_, min_clusters_, percent(fake_rate()));
   for (const bool primary : {true, false}) {
     if (!primary && sum(false, 0, INFINITY).findable == 0) continue;
     text += primary ? "primaries\n" : "secondaries\n";
-    text += fmt::format(line, "pT, GeV/c", "findable", "efficiency %", "clones %", "complete %", "pT width %");
+    text +=
+        fmt::format(line, "pT, GeV/c", "findable", "efficiency %", "clones %", "complete %", "pT width %");
     for (const Bin& bin : bins) {
       const Efficiency e = sum(primary, bin.min_pt, bin.max_pt);
-      text += fmt::format(line, bin.name, e.findable, percent(e.efficiency()), percent(e.clone_rate()), percent(e.completeness / e.found), percent(e.pt_width()));
+      text += fmt::format(line, bin.name, e.findable, percent(e.efficiency()), percent(e.clone_rate()),
+                          percent(e.completeness / e.found), percent(e.pt_width()));
     }
   }
   return text;

@@ -36,7 +36,8 @@ struct Collision {
 Frame simulate(const Detector& detector, const Simulation& simulation, int frame_number);
 
 /// The same for given collisions. Of `simulation` it takes the field, readout, noise and seed.
-Frame simulate(const Detector& detector, const Simulation& simulation, int frame_number, const std::vector<Collision>& collisions);
+Frame simulate(const Detector& detector, const Simulation& simulation, int frame_number,
+               const std::vector<Collision>& collisions);
 
 std::string to_toml(const Simulation& simulation);
 

@@ -12,14 +12,16 @@ double energy_loss(const Gas& gas, double beta_gamma) {
   constexpr double electron_mass = 0.511e-3;
   const double bg2 = std::pow(std::clamp(beta_gamma, 0.05, 100.0), 2);
   const double beta2 = bg2 / (1 + bg2);
-  return 0.307075e-3 * gas.z_over_a * gas.density * (std::log(2 * electron_mass * bg2 / gas.excitation) / beta2 - 1);
+  return 0.307075e-3 * gas.z_over_a * gas.density *
+         (std::log(2 * electron_mass * bg2 / gas.excitation) / beta2 - 1);
 }
 
 void advance(Particle& particle, double bz, double length) {
   const double across = length / std::hypot(1, particle.tan_lambda);
   const double half_turn = -2.99792458e-4 * bz * particle.charge / particle.pt() * across / 2;
   const Transverse rotation = std::polar(1.0, half_turn);
-  particle.position += particle.direction * rotation * (half_turn == 0 ? across : across * rotation.imag() / half_turn);
+  particle.position +=
+      particle.direction * rotation * (half_turn == 0 ? across : across * rotation.imag() / half_turn);
   particle.direction *= rotation * rotation;
   particle.z += across * particle.tan_lambda;
 }
@@ -29,7 +31,8 @@ void advance(Particle& particle, double bz, double length) {
 std::vector<Step> transport(const Detector& detector, double bz, Particle particle, Random& random) {
   const double length = detector.rows.front().pad_height / 2;
   const double inner_radius = detector.rows.front().x - 8 * length;
-  const double outer_radius = (detector.rows.back().x + detector.rows.back().pad_height) / std::cos(detector.sector_angle() / 2);
+  const double outer_radius =
+      (detector.rows.back().x + detector.rows.back().pad_height) / std::cos(detector.sector_angle() / 2);
   const double minimum_loss = energy_loss(detector.gas, 3.5);
 
   std::vector<Step> steps;
@@ -44,7 +47,8 @@ std::vector<Step> transport(const Detector& detector, double bz, Particle partic
     const double loss = energy_loss(detector.gas, particle.momentum / particle.mass);
     steps.push_back({middle, length, loss / minimum_loss});
     const double energy = std::hypot(particle.momentum, particle.mass);
-    const double angle = 0.0136 * energy / std::pow(particle.momentum, 2) * std::sqrt(length / detector.gas.radiation_length);
+    const double angle =
+        0.0136 * energy / std::pow(particle.momentum, 2) * std::sqrt(length / detector.gas.radiation_length);
     const double secant = std::hypot(1, particle.tan_lambda);
     particle.direction *= std::polar(1.0, angle * secant * random.gauss());
     particle.tan_lambda += angle * secant * secant * random.gauss();

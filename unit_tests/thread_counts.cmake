@@ -1,0 +1,11 @@
+# The output of `reco run` is the same, byte for byte, with any number of threads.
+macro(run)
+  execute_process(COMMAND ${ARGN} OUTPUT_QUIET COMMAND_ERROR_IS_FATAL ANY)
+endmacro()
+
+run(${RECO} simulate -o threads.h5 --collisions 2 --particles 150 --time-bins 100)
+foreach(threads 1 2 8)
+  run(${RECO} run threads.h5 -o threads-${threads}.h5 --threads ${threads})
+  run(${CMAKE_COMMAND} -E compare_files threads-1.h5 threads-${threads}.h5)
+endforeach()
+file(REMOVE threads.h5 threads-1.h5 threads-2.h5 threads-8.h5)

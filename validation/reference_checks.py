@@ -1,0 +1,112 @@
+#!/usr/bin/env python3
+"""Check a build of reco against the reference data: real ALICE events, Geant4 frames and O2's files."""
+
+import argparse
+import json
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import h5py
+import numpy as np
+
+# Per cent: the least primary efficiency, and the most fakes, clones and pT width.
+PHYSICS_LIMITS = {
+    "pp": (98.0, 2.0, 1.0, 0.72),
+    "pbpb-central": (97.5, 2.0, 1.0, 0.80),
+    "pbpb-50khz-short": (98.0, 2.2, 1.0, 0.85),
+}
+
+
+def run(*command: object) -> str:
+    return subprocess.run(
+        [str(word) for word in command], check=True, stdout=subprocess.PIPE, text=True
+    ).stdout
+
+
+def read_table(path: Path, name: str) -> dict[str, Any]:
+    with h5py.File(path) as file:
+        return {key: column[()].astype(np.int64) for key, column in file[f"frames/000000/{name}"].items()}
+
+
+class Checks:
+    def __init__(self, reco: Path, reference: Path, work: Path) -> None:
+        self.reco, self.reference, self.work = reco, reference, work
+        self.result = work / "result.h5"
+        self.outcomes: list[bool] = []
+
+    def expect(self, what: str, value: float, least: float = -np.inf, most: float = np.inf) -> None:
+        self.outcomes.append(least <= value <= most)
+        print(
+            f"{'ok  ' if self.outcomes[-1] else 'FAIL'} {what}: {value:.4g}, in [{least}, {most}]", flush=True
+        )
+
+    def real_events(self) -> None:
+        script, events = self.reference / "public/alice-run1/events.py", self.work / "run1.h5"
+        run(sys.executable, script, "convert", events)
+        run(self.reco, "run", events, "-o", self.result)
+        score = json.loads(run(sys.executable, script, "score", self.result, "--json"))
+        self.expect("real events, found of 306", score["found"], least=300)
+        self.expect("real events, found of 21 without field", score["found_without_field"], least=20)
+        self.expect("real events, duplicates %", 100 * score["duplicates"], most=1)
+        self.expect("real events, median clusters", score["median_clusters"], least=140)
+        self.expect("real events, pT width %", 100 * score["pt_width"], most=2.5)
+
+    def cluster_finder(self) -> None:
+        source = self.reference / "o2/cluster-finder.h5"
+        run(self.reco, "run", source, "-o", self.result, "--until", "clusters")
+        theirs, ours = read_table(source, "clusters"), read_table(self.result, "clusters")
+        matched = 0
+        for row in range(len(theirs["row_offsets"]) - 1):
+            a, b = (slice(*table["row_offsets"][row : row + 2]) for table in (theirs, ours))
+            near = [abs(theirs[axis][a, None] - ours[axis][b]) <= 32 for axis in ("pad", "time")]
+            matched += (near[0] & near[1]).any(axis=1).sum()
+        self.expect("O2's clusters matched %", 100 * matched / len(theirs["pad"]), least=97)
+        self.expect("our clusters over O2's", len(ours["pad"]) / len(theirs["pad"]), most=1.15)
+
+    def simulated_frames(self) -> None:
+        generator, frame = self.work / "make-frames", self.work / "frame.h5"
+        options = (
+            ["-std=c++17", "-O3", "-ffp-contract=off", "-fno-math-errno", "-fopenmp", "-I/usr/include/hdf5/serial"]
+        )
+        run(
+            "g++",
+            *options,
+            self.reference / "generator/make-frames.cpp",
+            "-o",
+            generator,
+            "-lhdf5_serial",
+            "-lzstd",
+        )
+        for preset, (efficiency, fakes, clones, width) in PHYSICS_LIMITS.items():
+            run(generator, preset, frame, "--library", self.reference / "collisions")
+            run(self.reco, "run", frame, "-o", self.result)
+            score = json.loads(run(sys.executable, self.reference / "score.py", frame, self.result, "--json"))
+            self.expect(
+                f"{preset}, efficiency %", 100 * score["primaries"]["all"]["efficiency"], least=efficiency
+            )
+            self.expect(f"{preset}, fakes %", 100 * score["tracks"]["fake_rate"], most=fakes)
+            self.expect(f"{preset}, clones %", 100 * score["primaries"][">0.2"]["clone_rate"], most=clones)
+            self.expect(
+                f"{preset}, pT width %", 100 * score["resolution"]["0.5-1"]["q_over_pt"]["width"], most=width
+            )
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("reco", type=Path, help="the executable")
+    parser.add_argument("reference", type=Path, help="the folder with score.py")
+    args = parser.parse_args()
+    with tempfile.TemporaryDirectory() as work:
+        checks = Checks(args.reco.resolve(), args.reference, Path(work))
+        checks.real_events()
+        checks.cluster_finder()
+        checks.simulated_frames()
+    print(f"{sum(checks.outcomes)} passed, {checks.outcomes.count(False)} failed")
+    return 0 if all(checks.outcomes) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
