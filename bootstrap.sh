@@ -25,7 +25,7 @@ case $action in
 esac
 
 install_packages g++ cmake ninja-build ccache libhdf5-dev libcli11-dev libtomlplusplus-dev \
-  nlohmann-json3-dev libfmt-dev doctest-dev
+  nlohmann-json3-dev libfmt-dev libxxhash-dev doctest-dev
 if [[ -z ${Kokkos_ROOT:-} ]]; then
   build_kokkos openmp -DKokkos_ENABLE_OPENMP=ON
   build_kokkos_kernels openmp

@@ -2,6 +2,7 @@
 #include "clusterer/clusterer.hpp"
 #include "clusterer/moments.hpp"
 #include "clusterer/steps.hpp"
+#include "core/cluster_rows.hpp"
 #include "core/error.hpp"
 
 namespace driftline::clusterer {
@@ -55,7 +56,8 @@ struct BuildClusters {
   DigitTiles tiles;
   Geometry geometry;
   ConstSpan<uint64_t> first_cluster;
-  ClusterTable<Span> out;
+  Span<Cluster> clusters;
+  Span<uint32_t> source;  ///< The digit at each one's peak, if there are labels.
 
   static size_t scratch_bytes(int n_pads) {
     return TileMap<uint32_t>::bytes(n_pads) + 2 * Team::bytes<uint32_t>(PeakOrder::n_words(n_pads)) +
@@ -102,32 +104,57 @@ struct BuildClusters {
       const TileDigit peak = digits[peaks[k] & index_mask];
       if (!peak.owned()) continue;
       const auto cluster = static_cast<int64_t>(first + order.rank(peak));
-      store(cluster, peak, sum_moments(peak_of(k)), map, tiles.slabs[slab].first_bin(), n_pads);
-      if (tiles.source.empty()) continue;
-      const uint32_t digit =
-          tiles.source[static_cast<int64_t>(tiles.offsets[team.item()] + (peaks[k] & index_mask))];
-      out.particle[cluster] = tiles.particle[digit];
-      out.particle2[cluster] = tiles.particle2.empty() ? no_particle : tiles.particle2[digit];
+      clusters[cluster] = describe(peak, sum_moments(peak_of(k)), map, tiles.slabs[slab].first_bin(), n_pads);
+      if (!source.empty())
+        source[cluster] =
+            tiles.source[static_cast<int64_t>(tiles.offsets[team.item()] + (peaks[k] & index_mask))];
     }
   }
 
-  KOKKOS_FUNCTION void store(int64_t cluster, TileDigit peak, const Moments& sum,
-                             const TileMap<uint32_t>& map, int64_t first_bin, int n_pads) const {
+  KOKKOS_FUNCTION static Cluster describe(TileDigit peak, const Moments& sum, const TileMap<uint32_t>& map,
+                                          int64_t first_bin, int n_pads) {
     const Profile pad = profile(sum.charge, sum.pad, sum.pad2);
     const Profile time = profile(sum.charge, sum.time, sum.time2);
-    out.pad[cluster] = static_cast<uint16_t>(peak.pad() * position_scale + pad.mean);
-    out.time[cluster] = static_cast<uint32_t>((first_bin + peak.bin()) * position_scale + time.mean);
-    out.sigma_pad[cluster] = static_cast<uint8_t>(pad.width);
-    out.sigma_time[cluster] = static_cast<uint8_t>(time.width);
-    out.q_max[cluster] = static_cast<uint16_t>((peak.adc() + adc_scale / 2) / adc_scale);
-    out.q_tot[cluster] = static_cast<uint16_t>((sum.charge + moment_scale / 2) / moment_scale);
-
     const int last_pad = peak.pad() < 2 ? 0 : n_pads - 1;
     const bool edge = math::abs(peak.pad() - last_pad) < 2 && charge_of(*map.at(peak.bin(), last_pad)) != 0;
-    out.flags[cluster] = (sum.shared_pad * split_divisor > sum.charge ? cluster_flag::split_pad : 0) |
-                         (sum.shared_time * split_divisor > sum.charge ? cluster_flag::split_time : 0) |
-                         (edge ? cluster_flag::edge : 0) |
-                         (pad.width == 0 || time.width == 0 ? cluster_flag::single : 0);
+    const int flags = (sum.shared_pad * split_divisor > sum.charge ? cluster_flag::split_pad : 0) |
+                      (sum.shared_time * split_divisor > sum.charge ? cluster_flag::split_time : 0) |
+                      (edge ? cluster_flag::edge : 0) |
+                      (pad.width == 0 || time.width == 0 ? cluster_flag::single : 0);
+    return {static_cast<uint32_t>((first_bin + peak.bin()) * position_scale + time.mean),
+            static_cast<uint16_t>(peak.pad() * position_scale + pad.mean),
+            static_cast<uint16_t>((peak.adc() + adc_scale / 2) / adc_scale),
+            static_cast<uint16_t>((sum.charge + moment_scale / 2) / moment_scale),
+            static_cast<uint8_t>(pad.width),
+            static_cast<uint8_t>(time.width),
+            static_cast<uint8_t>(flags)};
+  }
+};
+
+/// From the order of the peaks to the standard order. A centre lies within two bins of its peak, so a
+/// cluster has only its near neighbours to change places with.
+struct OrderRows {
+  ConstSpan<Cluster> by_peak;
+  ConstSpan<uint32_t> source;
+  ConstSpan<int32_t> particle, particle2;
+  ClusterTable<Span> out;
+
+  KOKKOS_FUNCTION void operator()(const Team& team) const {
+    constexpr int64_t reach = 4 * position_scale;
+    const auto begin = static_cast<int64_t>(out.row_offsets[team.item()]);
+    const auto end = static_cast<int64_t>(out.row_offsets[team.item() + 1]);
+    for (int64_t i = begin + team.rank(); i < end; i += team.size()) {
+      const Cluster cluster = by_peak[i];
+      int64_t place = i;
+      for (int64_t j = i - 1; j >= begin && by_peak[j].time + reach >= cluster.time; --j)
+        place -= cluster < by_peak[j] ? 1 : 0;
+      for (int64_t j = i + 1; j < end && by_peak[j].time <= cluster.time + reach; ++j)
+        place += by_peak[j] < cluster ? 1 : 0;
+      store(out, place, cluster);
+      if (source.empty()) continue;
+      out.particle[place] = particle[source[i]];
+      out.particle2[place] = particle2.empty() ? no_particle : particle2[source[i]];
+    }
   }
 };
 
@@ -162,9 +189,13 @@ Clusters find_clusters(const Context& context, const DigitTiles& tiles, Arena& a
   out.particle2 = arena.take<int32_t>(out.particle.size());
   launch(exec, "clusterer::row_offsets", out.row_offsets.size(),
          SetRowOffsets{tiles, geometry.n_rows, first_cluster, out.row_offsets});
+  const BuildClusters build{tiles, geometry, first_cluster, scratch.take<Cluster>(n),
+                            scratch.take<uint32_t>(out.particle.size())};
   launch_teams<Kernel::build_clusters>(exec, "clusterer::build_clusters", tiles.n_tiles(),
-                                       BuildClusters::scratch_bytes(geometry.max_pads),
-                                       BuildClusters{tiles, geometry, first_cluster, out});
+                                       BuildClusters::scratch_bytes(geometry.max_pads), build);
+  launch_teams<Kernel::whole_row>(
+      exec, "clusterer::order_rows", geometry.n_sector_rows(), 0,
+      OrderRows{build.clusters, build.source, tiles.particle, tiles.particle2, out});
   return read_only(out);
 }
 

@@ -5,10 +5,41 @@
 
 namespace driftline::clusterer {
 
+/// A frame's raw pages on the device.
+struct Pages {
+  const RawPages* host;
+  ConstSpan<uint8_t> bytes;
+  ConstSpan<PageEntry> entries;
+  ConstSpan<uint32_t> stream_entries;
+  ConstSpan<PadAddress> pad_map;
+};
+
+Pages upload_pages(const Context& context, const RawPages& pages, Arena& arena);
+
+/// One time bin of a stream or of a link. It has been checked, so reading it needs no tests.
+struct Block {
+  const uint8_t* data;
+  uint32_t time;
+  uint16_t stream;
+  uint16_t n_samples;   ///< 0 if it is empty, damaged or not wanted.
+  uint16_t samples_at;  ///< In the dense format, where its masks end.
+};
+
+/// Checks every page, and adds the damaged ones to `faults`. The blocks refer to the pages' bytes, and to the
+/// arena. Waits.
+ConstSpan<Block> check_pages(const Context& context, const Pages& pages, std::vector<PageFault>& faults,
+                             Arena& arena);
+
 /// Cuts validated digits into tiles. The result refers to the digits' labels. Waits.
 DigitTiles tile_digits(const Context& context, const Digits& digits, Arena& arena);
 
-/// Clusters sorted by sector, row, and the time bin and pad of their peak. Marks the peaks in `tiles`. Waits.
+/// Decodes blocks straight into tiles. Waits.
+DigitTiles tile_pages(const Context& context, const Pages& pages, ConstSpan<Block> blocks, Arena& arena);
+
+/// The digit table of some tiles, without labels. Waits.
+Digits untile_digits(const Context& context, const DigitTiles& tiles, Arena& arena);
+
+/// Clusters in the standard order. Marks the peaks in `tiles`. Waits.
 Clusters find_clusters(const Context& context, const DigitTiles& tiles, Arena& arena);
 
 }  // namespace driftline::clusterer

@@ -22,6 +22,9 @@ if(DRIFTLINE_SANITIZE)
   target_link_options(driftline_options INTERFACE ${sanitizers})
   target_compile_definitions(driftline_options INTERFACE DRIFTLINE_CHECK_INDICES)
 endif()
+if(DRIFTLINE_FUZZ)
+  target_compile_options(driftline_options INTERFACE -fsanitize=fuzzer-no-link)
+endif()
 
 # driftline_kernel_sources(TARGET FILE...): adds sources that include Kokkos. Only these go through
 # the device compiler, which keeps it away from HDF5, TOML, JSON and the command line.

@@ -2,34 +2,12 @@
 #pragma once
 
 #include <optional>
-#include <utility>
-#include <vector>
 
+#include "core/compressed.hpp"
+#include "core/raw_pages.hpp"
 #include "core/tables.hpp"
-#include "policies/runtime.hpp"
 
 namespace driftline {
-
-/// Gives memory that copies quickly to a device, and lets `resize` leave it uninitialised.
-template <class T>
-struct HostAllocator {
-  using value_type = T;
-
-  HostAllocator() = default;
-  template <class U>
-  explicit HostAllocator(const HostAllocator<U>& /*other*/) {}
-
-  T* allocate(size_t n) { return static_cast<T*>(policies::allocate_host(n * sizeof(T))); }
-  void deallocate(T* memory, size_t /*n*/) noexcept { policies::free_host(memory); }
-  template <class U>
-  void construct(U* /*value*/) {}
-
-  bool operator==(const HostAllocator& /*other*/) const { return true; }
-  bool operator!=(const HostAllocator& /*other*/) const { return false; }
-};
-
-template <class T>
-using HostColumn = std::vector<T, HostAllocator<T>>;
 
 using HostDigits = DigitTable<HostColumn>;
 using HostClusters = ClusterTable<HostColumn>;
@@ -39,11 +17,14 @@ using HostCollisions = CollisionTable<HostColumn>;
 
 struct Frame {
   FrameInfo info;
+  std::optional<RawPages> pages;
+  std::optional<Compressed> compressed;
   std::optional<HostDigits> digits;
   std::optional<HostClusters> clusters;
   std::optional<HostTracks> tracks;
   std::optional<HostParticles> particles;
   std::optional<HostCollisions> collisions;
+  std::vector<PageFault> faults;  ///< Of pages that were skipped on the way to this frame.
 };
 
 }  // namespace driftline

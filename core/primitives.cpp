@@ -31,19 +31,6 @@ struct PlaceMembers {
 
 }  // namespace
 
-ClusterTable<Span> take_clusters(Arena& arena, const Geometry& geometry, int64_t n) {
-  ClusterTable<Span> clusters;
-  clusters.row_offsets = arena.take<uint64_t>(geometry.n_sector_rows() + 1);
-  clusters.time = arena.take<uint32_t>(n);
-  clusters.pad = arena.take<uint16_t>(n);
-  clusters.sigma_time = arena.take<uint8_t>(n);
-  clusters.sigma_pad = arena.take<uint8_t>(n);
-  clusters.q_max = arena.take<uint16_t>(n);
-  clusters.q_tot = arena.take<uint16_t>(n);
-  clusters.flags = arena.take<uint8_t>(n);
-  return clusters;
-}
-
 void counts_to_offsets(const Exec& exec, Span<uint32_t> counts) {
   launch_scan(exec, "core::scan", counts.size(), ScanInPlace<uint32_t>{counts});
 }

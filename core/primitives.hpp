@@ -50,9 +50,6 @@ Span<T> filled(const Exec& exec, Arena& arena, int64_t n, T value) {
   return values;
 }
 
-/// An uninitialised table of n clusters in pad and time, without labels.
-ClusterTable<Span> take_clusters(Arena& arena, const Geometry& geometry, int64_t n);
-
 /// Turns n counts, followed by one spare entry, into n + 1 offsets.
 void counts_to_offsets(const Exec& exec, Span<uint32_t> counts);
 void counts_to_offsets(const Exec& exec, Span<uint64_t> counts);

@@ -50,6 +50,9 @@
   X(float, mass, 0.13957F, 0.0005F, 10, "GeV/c^2", "The mass assumed for scattering and energy loss.") \
   X(float, pt_without_field, 0.6F, 0.01F, 1000, "GeV/c", "The pT assumed for scattering where there is no field.") \
   X(int, min_clusters, 15, 4, 255, "", "An output track has at least this many clusters.")
+
+#define DRIFTLINE_COMPRESSION_SETTINGS(X) \
+  X(float, reject_pt, 0.05F, 0, 1000, "GeV/c", "--reject drops the clusters of tracks below this pT.")
 // clang-format on
 
 #define DRIFTLINE_DECLARE_SETTING(type, name, value, ...) type name = value;
@@ -68,6 +71,9 @@ struct TrackerSettings {
 struct MergerSettings {
   DRIFTLINE_MERGER_SETTINGS(DRIFTLINE_DECLARE_SETTING)
 };
+struct CompressionSettings {
+  DRIFTLINE_COMPRESSION_SETTINGS(DRIFTLINE_DECLARE_SETTING)
+};
 
 /// One setting, for listing and changing by name.
 struct Setting {
@@ -83,6 +89,7 @@ struct Settings {
   ErrorSettings errors;
   TrackerSettings tracker;
   MergerSettings merger;
+  CompressionSettings compression;
 
   std::vector<Setting> list();
 

@@ -16,6 +16,7 @@ inline constexpr int max_adc = 4095;
 /// Limits that follow from the types of the columns.
 inline constexpr int64_t max_time_bins = (int64_t{1} << 26) - 1024;
 inline constexpr int64_t max_digits = 4'000'000'000, max_clusters = 1'000'000'000;
+inline constexpr float max_field = 1000;  ///< kG
 
 inline constexpr int32_t no_particle = -1;
 

@@ -12,6 +12,7 @@ struct Track {
   float score;        ///< The log-likelihood against chance.
   float chi2;
   bool crosses_electrode;  ///< Then the origin of its poses is the measured collision time.
+  bool later_leg;          ///< Whether it continues an earlier leg of a looper. Set by the final fit.
 };
 
 }  // namespace driftline

@@ -8,8 +8,6 @@
 namespace driftline {
 namespace {
 
-constexpr float max_field = 1000;  // kG
-
 /// Every column but the offsets must have n entries or, if `optional(name)`, none.
 template <class Table, class Optional>
 void check_lengths(const char* table_name, const Table& table, size_t n, Optional optional) {

@@ -1,7 +1,6 @@
 #include <cmath>
 #include <string_view>
 
-#include "core/validate.hpp"
 #include "io/event_file.hpp"
 
 namespace driftline::io {
@@ -39,7 +38,7 @@ void read_table(const Group& frame, const char* name, int64_t limit, bool labels
 }  // namespace
 
 EventReader::EventReader(const std::string& path)
-    : path_(path), root_(within(path, [&] { return Group::open_file(path); })) {
+    : Source(path), root_(within(path, [&] { return Group::open_file(path); })) {
   within(path_, [&] {
     if (root_.text("format") != event_format)
       throw Error("it is HDF5, but its format attribute is not '{}'", event_format);
@@ -51,11 +50,10 @@ EventReader::EventReader(const std::string& path)
     }
     if (!root_.has("frames")) throw Error("it has no group named frames");
     frame_names_ = root_.group("frames").members();
+    attributes_["format"] = fmt::format("{} version {}", event_format, event_format_version);
+    for (const char* name : {"detector", "made_by", "settings"})
+      attributes_[name] = root_.text(name).value_or("");
   });
-}
-
-std::string EventReader::attribute(const std::string& name) const {
-  return within(path_, [&] { return root_.text(name).value_or(""); });
 }
 
 FrameSummary EventReader::summary(const std::string& name) const {
@@ -74,20 +72,19 @@ FrameSummary EventReader::summary(const std::string& name) const {
   });
 }
 
-Frame EventReader::read(const std::string& name, const Parts& parts, const Detector& detector) const {
-  return within(path_ + ", frame " + name, [&] {
-    const Group group = root_.group("frames/" + name);
-    Frame frame;
-    frame.info = read_info(group);
-    if (parts.digits) read_table(group, "digits", max_digits, parts.labels, frame.digits);
+Frame EventReader::read_parts(const std::string& name, const Parts& parts) const {
+  const Group group = root_.group("frames/" + name);
+  Frame frame;
+  frame.info = read_info(group);
+  if (parts.digits) read_table(group, "digits", max_digits, parts.labels, frame.digits);
+  if (!(parts.earliest && frame.digits)) {
     if (parts.clusters || parts.tracks)
       read_table(group, "clusters", max_clusters, parts.labels, frame.clusters);
     if (parts.tracks) read_table(group, "tracks", max_clusters, false, frame.tracks);
-    if (parts.truth) read_table(group, "particles", max_clusters, false, frame.particles);
-    if (parts.truth) read_table(group, "collisions", max_clusters, false, frame.collisions);
-    validate(frame, detector);
-    return frame;
-  });
+  }
+  if (parts.truth) read_table(group, "particles", max_clusters, false, frame.particles);
+  if (parts.truth) read_table(group, "collisions", max_clusters, false, frame.collisions);
+  return frame;
 }
 
 }  // namespace driftline::io

@@ -52,6 +52,7 @@ struct FinalFit {
     track.path = path.rows(first_row, path.last_row());
     track.inner = pose;
     track.chi2 = chi2;
+    track.later_leg = false;
     track.n_hits = n_hits >= min_clusters && is_sound(pose.state) && chi2 < 1e30F ? n_hits : 0;
   }
 };
@@ -71,8 +72,10 @@ ConstSpan<Track> fit_tracks(const Context& context, const Hits& hits, ConstSpan<
       exec, "merger::final_fit", tracks.size(),
       FinalFit{make_fit_navigator(context, hits), contest_hits<Track>(exec, tracks, hits.size(), scratch),
                context.settings.merger.min_clusters, context.settings.errors.occupancy, tracks});
-  return gather<Track>(
+  const Span<Track> fitted = gather<Track>(
       exec, tracks, select(exec, "merger::select_fitted", tracks.size(), Survives{tracks}, scratch), arena);
+  mark_later_legs(context, hits, fitted);
+  return fitted;
 }
 
 }  // namespace driftline::merger

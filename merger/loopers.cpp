@@ -57,12 +57,11 @@ struct DescribeTurns {
 /// Particles fly away from the central electrode, so the leg before is the one with the longer drift.
 struct FindLegsBefore {
   Geometry geometry;
-  ConstSpan<Track> tracks;
+  Span<Track> tracks;
   ConstSpan<Turn> turns;
   EndGrid ends;
   bool outer;
   float tolerance;
-  Span<uint8_t> later;
 
   KOKKOS_FUNCTION bool meet(const Turn& a, const Turn& b) const {
     if (a.sense * b.sense >= 0) return false;
@@ -85,7 +84,7 @@ struct FindLegsBefore {
 
   KOKKOS_FUNCTION void operator()(int64_t i) const {
     const Turn turn = turns[i];
-    if (!(turn.radius > 0 && turn.slope > 0) || later[i] != 0) return;
+    if (!(turn.radius > 0 && turn.slope > 0) || tracks[i].later_leg) return;
     const Ticks from = turn.time - geometry.ticks(2);
     const Ticks to =
         turn.time + geometry.ticks(math::min(2 + 1.5F * math::pi * turn.radius * turn.slope, max_reach));
@@ -108,7 +107,7 @@ struct FindLegsBefore {
                           2 * tracks[other].n_hits >= tracks[i].n_hits && comes_first(other, i));
       });
     }
-    if (found) later[i] = 1;
+    if (found) tracks[i].later_leg = true;
   }
 
   /// A strict order, so that two flat legs cannot each be the later one.
@@ -120,23 +119,19 @@ struct FindLegsBefore {
 
 }  // namespace
 
-ConstSpan<uint8_t> find_later_legs(const Context& context, const Hits& hits, ConstSpan<Track> tracks,
-                                   Arena& arena) {
+void mark_later_legs(const Context& context, const Hits& hits, Span<Track> tracks) {
   const Exec& exec = context.exec;
-  const Span<uint8_t> later = filled(exec, arena, tracks.size(), uint8_t{0});
   const float tolerance = context.settings.merger.looper_tolerance;
-  if (tolerance == 0) return later;
+  if (tolerance == 0) return;
   for (const bool outer : {true, false}) {
     Arena scratch(context.pool);
     const Span<Turn> turns = scratch.take<Turn>(tracks.size());
     launch(exec, "merger::describe_turns", tracks.size(),
            DescribeTurns{context.geometry, make_medium(context).bend, tracks, outer, turns});
     const EndGrid ends = make_end_grid(context, hits, tracks, outer, scratch);
-    launch<Kernel::match_tracks>(
-        exec, "merger::find_legs_before", tracks.size(),
-        FindLegsBefore{context.geometry, tracks, turns, ends, outer, tolerance, later});
+    launch<Kernel::match_tracks>(exec, "merger::find_legs_before", tracks.size(),
+                                 FindLegsBefore{context.geometry, tracks, turns, ends, outer, tolerance});
   }
-  return later;
 }
 
 }  // namespace driftline::merger

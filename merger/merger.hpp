@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/track.hpp"
+#include "core/trails.hpp"
 
 namespace driftline::merger {
 
@@ -9,11 +10,15 @@ namespace driftline::merger {
 ConstSpan<Track> merge_tracks(const Context& context, const Hits& hits, ConstSpan<SectorTrack> pieces,
                               Arena& arena);
 
-/// Chooses each track's hits afresh, removes the tracks that turn out to be copies, and fits the rest. Waits.
+/// Chooses each track's hits afresh, removes the tracks that turn out to be copies, fits the rest, and marks
+/// the later legs of loopers. Waits.
 ConstSpan<Track> fit_tracks(const Context& context, const Hits& hits, ConstSpan<Track> merged, Arena& arena);
 
 /// The track table, without the later legs of loopers. Waits.
 Tracks write_tracks(const Context& context, const Clusters& clusters, const Hits& hits,
                     ConstSpan<Track> fitted, Arena& arena);
+
+/// The clusters of all tracks and legs, for compression. Waits.
+Trails write_trails(const Context& context, const Hits& hits, ConstSpan<Track> fitted, Arena& arena);
 
 }  // namespace driftline::merger

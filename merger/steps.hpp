@@ -15,8 +15,7 @@ inline Navigator make_fit_navigator(const Context& context, const Hits& hits) {
 /// has no hits left. Waits.
 Span<Track> rebuild(const Context& context, const Hits& hits, ConstSpan<Track> merged, Arena& arena);
 
-/// A flag for each track: whether it continues an earlier leg of the same looper.
-ConstSpan<uint8_t> find_later_legs(const Context& context, const Hits& hits, ConstSpan<Track> tracks,
-                                   Arena& arena);
+/// Marks each track that continues an earlier leg of the same looper.
+void mark_later_legs(const Context& context, const Hits& hits, Span<Track> tracks);
 
 }  // namespace driftline::merger

@@ -6,15 +6,33 @@ namespace driftline::merger {
 namespace {
 
 struct IsFirstLeg {
-  ConstSpan<uint8_t> later;
-  KOKKOS_FUNCTION bool operator()(uint32_t i) const { return later[i] == 0; }
+  ConstSpan<Track> tracks;
+  KOKKOS_FUNCTION bool operator()(uint32_t i) const { return !tracks[i].later_leg; }
 };
 
 struct CountClusters {
   ConstSpan<Track> tracks;
-  ConstSpan<uint32_t> chosen;
   Span<uint64_t> counts;
-  KOKKOS_FUNCTION void operator()(int64_t i) const { counts[i] = tracks[chosen[i]].n_hits; }
+  KOKKOS_FUNCTION void operator()(int64_t i) const { counts[i] = tracks[i].n_hits; }
+};
+
+struct WriteTrails {
+  Hits hits;
+  ConstSpan<Track> tracks;
+  ConstSpan<uint64_t> offsets;
+  Span<uint32_t> clusters;
+  Span<float> q_over_pt;
+  Span<uint8_t> later_leg;
+
+  KOKKOS_FUNCTION void operator()(int64_t i) const {
+    const Track& track = tracks[i];
+    q_over_pt[i] = track.inner.state.q_over_pt;
+    later_leg[i] = track.later_leg;
+    auto slot = static_cast<int64_t>(offsets[i]);
+    for (int k = 0; k < track.path.hits.size(); ++k) {
+      if (track.path.hits[k] != no_hit) clusters[slot++] = hits.cluster[track.path.hits[k]];
+    }
+  }
 };
 
 /// How much further from the central electrode a track of a continuous frame lies than its poses say. It
@@ -34,14 +52,13 @@ KOKKOS_FUNCTION float shift_to_vertex(const Geometry& geometry, float bend, cons
 struct WriteTracks {
   Navigator navigator;
   ConstSpan<Track> tracks;
-  ConstSpan<uint32_t> chosen;
   bool continuous;
   TrackTable<Span> out;
 
   KOKKOS_FUNCTION void operator()(int64_t i) const {
     const Geometry& geometry = navigator.geometry;
     const Hits& hits = navigator.hits;
-    const Track& track = tracks[chosen[i]];
+    const Track& track = tracks[i];
     TrackState state = track.inner.state;
     if (!hits.off_row.empty()) {
       propagate(state, state.x + hits.off_row[track.path.hits[0]], navigator.medium.bend, Material<float>{},
@@ -58,7 +75,6 @@ struct WriteTracks {
     out.z[i] = state.z + geometry.side(track.inner.sector) * shift;
     out.sin_phi[i] = state.sin_phi;
     out.tan_lambda[i] = state.tan_lambda;
-    out.q_over_pt[i] = state.q_over_pt;
     const Covariance<float>& c = state.cov;
     const float triangle[covariance_terms] = {c.y_y,     0,     c.z_z, c.y_sin, 0, c.sin_sin, 0, c.z_tan, 0,
                                               c.tan_tan, c.y_q, 0,     c.sin_q, 0, c.q_q};
@@ -66,30 +82,36 @@ struct WriteTracks {
     out.chi2[i] = track.chi2;
     out.ndf[i] = 2 * track.n_hits - (navigator.medium.has_field() ? 5 : 4);
     out.dedx[i] = 0;
-
-    auto slot = static_cast<int64_t>(out.cluster_offsets[i]);
-    for (int k = 0; k < track.path.hits.size(); ++k) {
-      if (track.path.hits[k] != no_hit) out.cluster_index[slot++] = hits.cluster[track.path.hits[k]];
-    }
   }
 };
 
 }  // namespace
 
+Trails write_trails(const Context& context, const Hits& hits, ConstSpan<Track> fitted, Arena& arena) {
+  const int64_t n = fitted.size();
+  const Span<uint64_t> offsets = arena.take<uint64_t>(n + 1);
+  launch(context.exec, "merger::count_clusters", n, CountClusters{fitted, offsets});
+  const WriteTrails write{hits,
+                          fitted,
+                          offsets,
+                          arena.take<uint32_t>(count_total(context.exec, offsets)),
+                          arena.take<float>(n),
+                          arena.take<uint8_t>(n)};
+  launch<Kernel::walk_path>(context.exec, "merger::write_trails", n, write);
+  return {offsets, write.clusters, write.q_over_pt, write.later_leg};
+}
+
 Tracks write_tracks(const Context& context, const Clusters& /*clusters*/, const Hits& hits,
                     ConstSpan<Track> fitted, Arena& arena) {
   const Exec& exec = context.exec;
   Arena scratch(context.pool);
-  const ConstSpan<uint32_t> chosen =
-      select(exec, "merger::select_first_legs", fitted.size(),
-             IsFirstLeg{find_later_legs(context, hits, fitted, scratch)}, scratch);
-  const int64_t n = chosen.size();
+  const ConstSpan<Track> tracks = gather<Track>(
+      exec, fitted, select(exec, "merger::select_first_legs", fitted.size(), IsFirstLeg{fitted}, scratch),
+      scratch);
+  const int64_t n = tracks.size();
   TrackTable<Span> out;
-  out.cluster_offsets = arena.take<uint64_t>(n + 1);
-  launch(exec, "merger::count_clusters", n, CountClusters{fitted, chosen, out.cluster_offsets});
-  out.cluster_index = arena.take<uint32_t>(count_total(exec, out.cluster_offsets));
-  for (Span<float>* column : {&out.alpha, &out.x, &out.y, &out.z, &out.sin_phi, &out.tan_lambda,
-                              &out.q_over_pt, &out.chi2, &out.dedx}) {
+  for (Span<float>* column :
+       {&out.alpha, &out.x, &out.y, &out.z, &out.sin_phi, &out.tan_lambda, &out.chi2, &out.dedx}) {
     *column = arena.take<float>(n);
   }
   out.covariance = arena.take<float>(n * covariance_terms);
@@ -97,8 +119,14 @@ Tracks write_tracks(const Context& context, const Clusters& /*clusters*/, const 
   out.ndf = arena.take<int32_t>(n);
   launch<Kernel::walk_path>(
       exec, "merger::write_tracks", n,
-      WriteTracks{make_fit_navigator(context, hits), fitted, chosen, context.frame.continuous, out});
-  return read_only(out);
+      WriteTracks{make_fit_navigator(context, hits), tracks, context.frame.continuous, out});
+
+  const Trails trails = write_trails(context, hits, tracks, arena);
+  Tracks result = read_only(out);
+  result.cluster_offsets = trails.offsets;
+  result.cluster_index = trails.clusters;
+  result.q_over_pt = trails.q_over_pt;
+  return result;
 }
 
 }  // namespace driftline::merger

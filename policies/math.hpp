@@ -66,6 +66,11 @@ KOKKOS_FORCEINLINE_FUNCTION uint32_t integer_sqrt(uint32_t value) {
 KOKKOS_FORCEINLINE_FUNCTION int popcount(uint32_t bits) {
 #if defined(__CUDA_ARCH__)
   return __popc(bits);
+#elif defined(__x86_64__) && !defined(__POPCNT__)
+  // Without the instruction, the built-in would be a library call.
+  bits -= bits >> 1 & 0x55555555;
+  bits = (bits & 0x33333333) + (bits >> 2 & 0x33333333);
+  return static_cast<int>(((bits + (bits >> 4)) & 0x0F0F0F0F) * 0x01010101 >> 24);
 #else
   return __builtin_popcount(bits);
 #endif
@@ -80,6 +85,15 @@ KOKKOS_FORCEINLINE_FUNCTION int lowest_bit(uint32_t bits) {
 #endif
 }
 
+/// The number of bits up to the highest that is set; 0 for 0.
+KOKKOS_FORCEINLINE_FUNCTION int bit_width(uint32_t bits) {
+#if defined(__CUDA_ARCH__)
+  return 32 - __clz(bits);
+#else
+  return bits == 0 ? 0 : 32 - __builtin_clz(bits);
+#endif
+}
+
 }  // namespace driftline::math
 
 /// Unrolls a short loop of fixed length, so that its index is a constant in each copy.
@@ -88,5 +102,5 @@ KOKKOS_FORCEINLINE_FUNCTION int lowest_bit(uint32_t bits) {
 #elif defined(__CUDACC__)
 #define DRIFTLINE_UNROLL
 #else
-#define DRIFTLINE_UNROLL _Pragma("GCC unroll 8")
+#define DRIFTLINE_UNROLL _Pragma("GCC unroll 16")
 #endif

@@ -29,12 +29,13 @@ struct alignas(16) Header {
 
 }  // namespace
 
-Runtime::Runtime(int threads, int device) {
+Runtime::Runtime(int threads, int device) : owner_(!Kokkos::is_initialized()) {
   const int devices = count_devices();
   if (devices == 0 || device >= devices) {
     throw std::runtime_error("there is no device " + std::to_string(device < 0 ? 0 : device) + ": this " +
                              Exec::name() + " build sees " + std::to_string(devices));
   }
+  if (!owner_) return;
 #if KOKKOS_VERSION >= 30700
   Kokkos::InitializationSettings settings;
   if (threads > 0) settings.set_num_threads(threads);
@@ -49,7 +50,9 @@ Runtime::Runtime(int threads, int device) {
   Kokkos::initialize(settings);
 }
 
-Runtime::~Runtime() { Kokkos::finalize(); }
+Runtime::~Runtime() {
+  if (owner_) Kokkos::finalize();
+}
 
 std::string describe_backend() {
   if (!device_is_host || single_threaded) return Exec::name();

@@ -6,7 +6,8 @@
 
 namespace driftline::policies {
 
-/// Keeps Kokkos initialised. Everything that holds Kokkos memory must be destroyed first.
+/// Keeps Kokkos initialised, unless the program has done that itself.
+/// Everything that holds Kokkos memory must be destroyed first.
 class Runtime {
  public:
   /// 0 threads and device -1 leave the choice to Kokkos.
@@ -14,6 +15,9 @@ class Runtime {
   ~Runtime();
   Runtime(const Runtime&) = delete;
   Runtime& operator=(const Runtime&) = delete;
+
+ private:
+  bool owner_;
 };
 
 /// Such as "OpenMP, 16 threads" or "Cuda".

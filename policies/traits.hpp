@@ -8,6 +8,8 @@ enum class Architecture { other, cpu, nvidia, amd };
 /// Kernels that are tuned alike share a row of the table.
 enum class Kernel {
   streaming,  ///< A few loads and stores for each element.
+  check_pages,
+  tile_pages,
   tile_digits,
   noisy_pads,
   find_peaks,
@@ -19,6 +21,8 @@ enum class Kernel {
   walk_path,   ///< One thread reads a track's hits, with little arithmetic.
   fit_path,    ///< One thread runs a Kalman filter along a track.
   match_tracks,
+  count_symbols,
+  code_chunks,
 };
 
 struct Launch {
@@ -37,6 +41,8 @@ struct TraitsRow {
 inline constexpr TraitsRow traits_table[] = {
     //                       default    CPU           NVIDIA     AMD
     {Kernel::streaming,      {256, 1},  {1, 0, 0},    {},        {}},
+    {Kernel::check_pages,    {64, 1},   {1, 0, 16},   {},        {}},
+    {Kernel::tile_pages,     {256, 1},  {1, 0, 1},    {256, 4},  {}},
     {Kernel::tile_digits,    {256, 1},  {1, 0, 1},    {512, 2},  {}},
     {Kernel::noisy_pads,     {128, 1},  {1, 0, 4},    {},        {}},
     {Kernel::find_peaks,     {128, 1},  {1, 0, 32},   {128, 8},  {256, 1}},
@@ -48,6 +54,8 @@ inline constexpr TraitsRow traits_table[] = {
     {Kernel::walk_path,      {64, 1},   {1, 0, 256},  {},        {}},
     {Kernel::fit_path,       {64, 1},   {1, 0, 64},   {64, 8},   {}},
     {Kernel::match_tracks,   {64, 1},   {1, 0, 128},  {},        {}},
+    {Kernel::count_symbols,  {256, 1},  {1, 0, 1},    {1024, 1}, {}},
+    {Kernel::code_chunks,    {64, 1},   {1, 0, 8},    {32, 1},   {}},
 };
 // clang-format on
 

@@ -14,28 +14,36 @@ double median(std::vector<double> values) {
 
 }  // namespace
 
-void bench_command(const JobOptions& options, int repeat, bool json, std::ostream& out) {
-  Job job(options);
+void bench_command(const JobOptions& options, const Wanted& wanted, int repeat, bool json,
+                   const Console& console) {
+  Job job(options, console.warnings);
+  std::ostream& out = console.out;
+  io::Parts parts;
+  parts.earliest = true;
   // Each repetition is the sum over all frames, but only one frame is in memory at a time.
   std::vector<std::vector<StageTime>> stage_times(repeat);
   std::vector<double> totals(repeat);
   size_t n_clusters = 0;
   size_t n_tracks = 0;
+  size_t n_words = 0;
   Frame result;
-  for (const std::string& name : job.frame_names()) {
-    const Frame input = job.read(name, false);
+  for (const std::string& name : job.source().frame_names()) {
+    const Frame input = job.read(name, parts);
     std::vector<StageTime> warm_up;
-    job.reconstruct(name, input, result, warm_up);
+    job.process(name, input, wanted, result, warm_up);
+    job.report_faults(name, result);
     for (int i = 0; i < repeat; ++i) {
       const auto start = std::chrono::steady_clock::now();
-      job.reconstruct(name, input, result, stage_times[i]);
+      job.process(name, input, wanted, result, stage_times[i]);
       totals[i] +=
           std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start).count();
     }
     n_clusters += (input.clusters ? input : result).clusters->row_offsets.back();
+    n_words += result.compressed ? result.compressed->words.size() : 0;
     n_tracks += result.tracks ? result.tracks->x.size() : 0;
   }
 
+  job.warn_of_assumed_field();
   std::vector<StageTime> stages = stage_times.front();
   for (size_t stage = 0; stage < stages.size(); ++stage) {
     std::vector<double> values(repeat);
@@ -52,13 +60,14 @@ void bench_command(const JobOptions& options, int repeat, bool json, std::ostrea
     return;
   }
   nlohmann::ordered_json report{{"backend", policies::describe_backend()},
-                                {"frames", job.frame_names().size()},
+                                {"frames", job.source().frame_names().size()},
                                 {"repeat", repeat},
                                 {"clusters", n_clusters},
                                 {"tracks", n_tracks},
                                 {"total_ms", median(totals)},
                                 {"stages", nlohmann::ordered_json::object()},
                                 {"peak_bytes", job.graph().peak_bytes()}};
+  if (wanted.compressed) report["compressed_bytes"] = n_words * sizeof(uint16_t);
   for (const StageTime& stage : stages) report["stages"][stage.name] = stage.ms;
   out << report.dump(2) << '\n';
 }

@@ -1,6 +1,7 @@
 #include <CLI/CLI.hpp>
 #include <algorithm>
 
+#include "io/dlz_file.hpp"
 #include "reco/commands.hpp"
 
 namespace driftline {
@@ -20,20 +21,64 @@ void add_settings_options(CLI::App& command, JobOptions& job) {
       ->allow_extra_args(false);
 }
 
-void add_job_options(CLI::App& command, JobOptions& job) {
-  command.add_option("input", job.input, "An event file with digits or clusters")
-      ->required()
-      ->type_name("IN");
-  command.add_option("--from", job.from, "The table to start from (default: the earliest in the file)")
-      ->transform(one_of({"digits", "clusters"}));
-  command.add_option("--until", job.until, "The last table to make (default: tracks)")
-      ->transform(one_of({"clusters", "tracks"}));
+void add_machine_options(CLI::App& command, JobOptions& job) {
   command.add_option("--threads", job.threads, "CPU threads (default: all)")->check(CLI::Range(1, 512));
   command.add_option("--device", job.device, "The GPU to use (default: the first)")
       ->check(CLI::Range(0, 255));
-  command.add_option("--detector", job.detector, "The detector (default: the one that the file names)")
+}
+
+void add_from_option(CLI::App& command, JobOptions& job) {
+  command.add_option("--from", job.from, "The table to start from (default: the earliest in the input)")
+      ->transform(one_of({"digits", "clusters"}));
+}
+
+void add_input_options(CLI::App& command, JobOptions& job) {
+  command.add_option("input", job.input, "An event file, ALICE raw pages, an O2 dump folder or a .dlz file")
+      ->required()
+      ->type_name("IN");
+  command.add_option("--detector", job.detector, "The detector (default: the one that the input names)")
       ->transform(one_of(detector_names()));
+  command.add_option("--bz", job.bz, "The field in kG, in place of the input's; raw pages have none")
+      ->check([](const std::string& text) {
+        return std::fabs(std::atof(text.c_str())) <= max_field ? "" : "it must be within +-1000 kG";
+      });
+  add_machine_options(command, job);
+  const char* pages = "ALICE pages";
+  command
+      .add_option("--pad-map", job.pad_map,
+                  "For link-based pages: the CSV, or a folder with ALICE's four tables")
+      ->type_name("PATH")
+      ->group(pages);
+  command
+      .add_option("--first-orbit", job.first_orbit,
+                  "The frame's first orbit (default: the dump's, or the earliest page's)")
+      ->group(pages);
+  command.add_flag("--strict", job.strict, "Stop at a damaged page, rather than skip it")->group(pages);
+}
+
+void add_job_options(CLI::App& command, JobOptions& job) {
+  add_input_options(command, job);
+  add_from_option(command, job);
   add_settings_options(command, job);
+}
+
+void add_until_option(CLI::App& command, Wanted& wanted) {
+  command
+      .add_option_function<std::string>(
+          "--until", [&](const std::string& table) { wanted.tracks = table == "tracks"; },
+          "The last table to make (default: tracks)")
+      ->transform(one_of({"clusters", "tracks"}));
+}
+
+/// They apply only with `compressing`, if there is such an option.
+void add_lossy_options(CLI::App& command, Wanted& wanted, CLI::Option* compressing) {
+  for (CLI::Option* option :
+       {command.add_flag("--round", wanted.round, "Compress charges to 4 significant bits and widths to 3"),
+        command.add_flag("--reject", wanted.reject,
+                         "Do not compress the clusters of loopers' later legs, or of tracks below "
+                         "compression.reject_pt")}) {
+    if (compressing != nullptr) option->needs(compressing);
+  }
 }
 
 void add_simulation_options(CLI::App& command, validation::Simulation& simulation) {
@@ -73,33 +118,79 @@ int run_command_line(std::vector<std::string> arguments, std::ostream& out, std:
   const auto add_command = [&](const char* name, const char* help, const std::function<void()>& action) {
     return app.add_subcommand(name, help)->footer("")->callback(action);
   };
+  const Console console{out, err};
   JobOptions job;
-  std::string output;
-  const auto add_output = [&](CLI::App& command) {
-    command.add_option("-o,--output", output, "The event file to write")->required()->type_name("OUT.h5");
+  RunOptions outputs;
+  std::string& output = outputs.output;
+  const auto add_output = [&](CLI::App& command, std::string& path, const char* help, const char* form) {
+    command.add_option("-o,--output", path, help)
+        ->required()
+        ->type_name(form)
+        ->check([](const std::string& text) { return text.empty() ? "it is empty" : ""; });
+  };
+  const auto add_event_output = [&](CLI::App& command) {
+    add_output(command, output, "The event file to write", "OUT.h5");
   };
 
-  CLI::App& run = *add_command("run", "Reconstruct digits or clusters into clusters and tracks",
-                               [&] { run_command(job, output, out); });
-  add_output(run);
+  CLI::App& run = *add_command("run", "Reconstruct pages, digits or clusters into clusters and tracks",
+                               [&] { run_command(job, outputs, console); });
+  add_event_output(run);
   add_job_options(run, job);
+  add_until_option(run, outputs.wanted);
+  add_lossy_options(run, outputs.wanted,
+                    run.add_option("--compressed", outputs.compressed, "Write the compressed clusters too")
+                        ->type_name("OUT.dlz"));
 
   int repeat = 5;
   bool json = false;
-  CLI::App& bench = *add_command("bench", "Time the reconstruction, from host memory to host memory",
-                                 [&] { bench_command(job, repeat, json, out); });
+  CLI::App& bench = *add_command("bench", "Time the reconstruction, from host memory to host memory", [&] {
+    outputs.wanted.round = true;
+    bench_command(job, outputs.wanted, repeat, json, console);
+  });
   add_job_options(bench, job);
+  add_until_option(bench, outputs.wanted);
+  bench.add_flag("--compress", outputs.wanted.compressed,
+                 "Include compression, with the precision of --round");
   bench.add_option("--repeat", repeat, "Timed runs after the warm-up; their median is shown")
       ->check(CLI::Range(1, 10000))
       ->capture_default_str();
   bench.add_flag("--json", json, "Print JSON");
+
+  const auto run_without_tracks = [&] {
+    outputs.wanted.tracks = false;
+    run_command(job, outputs, console);
+  };
+  CLI::App& compress = *add_command("compress", "Compress clusters, along the input's tracks if it has any",
+                                    run_without_tracks);
+  add_output(compress, outputs.compressed, "The file to write", "OUT.dlz");
+  add_job_options(compress, job);
+  add_lossy_options(compress, outputs.wanted, nullptr);
+
+  CLI::App& decompress = *add_command("decompress", "Turn compressed clusters back into an event file", [&] {
+    const io::DlzReader must_be_compressed(job.input);
+    run_without_tracks();
+  });
+  decompress.add_option("input", job.input, "A file of compressed clusters")->required()->type_name("IN.dlz");
+  add_event_output(decompress);
+  add_machine_options(decompress, job);
+
+  std::string to = "h5";
+  CLI::App& convert =
+      *add_command("convert", "Decode ALICE's files into an event file, or encode them from one",
+                   [&] { convert_command(job, output, to, console); });
+  add_output(convert, output, "The file or, for a dump, the folder to write", "OUT");
+  convert.add_option("--to", to, "The format to write")
+      ->transform(one_of({"h5", "row10", "row12", "link", "dense", "o2-dump"}))
+      ->capture_default_str();
+  add_input_options(convert, job);
+  add_from_option(convert, job);
 
   validation::Simulation simulation;
   std::string detector = "alice-run3";
   int n_frames = 1;
   CLI::App& simulate = *add_command("simulate", "Make frames of digits, with their truth",
                                     [&] { simulate_command(simulation, detector, n_frames, output, out); });
-  add_output(simulate);
+  add_event_output(simulate);
   simulate.add_option("--detector", detector, "The detector")
       ->transform(one_of(detector_names()))
       ->capture_default_str();
@@ -115,10 +206,8 @@ int run_command_line(std::vector<std::string> arguments, std::ostream& out, std:
   qa.add_option("truth", file, "A simulated event file")->required()->type_name("TRUTH");
   qa.add_option("result", result, "What 'reco run' made of it")->required()->type_name("RESULT");
 
-  add_command("info", "Say what a file holds", [&] { info_command(file, out); })
-      ->add_option("file", file, "An event file")
-      ->required()
-      ->type_name("FILE");
+  add_input_options(*add_command("info", "Say what an input holds", [&] { info_command(job, console); }),
+                    job);
   add_settings_options(*add_command("settings", "Print every setting, with its unit and help, as TOML",
                                     [&] { out << load_settings(job).to_toml(true); }),
                        job);

@@ -13,9 +13,23 @@ namespace driftline {
 /// Parses the arguments, runs the command, and returns the exit status.
 int run_command_line(std::vector<std::string> arguments, std::ostream& out, std::ostream& err);
 
-void run_command(const JobOptions& options, const std::string& output, std::ostream& out);
-void bench_command(const JobOptions& options, int repeat, bool json, std::ostream& out);
-void info_command(const std::string& path, std::ostream& out);
+struct Console {
+  std::ostream &out, &warnings;
+};
+
+struct RunOptions {
+  std::string output, compressed;  ///< The event file and the .dlz; either may be empty.
+  Wanted wanted;
+};
+
+/// Serves `run`, `compress` and `decompress`.
+void run_command(const JobOptions& options, const RunOptions& run, const Console& console);
+void bench_command(const JobOptions& options, const Wanted& wanted, int repeat, bool json,
+                   const Console& console);
+/// `to` is "h5", "o2-dump" or a page format.
+void convert_command(const JobOptions& options, const std::string& output, const std::string& to,
+                     const Console& console);
+void info_command(const JobOptions& options, const Console& console);
 void qa_command(const std::string& truth_path, const std::string& result_path, std::ostream& out);
 void simulate_command(const validation::Simulation& simulation, const std::string& detector_name,
                       int n_frames, const std::string& output, std::ostream& out);

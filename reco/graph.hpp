@@ -16,6 +16,9 @@ namespace driftline {
 /// The tables that are wanted in host memory.
 struct Wanted {
   bool clusters = true, tracks = true;
+  bool digits = false;
+  bool compressed = false;
+  bool round = false, reject = false;  ///< How they are compressed.
 };
 
 struct StageTime {
@@ -34,8 +37,9 @@ class Graph {
   /// Is told each stage's name as it starts, and the fraction of the stages that are done.
   using Progress = std::function<void(const char* stage, double done)>;
 
-  /// Starts from the digits of a validated `input` or, if it has none, from its clusters. Puts those of
-  /// the wanted tables that it had to make into `output`, whose memory it reuses.
+  /// Starts from the earliest table of a validated `input`. Puts those of the wanted tables that it had to
+  /// make into `output`, whose memory it reuses, along with the faults of any pages. Compression follows
+  /// the tracks that it finds or, if it starts from clusters and has no reason to find any, the input's.
   std::vector<StageTime> run(const Frame& input, const Wanted& wanted, Frame& output,
                              const Progress& progress = {});
 

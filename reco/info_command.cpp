@@ -13,25 +13,39 @@ std::string printable(std::string text) {
   return text;
 }
 
+/// Pages are checked in full, which needs no pad map.
+io::FrameSummary summarise_checked(Job& job, const std::string& name) {
+  const Frame input = job.read(name, {});
+  Frame checked;
+  std::vector<StageTime> times;
+  job.process(name, input, {false, false}, checked, times);
+  job.report_faults(name, checked);
+  io::FrameSummary summary = io::summarise(input);
+  if (input.pages) summary.tables["damaged pages"] = checked.faults.size();
+  return summary;
+}
+
 }  // namespace
 
-void info_command(const std::string& path, std::ostream& out) {
-  const io::EventReader reader(path);
-  std::string text = fmt::format("{}: {} version {}\n", path, io::event_format, io::event_format_version);
+void info_command(const JobOptions& options, const Console& console) {
+  const std::unique_ptr<io::Source> source = io::open_source(options.input, options.first_orbit);
+  std::optional<Job> job;
+  if (source->may_hold_pages()) job.emplace(options, console.warnings);
+  std::string text = fmt::format("{}: {}\n", options.input, source->attribute("format"));
   for (const char* name : {"detector", "made_by"}) {
-    if (const std::string value = reader.attribute(name); !value.empty())
+    if (const std::string value = source->attribute(name); !value.empty())
       text += fmt::format("{}: {}\n", name, printable(value));
   }
-  text += fmt::format("frames: {}\n", reader.frame_names().size());
-  for (const std::string& name : reader.frame_names()) {
-    const io::FrameSummary summary = reader.summary(name);
-    text += fmt::format("  {}  {}, {} time bins, bz {:g} kG", printable(name),
-                        summary.info.continuous ? "continuous" : "triggered", summary.info.n_time_bins,
-                        summary.info.bz);
+  text += fmt::format("frames: {}\n", source->frame_names().size());
+  for (const std::string& name : source->frame_names()) {
+    const io::FrameSummary summary = job ? summarise_checked(*job, name) : source->summary(name);
+    text += fmt::format("  {}  {}, {} time bins", printable(name),
+                        summary.info.continuous ? "continuous" : "triggered", summary.info.n_time_bins);
+    if (source->has_field() || options.bz) text += fmt::format(", bz {:g} kG", summary.info.bz);
     for (const auto& [table, length] : summary.tables) text += fmt::format(", {} {}", length, table);
     text += '\n';
   }
-  out << text;
+  console.out << text;
 }
 
 }  // namespace driftline

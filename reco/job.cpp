@@ -1,7 +1,9 @@
 #include "reco/job.hpp"
 
 #include <algorithm>
+#include <filesystem>
 
+#include "io/pages.hpp"
 #include "io/settings_file.hpp"
 
 namespace driftline {
@@ -13,40 +15,69 @@ Settings load_settings(const JobOptions& options) {
   return settings;
 }
 
-Detector detector_of(const io::EventReader& reader, const std::string& name) {
+Detector detector_of(const io::Source& source, const std::string& name) {
   if (!name.empty()) return find_detector(name);
-  const std::string named = reader.attribute("detector");
-  if (named.empty()) throw Error("{}: it names no detector; give --detector", reader.path());
-  return within(reader.path(), [&] { return find_detector(named); });
+  const std::string named = source.attribute("detector");
+  if (named.empty()) throw Error("{}: it names no detector; give --detector", source.path());
+  return within(source.path(), [&] { return find_detector(named); });
 }
 
-Job::Job(const JobOptions& options)
+void refuse_same_file(const std::string& input, const std::string& output) {
+  std::error_code absent;
+  if (std::filesystem::equivalent(input, output, absent))
+    throw Error("{}: the output would replace the input", output);
+}
+
+Job::Job(const JobOptions& options, std::ostream& warnings)
     : options_(options),
+      warnings_(warnings),
       settings_(load_settings(options)),
-      reader_(options.input),
-      detector_(detector_of(reader_, options.detector)),
+      source_(io::open_source(options.input, options.first_orbit)),
+      detector_(detector_of(*source_, options.detector)),
       runtime_(options.threads, options.device),
+      pad_map_(options.pad_map.empty() ? PadMap() : io::read_pad_map(options.pad_map)),
       graph_(detector_, settings_) {}
 
-Frame Job::read(const std::string& name, bool labels) const {
-  const io::FrameSummary summary = reader_.summary(name);
-  const auto has = [&](const std::string& table) { return summary.tables.count(table) > 0; };
-  const std::string from = !options_.from.empty() ? options_.from : has("digits") ? "digits" : "clusters";
-  if (!has(from)) {
+Frame Job::read(const std::string& name, io::Parts parts) const {
+  parts.digits = options_.from != "clusters";
+  parts.clusters = options_.from != "digits";
+  Frame frame = source_->read(name, parts, detector_);
+  if (!frame.pages && !frame.digits && !frame.compressed && !frame.clusters) {
     throw Error("{}, frame {}: it has {}", options_.input, name,
-                options_.from.empty() ? "neither digits nor clusters" : "no " + from);
+                options_.from.empty() ? "neither digits nor clusters" : "no " + options_.from);
   }
-  io::Parts parts;
-  (from == "digits" ? parts.digits : parts.clusters) = true;
-  parts.labels = labels;
-  return reader_.read(name, parts, detector_);
+  if (options_.bz) frame.info.bz = *options_.bz;
+  if (frame.pages) frame.pages->pad_map = pad_map_;
+  return frame;
 }
 
-void Job::reconstruct(const std::string& name, const Frame& input, Frame& output,
-                      std::vector<StageTime>& times, const Graph::Progress& progress) {
-  const std::vector<StageTime> stages = within(options_.input + ", frame " + name, [&] {
-    return graph_.run(input, {true, options_.until == "tracks"}, output, progress);
-  });
+void Job::warn_of_assumed_field() const {
+  if (source_->has_field() || options_.bz) return;
+  warnings_ << fmt::format("reco: {}: raw pages do not give the field, so {} kG is assumed; --bz sets it\n",
+                           options_.input, io::nominal_bz);
+}
+
+void Job::report_faults(const std::string& name, const Frame& output) const {
+  if (output.faults.empty()) return;
+  std::vector<PageFault> faults = output.faults;
+  std::sort(faults.begin(), faults.end(),
+            [](const PageFault& a, const PageFault& b) { return a.offset < b.offset; });
+  const std::string place = options_.input + ", frame " + name;
+  if (options_.strict)
+    throw Error("{}: {}, the first at {}", place, counted(faults.size(), "damaged page"),
+                describe(faults.front()));
+  constexpr size_t most_shown = 100;
+  for (size_t i = 0; i < std::min(faults.size(), most_shown); ++i)
+    warnings_ << fmt::format("reco: {}: damaged page at {}\n", place, describe(faults[i]));
+  warnings_ << fmt::format(
+      "reco: {}: {} skipped{}\n", place, counted(faults.size(), "damaged page"),
+      faults.size() > most_shown ? fmt::format(", of which the first {} are shown", most_shown) : "");
+}
+
+void Job::process(const std::string& name, const Frame& input, const Wanted& wanted, Frame& output,
+                  std::vector<StageTime>& times, const Graph::Progress& progress) {
+  const std::vector<StageTime> stages =
+      within(options_.input + ", frame " + name, [&] { return graph_.run(input, wanted, output, progress); });
   for (const StageTime& stage : stages) {
     const auto known = std::find_if(times.begin(), times.end(),
                                     [&](const StageTime& time) { return time.name == stage.name; });

@@ -1,11 +1,12 @@
-// What `run` and `bench` share: an input, its detector and settings, and a graph to put it through.
+// What the commands share: an input, its detector and settings, and a graph to put it through.
 #pragma once
 
 #include <optional>
+#include <ostream>
 #include <string>
 #include <vector>
 
-#include "io/event_file.hpp"
+#include "io/source.hpp"
 #include "policies/runtime.hpp"
 #include "reco/graph.hpp"
 
@@ -14,41 +15,57 @@ namespace driftline {
 struct JobOptions {
   std::string input;
   std::string from;  ///< "digits", "clusters", or empty for the earliest table that a frame has.
-  std::string until = "tracks";
   int threads = 0, device = -1;
   std::string detector;  ///< Empty for the one that the input names.
   std::string config;
   std::vector<std::string> assignments;
+  std::optional<uint32_t> first_orbit;
+  std::optional<float> bz;  ///< Replaces the input's field.
+  std::string pad_map;
+  bool strict = false;  ///< A damaged page is an error.
 };
 
 /// The file's settings, then the assignments, over the defaults.
 Settings load_settings(const JobOptions& options);
 
-/// The detector of that name or, if it is empty, the one that the file names.
-Detector detector_of(const io::EventReader& reader, const std::string& name);
+/// The detector of that name or, if it is empty, the one that the input names.
+Detector detector_of(const io::Source& source, const std::string& name);
+
+/// Throws an Error if writing to `output` would destroy `input`.
+void refuse_same_file(const std::string& input, const std::string& output);
 
 class Job {
  public:
-  explicit Job(const JobOptions& options);
+  /// Damaged pages and assumptions are reported to `warnings`.
+  Job(const JobOptions& options, std::ostream& warnings);
 
-  const std::vector<std::string>& frame_names() const { return reader_.frame_names(); }
+  const io::Source& source() const { return *source_; }
   const Detector& detector() const { return detector_; }
   const Settings& settings() const { return settings_; }
+  const PadMap& pad_map() const { return pad_map_; }
   const Graph& graph() const { return graph_; }
 
-  /// A frame with the one table to start from.
-  Frame read(const std::string& name, bool labels) const;
+  /// A frame with the table to start from, and such of the other parts as it has.
+  Frame read(const std::string& name, io::Parts parts) const;
 
-  /// Adds the stages' times to `times`.
-  void reconstruct(const std::string& name, const Frame& input, Frame& output, std::vector<StageTime>& times,
-                   const Graph::Progress& progress = {});
+  /// Says so if the field had to be assumed.
+  void warn_of_assumed_field() const;
+
+  /// Runs the graph, and adds the stages' times to `times`.
+  void process(const std::string& name, const Frame& input, const Wanted& wanted, Frame& output,
+               std::vector<StageTime>& times, const Graph::Progress& progress = {});
+
+  /// Reports the damaged pages of a processed frame or, if strict, throws an Error for the first.
+  void report_faults(const std::string& name, const Frame& output) const;
 
  private:
   JobOptions options_;
+  std::ostream& warnings_;
   Settings settings_;
-  io::EventReader reader_;
+  std::unique_ptr<io::Source> source_;
   Detector detector_;
   policies::Runtime runtime_;
+  PadMap pad_map_;
   Graph graph_;
 };
 
@@ -56,5 +73,10 @@ double total_ms(const std::vector<StageTime>& times);
 
 /// A line for each stage.
 std::string format_times(const std::vector<StageTime>& times);
+
+/// Such as "1 frame" or "2 frames".
+inline std::string counted(size_t n, const std::string& thing) {
+  return fmt::format("{} {}{}", n, thing, n == 1 ? "" : "s");
+}
 
 }  // namespace driftline

@@ -1,3 +1,4 @@
+#include "io/event_file.hpp"
 #include "reco/commands.hpp"
 #include "validation/qa.hpp"
 

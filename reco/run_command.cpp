@@ -3,6 +3,8 @@
 #include <cstdio>
 #include <filesystem>
 
+#include "io/dlz_file.hpp"
+#include "io/event_file.hpp"
 #include "reco/commands.hpp"
 
 namespace driftline {
@@ -32,46 +34,93 @@ class ProgressBar {
   bool shown_ = isatty(STDERR_FILENO) != 0;
 };
 
+struct Totals {
+  size_t digits = 0, clusters = 0, tracks = 0, damaged_pages = 0;
+  size_t compressed_clusters = 0, rejected = 0, compressed_bytes = 0;
+  std::vector<StageTime> times;
+};
+
+void print_summary(const Job& job, const RunOptions& run, const Totals& totals, std::ostream& out) {
+  const std::string frames =
+      fmt::format("{} of {}", counted(job.source().frame_names().size(), "frame"), job.detector().name);
+  if (!run.output.empty()) {
+    out << fmt::format("{}: {}, ", run.output, frames);
+    if (totals.damaged_pages > 0) out << counted(totals.damaged_pages, "damaged page") << ", ";
+    if (totals.digits > 0) out << fmt::format("{} digits, ", totals.digits);
+    out << fmt::format("{} clusters{}\n", totals.clusters,
+                       run.wanted.tracks ? fmt::format(", {} tracks", totals.tracks) : "");
+  }
+  if (!run.compressed.empty()) {
+    out << fmt::format("{}: {}, {} clusters in {} bytes", run.compressed, frames, totals.compressed_clusters,
+                       totals.compressed_bytes);
+    if (totals.compressed_clusters > 0) {
+      out << fmt::format(", {:.2f} bits each", 8.0 * static_cast<double>(totals.compressed_bytes) /
+                                                   static_cast<double>(totals.compressed_clusters));
+    }
+    out << (run.wanted.reject ? fmt::format("; {} clusters rejected\n", totals.rejected) : "\n");
+  }
+  out << fmt::format("{}  {:<12}{:>10.1f} ms on {}\n", format_times(totals.times), "total",
+                     total_ms(totals.times), policies::describe_backend());
+}
+
 }  // namespace
 
-void run_command(const JobOptions& options, const std::string& output, std::ostream& out) {
-  std::error_code absent;
-  if (std::filesystem::equivalent(options.input, output, absent))
-    throw Error("{}: the output would replace the input", output);
-  Job job(options);
-  io::EventWriter writer(output, job.detector(), job.settings().to_toml(false));
-
-  const size_t n_frames = job.frame_names().size();
-  size_t n_digits = 0;
-  size_t n_clusters = 0;
-  size_t n_tracks = 0;
-  std::vector<StageTime> times;
-  {
-    const ProgressBar bar(n_frames);
-    Frame result;
-    for (size_t i = 0; i < n_frames; ++i) {
-      const std::string& name = job.frame_names()[i];
-      bar.show(i, 0, "reading");
-      Frame input = job.read(name, true);
-      job.reconstruct(name, input, result, times,
-                      [&](const char* stage, double done) { bar.show(i, done, stage); });
-      if (input.clusters) result.clusters = std::move(input.clusters);
-      bar.show(i, 1, "writing");
-      writer.write(name, result);
-      n_digits += input.digits ? input.digits->time.size() : 0;
-      n_clusters += result.clusters->row_offsets.back();
-      n_tracks += result.tracks ? result.tracks->x.size() : 0;
-    }
-    writer.commit();
+void run_command(const JobOptions& options, const RunOptions& run, const Console& console) {
+  refuse_same_file(options.input, run.output);
+  refuse_same_file(options.input, run.compressed);
+  if (!run.output.empty() && !run.compressed.empty() &&
+      std::filesystem::weakly_canonical(std::filesystem::absolute(run.output)) ==
+          std::filesystem::weakly_canonical(std::filesystem::absolute(run.compressed))) {
+    throw Error("{}: the two outputs have one name", run.output);
   }
+  Job job(options, console.warnings);
+  const std::string settings = job.settings().to_toml(false);
+  std::optional<io::EventWriter> events;
+  std::optional<io::DlzWriter> dlz;
+  if (!run.output.empty()) events.emplace(run.output, job.detector(), settings);
+  if (!run.compressed.empty()) dlz.emplace(run.compressed, job.detector(), settings);
+  Wanted wanted = run.wanted;
+  wanted.clusters = events.has_value();
+  wanted.compressed = dlz.has_value();
+  io::Parts parts;
+  parts.earliest = true;
+  parts.labels = events.has_value();
+  parts.tracks = wanted.compressed && !wanted.tracks && options.from != "digits";
 
-  out << fmt::format("{}: {} frame{} of {}, ", output, n_frames, n_frames == 1 ? "" : "s",
-                     job.detector().name);
-  if (n_digits > 0) out << fmt::format("{} digits, ", n_digits);
-  out << fmt::format("{} clusters", n_clusters);
-  if (options.until == "tracks") out << fmt::format(", {} tracks", n_tracks);
-  out << fmt::format("\n{}  {:<12}{:>10.1f} ms on {}\n", format_times(times), "total", total_ms(times),
-                     policies::describe_backend());
+  const std::vector<std::string>& names = job.source().frame_names();
+  Totals totals;
+  Frame result;
+  for (size_t i = 0; i < names.size(); ++i) {
+    Frame input;
+    {
+      const ProgressBar bar(names.size());
+      bar.show(i, 0, "reading");
+      input = job.read(names[i], parts);
+      job.process(names[i], input, wanted, result, totals.times,
+                  [&](const char* stage, double done) { bar.show(i, done, stage); });
+    }
+    job.report_faults(names[i], result);
+    totals.damaged_pages += result.faults.size();
+    totals.digits += input.digits ? input.digits->time.size() : 0;
+    if (events) {
+      if (input.clusters) result.clusters = std::move(input.clusters);
+      events->write(names[i], result);
+      totals.clusters += result.clusters->row_offsets.back();
+      totals.tracks += result.tracks ? result.tracks->x.size() : 0;
+    }
+    if (dlz) {
+      dlz->write(names[i], result.info, *result.compressed);
+      totals.compressed_clusters += result.compressed->n_clusters;
+      totals.rejected += result.compressed->n_rejected;
+    }
+  }
+  if (events) events->commit();
+  if (dlz) {
+    dlz->commit();
+    totals.compressed_bytes = std::filesystem::file_size(run.compressed);
+  }
+  job.warn_of_assumed_field();
+  print_summary(job, run, totals, console.out);
 }
 
 }  // namespace driftline

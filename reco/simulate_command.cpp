@@ -1,3 +1,4 @@
+#include "io/event_file.hpp"
 #include "reco/commands.hpp"
 
 namespace driftline {
@@ -15,8 +16,8 @@ void simulate_command(const validation::Simulation& simulation, const std::strin
     n_digits += frame.digits->time.size();
   }
   writer.commit();
-  out << fmt::format("{}: {} frame{} of {}, {} particles, {} digits\n", output, n_frames,
-                     n_frames == 1 ? "" : "s", detector.name, n_particles, n_digits);
+  out << fmt::format("{}: {} of {}, {} particles, {} digits\n", output, counted(n_frames, "frame"),
+                     detector.name, n_particles, n_digits);
 }
 
 }  // namespace driftline

@@ -59,8 +59,8 @@ struct ConvertRows {
       } else {
         const double drift =
             geometry.drift_length - static_cast<double>(geometry.side(sector) * clusters.z[i]);
-        hit.time =
-            static_cast<uint32_t>(static_cast<double>(trigger_time) + drift * geometry.ticks_per_cm + 0.5);
+        hit.time = static_cast<uint32_t>(
+            math::floor(static_cast<double>(trigger_time) + drift * geometry.ticks_per_cm + 0.5));
         y = clusters.y[i] * cos - clusters.x[i] * sin;
         off_row[i] = clusters.x[i] * cos + clusters.y[i] * sin - geometry.rows[row].x;
       }

@@ -107,9 +107,8 @@ TEST_SUITE("clusterer") {
   }
 
   TEST_CASE("the densest pattern of the highest peaks loses none") {
-    std::vector<Digit> digits;
-    for (int cell = 0; cell < 69 * 60; ++cell)
-      digits.push_back({1, 151, cell % 69 * 2, cell / 69 * 2, 1023.75});
+    std::vector<Digit> digits(69 * 60);
+    for (int cell = 0; cell < 69 * 60; ++cell) digits[cell] = {1, 151, cell % 69 * 2, cell / 69 * 2, 1023.75};
     const HostClusters c = clusters_of(digits);
     CHECK(c.time.size() == digits.size());
     CHECK(std::count(c.q_tot.begin(), c.q_tot.end(), 1024) == digits.size());

@@ -2,6 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "io/event_file.hpp"
 #include "unit_tests/command.hpp"
 #include "unit_tests/fixtures.hpp"
 

@@ -133,7 +133,7 @@ TEST_SUITE("core") {
     for (uint32_t& value : values) value = engine() % 7;
 
     const Span<uint32_t> counts = copy_to_device(exec, values, device.arena);
-    CHECK(count_total(exec, counts) == std::accumulate(values.begin(), values.end() - 1, 0));
+    CHECK(count_total(exec, counts) == std::accumulate(values.begin(), values.end() - 1, int64_t{0}));
     CHECK(device.fetch(counts)[2] == values[0] + values[1]);
 
     CHECK(device.fetch(select(exec, "test", 10, IsMultipleOfThree{}, device.arena)) ==

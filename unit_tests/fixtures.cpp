@@ -8,6 +8,7 @@
 #include <tuple>
 
 #include "core/validate.hpp"
+#include "io/pages.hpp"
 #include "reco/graph.hpp"
 
 namespace driftline::testing {
@@ -104,6 +105,47 @@ Frame frame_of(std::vector<Crossing> all, double bz, bool continuous) {
   return frame;
 }
 
+Frame random_digits(uint32_t seed, int n_time_bins) {
+  std::mt19937 engine(seed);
+  std::vector<Digit> digits;
+  for (const int sector : {0, 17, 35}) {
+    for (int time = 0; time < n_time_bins; ++time) {
+      const bool full = sector == 17 && time >= 440 && time < 452;
+      if (!full && engine() % (sector == 0 ? 300 : 3) != 0) continue;
+      for (int row = 0; row < alice().n_rows(); ++row) {
+        const int n_pads = alice().rows[row].n_pads;
+        for (int pad = full ? 0 : static_cast<int>(engine() % 2000); pad < n_pads;
+             pad += full || engine() % 2 == 0 ? 1 : 40) {
+          digits.push_back({sector, row, pad, time, static_cast<double>(engine() % 4096) / 4});
+        }
+      }
+    }
+  }
+  Frame frame = frame_of(digits, n_time_bins);
+  frame.digits->particle.clear();
+  frame.digits->particle2.clear();
+  return frame;
+}
+
+std::string pad_map_text() {
+  std::string text = "fec,sampa,channel,row,pad\n";
+  int i = 0;
+  for (int row = 0; row < alice().n_rows(); ++row) {
+    for (int pad = 0; pad < alice().rows[row].n_pads; ++pad, ++i)
+      text += fmt::format("{},{},{},{},{}\n", i / 160, i / 32 % 5, i % 32, row, pad);
+  }
+  return text;
+}
+
+PadMap pad_map() {
+  static const std::vector<PadAddress> addresses = [] {
+    const TemporaryFolder folder;
+    const PadMap map = io::read_pad_map(folder.write("map.csv", pad_map_text()));
+    return std::vector<PadAddress>(map.begin(), map.end());
+  }();
+  return {addresses.begin(), addresses.end()};
+}
+
 Frame reconstruct(const Frame& input, const Settings& settings, const Detector& detector) {
   validate(input, detector);
   Frame result;
@@ -140,6 +182,11 @@ TemporaryFolder::~TemporaryFolder() {
 std::string TemporaryFolder::write(const std::string& name, const std::string& text) const {
   std::ofstream(path_ / name, std::ios::binary) << text;
   return *this / name;
+}
+
+std::string TemporaryFolder::read(const std::string& name) const {
+  const io::Bytes bytes = io::read_file(*this / name);
+  return {bytes.begin(), bytes.end()};
 }
 
 int TemporaryFolder::n_files() const {

@@ -44,6 +44,13 @@ std::vector<Crossing> operator+(std::vector<Crossing> a, const std::vector<Cross
 /// Clusters in pad and time.
 Frame frame_of(std::vector<Crossing> all, double bz, bool continuous = false);
 
+/// Random digits in a few sectors: lone ones, runs, and time bins with every pad.
+Frame random_digits(uint32_t seed, int n_time_bins);
+
+/// A made-up wiring of the channels to the pads, as the lines of a pad map file and as that file reads.
+std::string pad_map_text();
+PadMap pad_map();
+
 /// Validates the frame and runs the whole chain. The result always has the clusters.
 Frame reconstruct(const Frame& input, const Settings& settings = {}, const Detector& detector = alice());
 
@@ -80,6 +87,7 @@ class TemporaryFolder {
 
   std::string operator/(const std::string& name) const { return (path_ / name).string(); }
   std::string write(const std::string& name, const std::string& text) const;
+  std::string read(const std::string& name) const;
   int n_files() const;
 
  private:

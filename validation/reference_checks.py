@@ -68,9 +68,14 @@ class Checks:
 
     def simulated_frames(self) -> None:
         generator, frame = self.work / "make-frames", self.work / "frame.h5"
-        options = (
-            ["-std=c++17", "-O3", "-ffp-contract=off", "-fno-math-errno", "-fopenmp", "-I/usr/include/hdf5/serial"]
-        )
+        options = [
+            "-std=c++17",
+            "-O3",
+            "-ffp-contract=off",
+            "-fno-math-errno",
+            "-fopenmp",
+            "-I/usr/include/hdf5/serial",
+        ]
         run(
             "g++",
             *options,

@@ -1,0 +1,115 @@
+// How the digits of a page's blocks are read, in each of the formats.
+#pragma once
+
+#include "clusterer/clusterer.hpp"
+
+namespace driftline::clusterer {
+
+/// `readout::endpoint` for kernels.
+struct Endpoints {
+  readout::Endpoint of[readout::streams_per_sector];
+
+  Endpoints() : of() {
+    for (int stream = 0; stream < readout::streams_per_sector; ++stream)
+      of[stream] = readout::endpoint(stream);
+  }
+  KOKKOS_FUNCTION readout::Endpoint operator[](int stream) const {
+    return of[stream % readout::streams_per_sector];
+  }
+};
+
+KOKKOS_FORCEINLINE_FUNCTION uint32_t load16(const uint8_t* bytes) {
+  return bytes[0] | uint32_t{bytes[1]} << 8;
+}
+
+/// The sample that starts at a bit. With 10 or 12 bits it always lies in exactly two bytes.
+KOKKOS_FORCEINLINE_FUNCTION uint32_t sample_at(const uint8_t* bytes, uint32_t bit, uint32_t width) {
+  return load16(bytes + bit / 8) >> bit % 8 & ((1U << width) - 1);
+}
+
+/// Which of a link's 80 channels have a sample.
+struct LinkMask {
+  int link;
+  uint32_t words[3];
+
+  KOKKOS_FUNCTION int count() const {
+    return math::popcount(words[0]) + math::popcount(words[1]) + math::popcount(words[2]);
+  }
+
+  template <class Visit>
+  KOKKOS_FORCEINLINE_FUNCTION void each_channel(const Visit& visit) const {
+    DRIFTLINE_UNROLL
+    for (int word = 0; word < 3; ++word) {
+      for (uint32_t bits = words[word]; bits != 0; bits &= bits - 1)
+        visit(32 * word + math::lowest_bit(bits));
+    }
+  }
+};
+
+/// The 16-byte header of a block of the link-based format.
+KOKKOS_FORCEINLINE_FUNCTION LinkMask read_link_header(const uint8_t* bytes) {
+  return {bytes[13],
+          {load16(bytes) | load16(bytes + 2) << 16, load16(bytes + 4) | load16(bytes + 6) << 16,
+           load16(bytes + 8)}};
+}
+
+inline constexpr int dense_mask_bytes = 12;  ///< At most.
+
+/// Reads one mask of the dense format, and moves past it. It may look at the byte after.
+KOKKOS_FORCEINLINE_FUNCTION LinkMask read_dense_mask(const uint8_t*& bytes) {
+  const uint32_t head = *bytes++;
+  const uint32_t stored = (head & 0x20) != 0 ? 0x3FF : (head >> 6) << 8 | *bytes++;
+  LinkMask mask{static_cast<int>(head & 0x1F), {0, 0, 0}};
+  DRIFTLINE_UNROLL
+  for (int group = 0; group < 10; ++group) {
+    const uint32_t present = stored >> group & 1;
+    mask.words[group / 4] |= (*bytes & (0U - present)) << 8 * (group % 4);
+    bytes += present;
+  }
+  return mask;
+}
+
+/// Calls `visit(row, pad, adc)` for each digit of a block.
+template <PageFormat Format, class Visit>
+KOKKOS_FORCEINLINE_FUNCTION void each_digit(const Block& block, int first_row, ConstSpan<PadAddress> pad_map,
+                                            const Visit& visit) {
+  const uint8_t* bytes = block.data;
+  const auto each_pad = [&](const LinkMask& mask, const auto& next_sample) {
+    const int first = (block.stream % readout::streams_per_sector / 2 * readout::most_links + mask.link) *
+                      readout::link_channels;
+    mask.each_channel([&](int channel) {
+      const PadAddress address = pad_map[first + channel];
+      visit(address.row, address.pad, next_sample());
+    });
+  };
+
+  if constexpr (Format == PageFormat::dense) {
+    const uint8_t* samples = bytes + block.samples_at;
+    uint32_t n = 0;
+    for (bytes += 2; bytes < samples;)
+      each_pad(read_dense_mask(bytes), [&] { return sample_at(samples, 12 * n++, 12); });
+  } else if constexpr (Format == PageFormat::link) {
+    uint32_t n = 0;
+    each_pad(read_link_header(bytes), [&] {
+      const uint32_t i = n++;
+      return sample_at(bytes + 16, 64 * (i / 5) + 12 * (i % 5), 12);
+    });
+  } else {
+    constexpr uint32_t width = Format == PageFormat::row10 ? 10 : 12;
+    uint32_t rows = load16(bytes) & 0x7FFF;
+    for (bytes += 2 * math::popcount(rows); rows != 0; rows &= rows - 1) {
+      const int n_runs = bytes[0];
+      const uint8_t* samples = bytes + 1 + 2 * n_runs;
+      uint32_t n = 0;
+      for (int run = 0; run < n_runs; ++run) {
+        for (uint32_t pad = bytes[1 + 2 * run]; n < bytes[2 + 2 * run]; ++n, ++pad) {
+          visit(first_row + math::lowest_bit(rows), pad,
+                sample_at(samples, width * n, width) << (12 - width));
+        }
+      }
+      bytes = samples + (width * n + 7) / 8;
+    }
+  }
+}
+
+}  // namespace driftline::clusterer

@@ -1,0 +1,23 @@
+// Clusters to bytes and back (docs/compression.md). All of it is integer arithmetic, so any backend decodes
+// what any other wrote.
+#pragma once
+
+#include "core/cluster_rows.hpp"
+#include "core/trails.hpp"
+
+namespace driftline::compression {
+
+struct Options {
+  bool round;   ///< Keep 4 significant bits of the charges and 3 of the widths.
+  bool reject;  ///< Leave out the clusters that lie only on loopers' later legs and on soft tracks.
+};
+
+/// Clusters on `trails` are coded along them; there need not be any. `protecting` are further tracks, which
+/// only count for rejection. Throws an Error if the clusters lack a column. Waits.
+void compress(const Context& context, const Clusters& clusters, const Trails& trails,
+              const Trails& protecting, const Options& options, Compressed& compressed);
+
+/// The clusters, in the standard order. Throws an Error if the data do not decode to valid ones. Waits.
+Clusters decompress(const Context& context, const Compressed& compressed, Arena& arena);
+
+}  // namespace driftline::compression

@@ -1,0 +1,213 @@
+// Records to words: count the symbols, scale the counts to frequencies, and code each chunk with rANS.
+#include "compression/steps.hpp"
+
+namespace driftline::compression {
+namespace {
+
+constexpr int table_size = coding::n_contexts * coding::alphabet;
+
+/// A field takes at most a symbol and 32 bits, and the state adds two words.
+constexpr int64_t most_chunk_words =
+    int64_t{coding::chunk_clusters} * n_fields * (coding::probability_bits + 33) / 16 + 3;
+
+struct Symbol {
+  int entry;  ///< Context x alphabet + symbol.
+  int raw_bits;
+};
+
+KOKKOS_FORCEINLINE_FUNCTION Symbol symbol_of(int field, const Record& record, const Record& before,
+                                             const Record& second, bool rounded) {
+  const Model m = model(field, record, before, second);
+  const Magnitude value = magnitude(get(record, field), m.significant);
+  const uint32_t symbol = value.index - m.bias;
+  if (can_escape(field) && symbol >= escape)
+    return {static_cast<int>(m.context * coding::alphabet + escape), 32};
+  return {static_cast<int>(m.context * coding::alphabet + symbol),
+          rounded && m.is_charge ? 0 : value.raw_bits};
+}
+
+KOKKOS_FORCEINLINE_FUNCTION Record record_or_none(ConstSpan<Record> chunk, int64_t i) {
+  return i >= 0 ? chunk[i] : Record{};
+}
+
+/// Each team counts into a table of its own, since all of them would wait for the common symbols.
+struct CountSymbols {
+  ConstSpan<Record> records;
+  int n_teams;
+  Span<uint32_t> counts;
+
+  KOKKOS_FUNCTION void operator()(const Team& team) const {
+    const Span<uint32_t> own = counts.part(int64_t{team.item()} * table_size, table_size);
+    for (int i = team.rank(); i < table_size; i += team.size()) own[i] = 0;
+    team.barrier();
+    for (int64_t index = team.item(); index < count_chunks(records.size()); index += n_teams) {
+      const ConstSpan<Record> chunk = chunk_of(records, index);
+      for (int64_t i = team.rank(); i < chunk.size(); i += team.size()) {
+        const Record record = chunk[i];
+        const Record before = record_or_none(chunk, i - 1);
+        const Record second = record_or_none(chunk, i - 2);
+        DRIFTLINE_UNROLL
+        for (int field = 0; field < n_fields; ++field)
+          Team::fetch_add(own[symbol_of(field, record, before, second, false).entry], 1U);
+      }
+    }
+  }
+};
+
+struct SumCounts {
+  int n_teams;
+  Span<uint32_t> counts;
+
+  KOKKOS_FUNCTION void operator()(int64_t entry) const {
+    uint32_t sum = 0;
+    for (int64_t team = 0; team < n_teams; ++team) sum += counts[team * table_size + entry];
+    counts[entry] = sum;
+  }
+};
+
+/// Every symbol that occurs gets at least 1, and the commonest makes up the difference.
+struct ScaleCounts {
+  ConstSpan<uint32_t> counts;
+  Span<uint16_t> frequencies;
+
+  KOKKOS_FUNCTION void operator()(int64_t context) const {
+    constexpr int whole = 1 << coding::probability_bits;
+    const ConstSpan<uint32_t> count = counts.part(context * coding::alphabet, coding::alphabet);
+    const Span<uint16_t> frequency = frequencies.part(context * coding::alphabet, coding::alphabet);
+    uint64_t total = 0;
+    int commonest = 0;
+    for (int s = 0; s < coding::alphabet; ++s) {
+      total += count[s];
+      if (count[s] > count[commonest]) commonest = s;
+    }
+    // The others gain under 1 each by rounding, so the commonest keeps at least 1 of its 64 or more.
+    int left = total > 0 ? whole : 0;
+    for (int s = 0; s < coding::alphabet; ++s) {
+      const bool other = s != commonest && count[s] > 0;
+      frequency[s] = other ? static_cast<uint16_t>(
+                                 math::max<uint64_t>((uint64_t{count[s]} * whole + total / 2) / total, 1))
+                           : 0;
+      left -= frequency[s];
+    }
+    frequency[commonest] = static_cast<uint16_t>(left);
+  }
+};
+
+struct MakeIntervals {
+  ConstSpan<uint16_t> frequencies;
+  Span<Interval> intervals;
+
+  KOKKOS_FUNCTION void operator()(int64_t context) const {
+    uint16_t start = 0;
+    for (int64_t i = context * coding::alphabet; i < (context + 1) * coding::alphabet; ++i) {
+      intervals[i] = {start, frequencies[i]};
+      start = static_cast<uint16_t>(start + frequencies[i]);
+    }
+  }
+};
+
+struct EncodeChunks {
+  ConstSpan<Record> records;
+  ConstSpan<Interval> intervals;
+  bool rounded;
+  int64_t room;  ///< Words for each chunk.
+  Span<uint16_t> space;
+  Span<uint64_t> sizes;
+  Span<uint32_t> overflow;
+
+  KOKKOS_FUNCTION void operator()(int64_t index) const {
+    const ConstSpan<Record> chunk = chunk_of(records, index);
+    Encoder encoder(space.part(index * room, room));
+    Record before = chunk[chunk.size() - 1];
+    Record second = record_or_none(chunk, chunk.size() - 2);
+    for (int64_t i = chunk.size() - 1; i >= 0; --i) {
+      if (encoder.room() < most_chunk_words / coding::chunk_clusters + 4) {
+        overflow[0] = 1;
+        break;
+      }
+      const Record record = before;
+      before = second;
+      second = record_or_none(chunk, i - 2);
+      DRIFTLINE_UNROLL
+      for (int field = n_fields - 1; field >= 0; --field) {
+        const Symbol symbol = symbol_of(field, record, before, second, rounded);
+        if (symbol.raw_bits > 16) encoder.put_bits(get(record, field) >> 16, symbol.raw_bits - 16);
+        encoder.put_bits(get(record, field), math::min(symbol.raw_bits, 16));
+        encoder.put(intervals[symbol.entry]);
+      }
+    }
+    sizes[index] = encoder.finish();
+  }
+};
+
+struct JoinChunks {
+  ConstSpan<uint16_t> space;
+  int64_t room;
+  ConstSpan<uint64_t> offsets;
+  Span<uint16_t> words;
+
+  KOKKOS_FUNCTION void operator()(const Team& team) const {
+    const auto begin = static_cast<int64_t>(offsets[team.item()]);
+    const int64_t size = static_cast<int64_t>(offsets[team.item() + 1]) - begin;
+    for (int64_t i = team.rank(); i < size; i += team.size())
+      words[begin + i] = space[(team.item() + 1) * room - size + i];
+  }
+};
+
+ConstSpan<uint16_t> measure_frequencies(const Context& context, ConstSpan<Record> records, Arena& arena) {
+  const Exec& exec = context.exec;
+  // A table costs as much to clear and sum as a few dozen chunks do to count.
+  const auto n_teams = static_cast<int>(std::clamp<int64_t>(count_chunks(records.size()) / 32, 1, 128));
+  Arena scratch(context.pool);
+  const Span<uint32_t> counts = scratch.take<uint32_t>(int64_t{n_teams} * table_size);
+  const Span<uint16_t> frequencies = arena.take<uint16_t>(table_size);
+  launch_teams<Kernel::count_symbols>(exec, "compression::count_symbols", n_teams, 0,
+                                      CountSymbols{records, n_teams, counts});
+  launch(exec, "compression::sum_counts", table_size, SumCounts{n_teams, counts});
+  launch<Kernel::code_chunks>(exec, "compression::scale_counts", coding::n_contexts,
+                              ScaleCounts{counts, frequencies});
+  return frequencies;
+}
+
+}  // namespace
+
+ConstSpan<Interval> make_intervals(const Context& context, ConstSpan<uint16_t> frequencies, Arena& arena) {
+  const Span<Interval> intervals = arena.take<Interval>(table_size);
+  launch<Kernel::code_chunks>(context.exec, "compression::make_intervals", coding::n_contexts,
+                              MakeIntervals{frequencies, intervals});
+  return intervals;
+}
+
+void encode(const Context& context, ConstSpan<Record> records, Compressed& compressed) {
+  const Exec& exec = context.exec;
+  const int64_t n_chunks = count_chunks(records.size());
+  Arena scratch(context.pool);
+  const ConstSpan<uint16_t> frequencies = measure_frequencies(context, records, scratch);
+  const ConstSpan<Interval> intervals = make_intervals(context, frequencies, scratch);
+  const Span<uint64_t> offsets = scratch.take<uint64_t>(n_chunks + 1);
+
+  // A chunk's size is known only once it is coded. Real data stay far below 96 bits a cluster; anything
+  // else is coded a second time, with room for the worst case.
+  for (const int64_t room : {int64_t{coding::chunk_clusters} * 6, most_chunk_words + 64}) {
+    Arena attempt(context.pool);
+    const EncodeChunks chunks{records,
+                              intervals,
+                              compressed.rounded,
+                              room,
+                              attempt.take<uint16_t>(n_chunks * room),
+                              offsets,
+                              filled(exec, attempt, 1, 0U)};
+    launch<Kernel::code_chunks>(exec, "compression::encode_chunks", n_chunks, chunks);
+    if (fetch_last(exec, chunks.overflow) != 0) continue;
+    const Span<uint16_t> words = scratch.take<uint16_t>(count_total(exec, offsets));
+    launch_teams<Kernel::whole_row>(exec, "compression::join_chunks", static_cast<int>(n_chunks), 0,
+                                    JoinChunks{chunks.space, room, offsets, words});
+    copy_to_host(exec, words, compressed.words);
+    break;
+  }
+  copy_to_host(exec, frequencies, compressed.frequencies);
+  copy_to_host(exec, offsets, compressed.chunk_offsets);
+  exec.fence();
+}
+
+}  // namespace driftline::compression

@@ -1,0 +1,208 @@
+// Clusters to records. Each cluster is coded once: on the first trail that has it, or else as loose.
+#include "compression/steps.hpp"
+#include "core/error.hpp"
+
+namespace driftline::compression {
+namespace {
+
+/// What becomes of a cluster: `loose`, `rejected`, or the place in the trails' list where it is coded.
+constexpr uint32_t loose = 0xFFFFFFFF, rejected = 0xFFFFFFFE;
+
+/// The predictor has little to go on for this many clusters after a track's first.
+constexpr int early_clusters = 3;
+
+struct Rounding {
+  bool on;
+
+  KOKKOS_FORCEINLINE_FUNCTION Cluster operator()(Cluster c) const {
+    if (!on) return c;
+    c.q_max = static_cast<uint16_t>(round_to_bits(c.q_max, charge_bits, 0xFFFF));
+    c.q_tot = static_cast<uint16_t>(round_to_bits(c.q_tot, charge_bits, 0xFFFF));
+    c.sigma_pad = static_cast<uint8_t>(round_to_bits(c.sigma_pad, width_bits, 0xFF));
+    c.sigma_time = static_cast<uint8_t>(round_to_bits(c.sigma_time, width_bits, 0xFF));
+    return c;
+  }
+};
+
+/// Gathers the columns, so that a trail costs one load a cluster, and notes any that are out of order.
+struct PackRows {
+  Clusters table;
+  Rounding round;
+  Span<Cluster> clusters;
+  Span<uint16_t> sector_rows;
+  Span<uint32_t> fates, unsorted;
+
+  KOKKOS_FUNCTION void operator()(const Team& team) const {
+    const auto begin = static_cast<int64_t>(table.row_offsets[team.item()]);
+    const auto end = static_cast<int64_t>(table.row_offsets[team.item() + 1]);
+    for (int64_t i = begin + team.rank(); i < end; i += team.size()) {
+      clusters[i] = round(load(table, i));
+      sector_rows[i] = static_cast<uint16_t>(team.item());
+      fates[i] = loose;
+      if (i > begin && table.time[i] < table.time[i - 1]) unsorted[0] = 1;
+    }
+  }
+};
+
+enum class Pass { reject, protect, claim };
+
+struct MarkTrails {
+  Trails trails;
+  Pass pass;
+  float max_q_over_pt;  ///< Negative if nothing is rejected.
+  Span<uint32_t> fates;
+
+  KOKKOS_FUNCTION void operator()(const Team& team) const {
+    const int trail = team.item();
+    const bool later_leg = !trails.later_leg.empty() && trails.later_leg[trail] != 0;
+    const bool junk =
+        max_q_over_pt >= 0 && (later_leg || math::fabs(trails.q_over_pt[trail]) > max_q_over_pt);
+    if (junk != (pass == Pass::reject)) return;
+    for (auto k = static_cast<uint32_t>(trails.offsets[trail]) + team.rank(); k < trails.offsets[trail + 1];
+         k += team.size()) {
+      uint32_t& fate = fates[trails.clusters[k]];
+      if (pass == Pass::claim) {
+        atomic::lower(fate, k);
+      } else {
+        fate = pass == Pass::reject ? uint32_t{rejected}
+                                    : uint32_t{loose};  // Whoever else writes here writes the same.
+      }
+    }
+  }
+};
+
+/// A flag for each place in the trails' list: whether its cluster is coded there.
+struct FlagCoded {
+  Trails trails;
+  ConstSpan<uint32_t> fates;
+  Span<uint32_t> flags;
+  KOKKOS_FUNCTION void operator()(int64_t k) const { flags[k] = fates[trails.clusters[k]] == k ? 1 : 0; }
+};
+
+struct CodeTrails {
+  Layout layout;
+  Trails trails;
+  ConstSpan<Cluster> clusters;
+  ConstSpan<uint16_t> sector_rows;
+  ConstSpan<uint32_t> slots;
+  Span<Record> records;
+
+  KOKKOS_FUNCTION void operator()(int64_t trail) const {
+    TrackPredictor predictor;
+    int n = 0;
+    int row_before = 0;
+    for (auto k = static_cast<int64_t>(trails.offsets[trail]);
+         k < static_cast<int64_t>(trails.offsets[trail + 1]); ++k) {
+      if (slots[k + 1] == slots[k]) continue;
+      const Cluster cluster = clusters[trails.clusters[k]];
+      const int row = sector_rows[trails.clusters[k]];
+      const uint8_t role = n == 0                ? uint8_t{kind::track_start}
+                           : n <= early_clusters ? uint8_t{kind::track_early}
+                                                 : uint8_t{kind::track};
+      records[slots[k]] = to_record(cluster, role, row - row_before, predictor.predict(layout, row));
+      predictor.add(cluster);
+      row_before = row;
+      ++n;
+    }
+  }
+};
+
+/// Takes places in the standard order, which `order` gives unless the table has it already.
+struct IsLoose {
+  ConstSpan<uint32_t> order, fates;
+  KOKKOS_FUNCTION uint32_t cluster(uint32_t place) const { return order.empty() ? place : order[place]; }
+  KOKKOS_FUNCTION bool operator()(uint32_t place) const { return fates[cluster(place)] == loose; }
+};
+
+struct CodeLoose {
+  Layout layout;
+  IsLoose places;
+  ConstSpan<uint32_t> chosen;
+  ConstSpan<Cluster> clusters;
+  ConstSpan<uint16_t> sector_rows;
+  Span<Record> records;
+
+  KOKKOS_FUNCTION void operator()(int64_t i) const {
+    const uint32_t index = places.cluster(chosen[i]);
+    const uint32_t before = places.cluster(chosen[i > 0 ? i - 1 : 0]);
+    const int row = sector_rows[index];
+    records[i] =
+        i == 0 || sector_rows[before] != row
+            ? to_record(clusters[index], kind::loose_start, row, loose_prediction(0))
+            : to_record(clusters[index], layout.loose_kind(row), 0, loose_prediction(clusters[before].time));
+  }
+};
+
+void require_columns(const Clusters& table) {
+  if (!table.x.empty()) throw Error("clusters that are given as x, y and z cannot be compressed");
+  Clusters::columns(
+      [&](const std::string& name, const auto& column) {
+        const bool stored =
+            name.size() > 1 && name != "row_offsets" && name != "particle" && name != "particle2";
+        if (stored && column.size() != table.time.size())
+          throw Error("compression needs the column clusters/{}", name);
+      },
+      table);
+}
+
+}  // namespace
+
+ConstSpan<Record> make_records(const Context& context, const Layout& layout, const Clusters& table,
+                               const Trails& trails, const Trails& protecting, const Options& options,
+                               Arena& arena) {
+  require_columns(table);
+  const Exec& exec = context.exec;
+  const int64_t n = table.time.size();
+  Arena scratch(context.pool);
+  const PackRows packed{table,
+                        {options.round},
+                        scratch.take<Cluster>(n),
+                        scratch.take<uint16_t>(n),
+                        scratch.take<uint32_t>(n),
+                        filled(exec, scratch, 1, 0U)};
+  launch_teams<Kernel::whole_row>(exec, "compression::pack_rows", layout.n_sector_rows, 0, packed);
+
+  const float max_q_over_pt =
+      options.reject ? 1 / std::max(context.settings.compression.reject_pt, 1e-20F) : -1;
+  const auto mark = [&](const Trails& which, Pass pass) {
+    launch_teams<Kernel::whole_path>(exec, "compression::mark_trails", which.size(), 0,
+                                     MarkTrails{which, pass, max_q_over_pt, packed.fates});
+  };
+  if (options.reject) {
+    mark(trails, Pass::reject);
+    mark(protecting, Pass::reject);
+    mark(protecting, Pass::protect);
+  }
+  mark(trails, Pass::claim);
+  const Span<uint32_t> slots = scratch.take<uint32_t>(trails.clusters.size() + 1);
+  launch(exec, "compression::flag_coded", trails.clusters.size(), FlagCoded{trails, packed.fates, slots});
+  const int64_t n_attached = count_total(exec, slots);
+
+  IsLoose places{{}, packed.fates};
+  if (fetch_last(exec, packed.unsorted) != 0)
+    places.order = sort_clusters(context, packed.clusters, packed.sector_rows, scratch).order;
+  const ConstSpan<uint32_t> chosen = select(exec, "compression::select_loose", n, places, scratch);
+
+  const Span<Record> records = arena.take<Record>(n_attached + chosen.size());
+  launch<Kernel::walk_path>(exec, "compression::code_trails", trails.size(),
+                            CodeTrails{layout, trails, packed.clusters, packed.sector_rows, slots, records});
+  launch(exec, "compression::code_loose", chosen.size(),
+         CodeLoose{layout, places, chosen, packed.clusters, packed.sector_rows,
+                   records.part(n_attached, chosen.size())});
+  return records;
+}
+
+void compress(const Context& context, const Clusters& clusters, const Trails& trails,
+              const Trails& protecting, const Options& options, Compressed& compressed) {
+  Arena scratch(context.pool);
+  compressed.rows = row_scales(context.detector);
+  const Layout layout{upload(context.exec, compressed.rows, scratch), context.geometry.n_sector_rows()};
+  const ConstSpan<Record> records =
+      make_records(context, layout, clusters, trails, protecting, options, scratch);
+  compressed.n_clusters = records.size();
+  compressed.n_rejected = clusters.time.size() - records.size();
+  compressed.rounded = options.round;
+  encode(context, records, compressed);
+}
+
+}  // namespace driftline::compression

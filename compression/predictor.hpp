@@ -1,0 +1,171 @@
+// Where the next cluster of a chain should be, in integers. The coder and the decoder run the same steps.
+// This file is part of the format: any change to it needs a new version.
+#pragma once
+
+#include "compression/record.hpp"
+#include "core/cluster_rows.hpp"
+
+namespace driftline::compression {
+
+/// A least-squares polynomial through the points so far, which forgets slowly. It is a line at first, and
+/// a parabola once there are enough points. Every term is clamped, so that no input can overflow it.
+class Curve {
+ public:
+  KOKKOS_FUNCTION int64_t value() const { return value_; }
+
+  /// Moves on by dx, in 1/64 cm.
+  KOKKOS_FORCEINLINE_FUNCTION void move(int64_t dx) {
+    value_ = limit(value_ + slope_ * dx / 64 + bend_ * dx * dx / 8192, 44);
+    slope_ = limit(slope_ + bend_ * dx / 64, 28);
+  }
+
+  /// Takes in the point at the place that a move of dx led to.
+  KOKKOS_FORCEINLINE_FUNCTION void add(int64_t point, int32_t dx) {
+    constexpr int32_t line_points = 8;
+    constexpr int32_t memory = 22;
+    const int32_t n = n_;
+    n_ = math::min(n + 1, memory);
+    const int64_t miss = limit(point - value_, 26);
+    if (n == 0) {
+      value_ = point;
+      return;
+    }
+    const bool line = n < line_points;
+    const int32_t unit = (1 << 26) / ((n + 1) * (n + 2) * (n + 3));
+    const int64_t gain_value =
+        unit * (line ? 2 * (2 * n + 1) * (n + 3) : 3 * (3 * n * n + 3 * n + 2)) >> 14;     // In 1/4096.
+    const int32_t per_cm = (1 << 16) / (dx < 0 ? math::min(dx, -32) : math::max(dx, 32));  // In 1/1024.
+    const int64_t miss_per_cm = miss * per_cm / 1024;
+    value_ += miss * gain_value / 4096;
+    slope_ = limit(slope_ + miss_per_cm * unit * (line ? 6 * (n + 3) : 18 * (2 * n + 1)) / (1 << 26), 28);
+    if (!line) bend_ = limit(bend_ + miss_per_cm * per_cm / 1024 * unit * 60 / (1 << 26), 22);
+  }
+
+  /// Keeps the curve as a first guess, but lets the next few points decide.
+  KOKKOS_FUNCTION void doubt() { n_ = math::min(n_, 4); }
+
+  /// Starts afresh from the mirror image.
+  KOKKOS_FUNCTION void mirror() {
+    value_ = -value_;
+    slope_ = 0;
+    n_ = 0;
+  }
+
+ private:
+  KOKKOS_FUNCTION static int64_t limit(int64_t value, int bits) {
+    return math::clamp(value, -(int64_t{1} << bits), int64_t{1} << bits);
+  }
+
+  int64_t value_ = 0, slope_ = 0, bend_ = 0;  // The last two per cm and per cm^2.
+  int32_t n_ = 0;
+};
+
+struct Layout {
+  ConstSpan<RowScale> rows;
+  int n_sector_rows;
+
+  KOKKOS_FUNCTION int n_rows() const { return static_cast<int>(rows.size()); }
+  KOKKOS_FUNCTION uint8_t loose_kind(int sector_row) const {
+    return static_cast<uint8_t>(kind::loose + sector_row % n_rows() * kind::row_classes / n_rows());
+  }
+};
+
+struct Prediction {
+  uint32_t pad, time;
+};
+
+/// For a loose cluster, or the first of a chain: the steps count up from pad 0 and from the time before.
+KOKKOS_FORCEINLINE_FUNCTION Prediction loose_prediction(uint32_t time_before) {
+  return {32, time_before + 32};
+}
+
+class TrackPredictor {
+ public:
+  /// Call this and `add` in turn for each cluster.
+  KOKKOS_FORCEINLINE_FUNCTION Prediction predict(const Layout& layout, int sector_row) {
+    const int sector = sector_row / layout.n_rows();
+    const RowScale row = layout.rows[sector_row - sector * layout.n_rows()];
+    const bool first = sector_ < 0;
+    dx_ = math::clamp(row.x - row_.x, -(1 << 14), 1 << 14);
+    row_ = row;
+    y_.move(dx_);
+    time_.move(dx_);
+    if (sector != sector_) {
+      // A track that leaves by one edge comes in by the other.
+      y_.mirror();
+      time_.doubt();
+    }
+    sector_ = sector;
+    if (first) return loose_prediction(0);
+    const auto y = static_cast<int32_t>(math::clamp<int64_t>(y_.value(), -(1 << 30), 1 << 30));
+    return {static_cast<uint32_t>(math::clamp(y / row.pad_width + centre(), 0, 2 * centre())),
+            static_cast<uint32_t>(time_.value() / 1024)};
+  }
+
+  KOKKOS_FORCEINLINE_FUNCTION void add(const Cluster& cluster) {
+    y_.add(int64_t{cluster.pad - centre()} * row_.pad_width, dx_);
+    time_.add(int64_t{cluster.time} * 1024, dx_);
+  }
+
+ private:
+  KOKKOS_FUNCTION int32_t centre() const { return (row_.n_pads - 1) * (position_scale / 2); }
+
+  Curve y_, time_;
+  RowScale row_{};
+  int32_t dx_ = 0, sector_ = -1;
+};
+
+KOKKOS_FORCEINLINE_FUNCTION uint32_t zigzag(int32_t value) {
+  return static_cast<uint32_t>(value) << 1 ^ (value < 0 ? ~0U : 0U);
+}
+KOKKOS_FORCEINLINE_FUNCTION uint32_t unzigzag(uint32_t value) { return value >> 1 ^ (0U - (value & 1)); }
+
+/// The position with this fine part that lies nearest the prediction.
+KOKKOS_FORCEINLINE_FUNCTION uint32_t nearest(uint32_t predicted, uint32_t fine, bool from_prediction) {
+  return predicted + ((from_prediction ? fine : fine - predicted) + 32) % 64 - 32;
+}
+
+/// Along a track a step has either sign; elsewhere it counts upwards. Times wrap.
+KOKKOS_FORCEINLINE_FUNCTION bool has_signed_steps(const Record& r) {
+  return r.kind == kind::track || r.kind == kind::track_early;
+}
+
+KOKKOS_FORCEINLINE_FUNCTION Record to_record(const Cluster& c, uint8_t kind, int row_step,
+                                             Prediction predicted) {
+  Record r{0,
+           0,
+           static_cast<uint16_t>(zigzag(row_step)),
+           c.q_max,
+           c.q_tot,
+           kind,
+           c.sigma_pad,
+           c.sigma_time,
+           c.flags,
+           0,
+           0};
+  const auto split = [&](uint32_t value, uint32_t expected, uint32_t sigma, uint8_t& fine) {
+    const bool relative = counts_from_prediction(r, sigma);
+    fine = (relative ? value - expected : value) % 64;
+    const uint32_t rest = value - nearest(expected, fine, relative);
+    return has_signed_steps(r) ? zigzag(static_cast<int32_t>(rest) / 64) : rest / 64;
+  };
+  r.pad_step = static_cast<uint16_t>(split(c.pad, predicted.pad, c.sigma_pad, r.pad_fine));
+  r.time_step = split(c.time, predicted.time, c.sigma_time, r.time_fine);
+  return r;
+}
+
+KOKKOS_FORCEINLINE_FUNCTION Cluster to_cluster(const Record& r, Prediction predicted) {
+  const auto join = [&](uint32_t step, uint32_t expected, uint32_t sigma, uint32_t fine) {
+    return nearest(expected, fine, counts_from_prediction(r, sigma)) +
+           64 * (has_signed_steps(r) ? unzigzag(step) : step);
+  };
+  return {join(r.time_step, predicted.time, r.sigma_time, r.time_fine),
+          static_cast<uint16_t>(join(r.pad_step, predicted.pad, r.sigma_pad, r.pad_fine)),
+          r.q_max,
+          r.q_tot,
+          r.sigma_pad,
+          r.sigma_time,
+          r.flags};
+}
+
+}  // namespace driftline::compression

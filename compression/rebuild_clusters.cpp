@@ -1,0 +1,94 @@
+// Records to clusters: one thread repeats the predictions of a chain. A sort then restores the rows.
+#include "compression/steps.hpp"
+#include "core/error.hpp"
+
+namespace driftline::compression {
+namespace {
+
+struct StartsChain {
+  ConstSpan<Record> records;
+  KOKKOS_FUNCTION bool operator()(uint32_t i) const { return i == 0 || records[i].starts_chain(); }
+};
+
+struct FollowChains {
+  Layout layout;
+  ConstSpan<int> n_pads;
+  ConstSpan<Record> records;
+  ConstSpan<uint32_t> starts;
+  Span<Cluster> clusters;
+  Span<uint16_t> sector_rows;
+  Span<uint32_t> damaged;
+
+  KOKKOS_FUNCTION void operator()(int64_t chain) const {
+    const int64_t end = chain + 1 < starts.size() ? starts[chain + 1] : records.size();
+    TrackPredictor predictor;
+    uint32_t row = 0;
+    uint32_t time = 0;
+    for (int64_t i = starts[chain]; i < end; ++i) {
+      const Record record = records[i];
+      row += unzigzag(record.row_step);
+      if (row >= static_cast<uint32_t>(layout.n_sector_rows)) {
+        damaged[0] = 1;
+        return;
+      }
+      const Cluster cluster =
+          to_cluster(record, record.on_track() ? predictor.predict(layout, static_cast<int>(row))
+                                               : loose_prediction(time));
+      if (record.on_track()) predictor.add(cluster);
+      if (cluster.pad > n_pads[row % layout.n_rows()] * position_scale) damaged[0] = 1;
+      time = cluster.time;
+      clusters[i] = cluster;
+      sector_rows[i] = static_cast<uint16_t>(row);
+    }
+  }
+};
+
+struct StoreSorted {
+  ConstSpan<Cluster> clusters;
+  Sorted sorted;
+  ClusterTable<Span> out;
+
+  KOKKOS_FUNCTION void operator()(int64_t i) const {
+    if (i < clusters.size()) store(out, i, clusters[sorted.order[i]]);
+    if (i < out.row_offsets.size()) out.row_offsets[i] = sorted.cells[i * sorted.n_cells];
+  }
+};
+
+}  // namespace
+
+Clusters decompress(const Context& context, const Compressed& compressed, Arena& arena) {
+  const Exec& exec = context.exec;
+  const Geometry& geometry = context.geometry;
+  const int64_t n = compressed.n_clusters;
+  if (compressed.rows.size() != context.detector.rows.size()) {
+    throw Error("it was compressed for {} rows, and {} has {}", compressed.rows.size(), context.detector.name,
+                geometry.n_rows);
+  }
+  Arena scratch(context.pool);
+  const Span<uint32_t> damaged = filled(exec, scratch, 1, 0U);
+  const Span<Cluster> clusters = scratch.take<Cluster>(n);
+  const Span<uint16_t> sector_rows = scratch.take<uint16_t>(n);
+  {
+    Arena coded(context.pool);
+    const ConstSpan<Record> records = decode(context, compressed, damaged, coded);
+    const ConstSpan<uint32_t> starts =
+        select(exec, "compression::select_chains", n, StartsChain{records}, coded);
+    launch<Kernel::code_chunks>(exec, "compression::follow_chains", starts.size(),
+                                FollowChains{{upload(exec, compressed.rows, coded), geometry.n_sector_rows()},
+                                             geometry.n_pads,
+                                             records,
+                                             starts,
+                                             clusters,
+                                             sector_rows,
+                                             damaged});
+  }
+  if (fetch_last(exec, damaged) != 0)
+    throw Error("the compressed data do not decode to clusters of {}", context.detector.name);
+
+  const ClusterTable<Span> out = take_clusters(arena, geometry, n);
+  launch(exec, "compression::store_sorted", math::max(n, out.row_offsets.size()),
+         StoreSorted{clusters, sort_clusters(context, clusters, sector_rows, scratch), out});
+  return read_only(out);
+}
+
+}  // namespace driftline::compression

@@ -1,0 +1,45 @@
+// The two halves of compression: clusters to records, and records to words. And back.
+#pragma once
+
+#include "compression/compression.hpp"
+#include "compression/predictor.hpp"
+#include "compression/rans.hpp"
+
+namespace driftline::compression {
+
+/// The chains of the tracks, then those of the rows' loose clusters. Waits.
+ConstSpan<Record> make_records(const Context& context, const Layout& layout, const Clusters& clusters,
+                               const Trails& trails, const Trails& protecting, const Options& options,
+                               Arena& arena);
+
+/// Fills in the frequencies, chunks and words. Waits.
+void encode(const Context& context, ConstSpan<Record> records, Compressed& compressed);
+
+/// Sets `damaged[0]` if a chunk does not decode.
+ConstSpan<Record> decode(const Context& context, const Compressed& compressed, Span<uint32_t> damaged,
+                         Arena& arena);
+
+struct Sorted {
+  ConstSpan<uint32_t> order;  ///< Indices of the clusters, in the standard order.
+  ConstSpan<uint32_t> cells;  ///< Where (sector and row x n_cells + a cell in time) starts in `order`.
+  int64_t n_cells;
+};
+
+/// Sorts clusters, each with its (sector x rows + row).
+Sorted sort_clusters(const Context& context, ConstSpan<Cluster> clusters, ConstSpan<uint16_t> sector_rows,
+                     Arena& arena);
+
+/// For each (context x alphabet + symbol), given the frequencies.
+ConstSpan<Interval> make_intervals(const Context& context, ConstSpan<uint16_t> frequencies, Arena& arena);
+
+KOKKOS_INLINE_FUNCTION constexpr int64_t count_chunks(int64_t n_records) {
+  return (n_records + coding::chunk_clusters - 1) / coding::chunk_clusters;
+}
+
+template <class T>
+KOKKOS_FUNCTION Span<T> chunk_of(Span<T> records, int64_t chunk) {
+  const int64_t begin = chunk * coding::chunk_clusters;
+  return records.part(begin, math::min(records.size() - begin, int64_t{coding::chunk_clusters}));
+}
+
+}  // namespace driftline::compression

@@ -1,0 +1,54 @@
+// The file of compressed clusters (docs/compression.md).
+#pragma once
+
+#include "io/bytes.hpp"
+#include "io/output_file.hpp"
+#include "io/source.hpp"
+
+namespace driftline::io {
+
+inline constexpr std::string_view dlz_magic = "DRIFTLZ\n";
+inline constexpr uint32_t dlz_version = 1;
+
+/// The checksum of a section's content, which depends on its place in the file too.
+uint64_t dlz_checksum(const uint8_t* content, size_t size, uint64_t section);
+
+class DlzReader : public Source {
+ public:
+  explicit DlzReader(const std::string& path);
+
+ private:
+  struct Section {
+    uint64_t offset, size;  ///< Of its content.
+  };
+
+  void find_sections();
+  Bytes read_section(size_t index) const;
+  void read_header();
+  void read_index();
+  Frame read_parts(const std::string& name, const Parts& parts) const override;
+
+  std::vector<Section> sections_;  ///< The header, each frame, and the index.
+  std::map<std::string, size_t> frame_sections_;
+  HostColumn<RowScale> rows_;
+};
+
+class DlzWriter {
+ public:
+  DlzWriter(const std::string& path, const Detector& detector, const std::string& settings);
+
+  void write(const std::string& name, const FrameInfo& info, const Compressed& compressed);
+
+  /// The file appears under its name only now.
+  void commit();
+
+ private:
+  void write_section(const std::string& content);
+
+  OutputFile output_;
+  std::ofstream stream_;
+  uint64_t n_sections_ = 0;
+  std::vector<std::string> names_;
+};
+
+}  // namespace driftline::io

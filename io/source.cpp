@@ -1,0 +1,83 @@
+#include "io/source.hpp"
+
+#include "core/validate.hpp"
+#include "io/dlz_file.hpp"
+#include "io/event_file.hpp"
+#include "io/o2_dump.hpp"
+#include "io/pages.hpp"
+
+namespace driftline::io {
+namespace {
+
+/// One frame of continuous readout.
+class PageFile : public Source {
+ public:
+  PageFile(const std::string& path, std::optional<uint32_t> first_orbit)
+      : Source(path), first_orbit_(first_orbit) {
+    frame_names_ = {frame_name(0)};
+    attributes_ = {{"format", "ALICE raw pages"}, {"detector", page_detector}};
+  }
+
+  bool may_hold_pages() const override { return true; }
+  bool has_field() const override { return false; }
+
+ private:
+  Frame read_parts(const std::string& /*name*/, const Parts& parts) const override {
+    Frame frame;
+    frame.info = {nominal_bz, true, 0};
+    if (parts.digits) index_pages(read_file(path_), 0, Spacing::any, first_orbit_, frame);
+    return frame;
+  }
+
+  std::optional<uint32_t> first_orbit_;
+};
+
+}  // namespace
+
+Frame Source::read(const std::string& name, const Parts& parts, const Detector& detector) const {
+  return within(path_ + ", frame " + name, [&] {
+    Frame frame = read_parts(name, parts);
+    if (frame.pages && detector.name != page_detector)
+      throw Error("raw pages are of {}, not of {}", page_detector, detector.name);
+    validate(frame, detector);
+    return frame;
+  });
+}
+
+FrameSummary Source::summary(const std::string& name) const {
+  return within(path_ + ", frame " + name, [&] { return summarise(read_parts(name, {true, true})); });
+}
+
+FrameSummary summarise(const Frame& frame) {
+  FrameSummary summary{frame.info, {}};
+  if (frame.pages) {
+    summary.tables["pages with data"] = frame.pages->entries.size();
+    for (const PageEntry& page : frame.pages->entries) summary.tables["digits"] += page.n_samples;
+  }
+  if (frame.digits) summary.tables["digits"] = frame.digits->time.size();
+  if (frame.clusters) summary.tables["clusters"] = frame.clusters->row_offsets.back();
+  if (frame.compressed)
+    summary.tables[frame.compressed->rounded ? "rounded clusters" : "clusters"] =
+        frame.compressed->n_clusters;
+  if (frame.tracks) summary.tables["tracks"] = frame.tracks->x.size();
+  return summary;
+}
+
+std::unique_ptr<Source> open_source(const std::string& path, std::optional<uint32_t> first_orbit) {
+  if (std::filesystem::is_directory(path)) return std::make_unique<DumpReader>(path, first_orbit);
+  const Bytes start = within(path, [&] { return read_file(path, 0, 4 * readout::page_bytes); });
+  const std::string_view text(reinterpret_cast<const char*>(start.data()), start.size());
+  const auto begins = [&](std::string_view magic) { return text.substr(0, magic.size()) == magic; };
+  const std::string extension = std::filesystem::path(path).extension();
+  if (start.empty()) throw Error("{}: it is empty", path);
+  if (begins("\x28\xB5\x2F\xFD"))
+    throw Error("{}: it is compressed with zstd; unpack it with 'zstd -d'", path);
+  if (begins("CAv1")) throw Error("{}: it is one frame of an O2 dump; name its folder instead", path);
+  if (begins("\x89HDF")) return std::make_unique<EventReader>(path);
+  if (begins(dlz_magic) || extension == ".dlz") return std::make_unique<DlzReader>(path);
+  if (has_page_header(start)) return std::make_unique<PageFile>(path, first_orbit);
+  if (H5Fis_hdf5(path.c_str()) > 0) return std::make_unique<EventReader>(path);  // After a user block.
+  throw Error("{}: it is not an event file, ALICE raw pages or a .dlz file", path);
+}
+
+}  // namespace driftline::io

@@ -1,0 +1,70 @@
+// Any input that holds frames: an event file, raw pages, an O2 dump or compressed clusters.
+#pragma once
+
+#include <map>
+#include <memory>
+
+#include "core/detector.hpp"
+#include "core/error.hpp"
+#include "core/frame.hpp"
+
+namespace driftline::io {
+
+/// Which parts of a frame to read.
+struct Parts {
+  bool digits = false;    ///< Or pages.
+  bool clusters = false;  ///< Or compressed ones.
+  bool tracks = false;
+  bool labels = false;    ///< The truth columns of digits and clusters.
+  bool truth = false;     ///< Particles and collisions.
+  bool earliest = false;  ///< No clusters or tracks, if there are digits to be read.
+};
+
+struct FrameSummary {
+  FrameInfo info;
+  std::map<std::string, size_t> tables;  ///< The length of each table that the frame has.
+};
+
+/// Every Error names the file.
+class Source {
+ public:
+  virtual ~Source() = default;
+
+  const std::string& path() const { return path_; }
+  const std::vector<std::string>& frame_names() const { return frame_names_; }
+
+  /// "format", "detector", "made_by" or "settings". Empty if the input does not say.
+  std::string attribute(const std::string& name) const {
+    const auto found = attributes_.find(name);
+    return found == attributes_.end() ? "" : found->second;
+  }
+
+  /// Those of the parts that the frame has, validated.
+  Frame read(const std::string& name, const Parts& parts, const Detector& detector) const;
+
+  /// Cheap for an event file; any other input has to read the frame.
+  virtual FrameSummary summary(const std::string& name) const;
+
+  virtual bool may_hold_pages() const { return false; }
+
+  /// Whether the input gives the field.
+  virtual bool has_field() const { return true; }
+
+ protected:
+  explicit Source(std::string path) : path_(std::move(path)) {}
+  virtual Frame read_parts(const std::string& name, const Parts& parts) const = 0;
+
+  std::string path_;
+  std::vector<std::string> frame_names_;
+  std::map<std::string, std::string> attributes_;
+};
+
+/// Tells the kind of input by its content.
+std::unique_ptr<Source> open_source(const std::string& path, std::optional<uint32_t> first_orbit = {});
+
+FrameSummary summarise(const Frame& frame);
+
+/// Such as "000012".
+inline std::string frame_name(size_t number) { return fmt::format("{:06}", number); }
+
+}  // namespace driftline::io

@@ -1,0 +1,101 @@
+#include <map>
+
+#include "io/event_file.hpp"
+#include "io/o2_dump.hpp"
+#include "io/pages.hpp"
+#include "reco/commands.hpp"
+
+namespace driftline {
+namespace {
+
+/// Reads each frame, decodes any pages or compressed clusters, and hands it to `write`. Returns a summary.
+template <class Write>
+std::string each_decoded(Job& job, const io::Parts& parts, const Write& write) {
+  std::map<std::string, size_t> totals;
+  for (const std::string& name : job.source().frame_names()) {
+    Frame frame = job.read(name, parts);
+    if (frame.pages || frame.compressed) {
+      Frame decoded;
+      std::vector<StageTime> times;
+      job.process(name, frame, {frame.compressed.has_value(), false, frame.pages.has_value()}, decoded,
+                  times);
+      job.report_faults(name, decoded);
+      if (!decoded.faults.empty()) totals["damaged pages"] += decoded.faults.size();
+      if (frame.clusters) decoded.clusters = std::move(frame.clusters);
+      frame = std::move(decoded);
+    }
+    write(name, frame);
+    for (const auto& [table, length] : io::summarise(frame).tables) totals[table] += length;
+  }
+  std::string text = counted(job.source().frame_names().size(), "frame");
+  for (const auto& [table, length] : totals) text += fmt::format(", {} {}", length, table);
+  return text;
+}
+
+std::string write_events(Job& job, const std::string& output) {
+  io::EventWriter writer(output, job.detector(), job.source().attribute("settings"));
+  io::Parts parts;
+  parts.tracks = parts.labels = parts.truth = true;
+  std::string summary = each_decoded(
+      job, parts, [&](const std::string& name, const Frame& frame) { writer.write(name, frame); });
+  writer.commit();
+  job.warn_of_assumed_field();
+  return summary;
+}
+
+io::Parts earliest_only() {
+  io::Parts parts;
+  parts.earliest = true;
+  return parts;
+}
+
+std::string write_dump(Job& job, const std::string& output, uint32_t first_orbit) {
+  io::DumpWriter writer(output, job.pad_map(), first_orbit);
+  std::string summary = each_decoded(job, earliest_only(), [&](const std::string& name, const Frame& frame) {
+    within(job.source().path() + ", frame " + name, [&] { writer.write(frame); });
+  });
+  writer.commit();
+  job.warn_of_assumed_field();
+  return summary;
+}
+
+std::string write_pages(Job& job, const std::string& output, const std::string& to, uint32_t first_orbit) {
+  const PageFormat format = to == "row10"   ? PageFormat::row10
+                            : to == "row12" ? PageFormat::row12
+                            : to == "link"  ? PageFormat::link
+                                            : PageFormat::dense;
+  if (needs_pad_map(format) && job.pad_map().empty())
+    throw Error("--to {} needs a pad map: give --pad-map", to);
+  if (const size_t n = job.source().frame_names().size(); n != 1) {
+    throw Error("{}: it has {} frames, and a page file holds one; --to o2-dump holds many",
+                job.source().path(), n);
+  }
+  io::OutputFile file(output);
+  std::ofstream stream = file.open();
+  std::string summary =
+      each_decoded(job, earliest_only(), [&](const std::string& /*name*/, const Frame& frame) {
+        if (!frame.digits) throw Error("{}: it has no digits to make pages of", job.source().path());
+        io::encode_pages(*frame.digits, format, job.pad_map(), first_orbit, stream);
+      });
+  file.check(stream);
+  file.commit();
+  return summary;
+}
+
+}  // namespace
+
+void convert_command(const JobOptions& options, const std::string& output, const std::string& to,
+                     const Console& console) {
+  refuse_same_file(options.input, output);
+  Job job(options, console.warnings);
+  if (to != "h5" && job.detector().name != io::page_detector) {
+    throw Error("--to {} is a format of {}, not of {}", to, io::page_detector, job.detector().name);
+  }
+  const uint32_t first_orbit = options.first_orbit.value_or(0);
+  const std::string summary = to == "h5"        ? write_events(job, output)
+                              : to == "o2-dump" ? write_dump(job, output, first_orbit)
+                                                : write_pages(job, output, to, first_orbit);
+  console.out << fmt::format("{}: {}\n", output, summary);
+}
+
+}  // namespace driftline

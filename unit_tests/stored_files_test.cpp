@@ -1,0 +1,37 @@
+// Files of every format version must open in every later release, on every backend. Those in data/ are
+// never rewritten: a new version adds its own.
+#include <doctest/doctest.h>
+
+#include "io/event_file.hpp"
+#include "unit_tests/command.hpp"
+#include "unit_tests/fixtures.hpp"
+
+using namespace driftline;
+using namespace driftline::testing;
+
+namespace {
+
+const std::string data = DRIFTLINE_SOURCE_DIR "/unit_tests/data/";
+
+Frame first_frame(const std::string& path) {
+  return io::open_source(path)->read("000000", {false, true, true}, alice());
+}
+
+}  // namespace
+
+TEST_SUITE("stored_files") {
+  TEST_CASE("version 1 of the compressed file holds the clusters of version 1 of the event file") {
+    const TemporaryFolder folder;
+    REQUIRE(reco({"decompress", data + "version-1.dlz", "-o", folder / "a.h5"}).status == 0);
+    const Frame stored = first_frame(data + "version-1.h5");
+    CHECK(stored.tracks->x.size() > 5);
+    CHECK(first_difference(*first_frame(folder / "a.h5").clusters, *stored.clusters) == "");
+  }
+
+  TEST_CASE("this backend writes the same words as the one that made the file") {
+    const TemporaryFolder folder;
+    REQUIRE(reco({"compress", data + "version-1.h5", "-o", folder / "a.dlz"}).status == 0);
+    CHECK(first_frame(folder / "a.dlz").compressed->words ==
+          first_frame(data + "version-1.dlz").compressed->words);
+  }
+}
