@@ -126,10 +126,9 @@ struct CodeLoose {
     const uint32_t index = places.cluster(chosen[i]);
     const uint32_t before = places.cluster(chosen[i > 0 ? i - 1 : 0]);
     const int row = sector_rows[index];
-    records[i] =
-        i == 0 || sector_rows[before] != row
-            ? to_record(clusters[index], kind::loose_start, row, loose_prediction(0))
-            : to_record(clusters[index], layout.loose_kind(row), 0, loose_prediction(clusters[before].time));
+    records[i] = i == 0 || sector_rows[before] != row
+                     ? to_record(clusters[index], kind::loose_start, row, loose_prediction(0))
+                     : to_loose_record(clusters[index], clusters[before], layout, row);
   }
 };
 

@@ -130,6 +130,12 @@ KOKKOS_FORCEINLINE_FUNCTION bool has_signed_steps(const Record& r) {
   return r.kind == kind::track || r.kind == kind::track_early;
 }
 
+/// Positions are negated (a factor of 2^32 - 1) if the prediction lies just below a pad's or a bin's centre.
+/// It then always lies just above one, so the tables can learn that the cluster tends to as well.
+KOKKOS_FORCEINLINE_FUNCTION uint32_t orientation(const Record& r, uint32_t predicted) {
+  return r.kind == kind::track && predicted % 64 >= 32 ? ~0U : 1U;
+}
+
 KOKKOS_FORCEINLINE_FUNCTION Record to_record(const Cluster& c, uint8_t kind, int row_step,
                                              Prediction predicted) {
   Record r{0,
@@ -145,6 +151,9 @@ KOKKOS_FORCEINLINE_FUNCTION Record to_record(const Cluster& c, uint8_t kind, int
            0};
   const auto split = [&](uint32_t value, uint32_t expected, uint32_t sigma, uint8_t& fine) {
     const bool relative = counts_from_prediction(r, sigma);
+    const uint32_t sign = orientation(r, expected);
+    value *= sign;
+    expected *= sign;
     fine = (relative ? value - expected : value) % 64;
     const uint32_t rest = value - nearest(expected, fine, relative);
     return has_signed_steps(r) ? zigzag(static_cast<int32_t>(rest) / 64) : rest / 64;
@@ -156,8 +165,9 @@ KOKKOS_FORCEINLINE_FUNCTION Record to_record(const Cluster& c, uint8_t kind, int
 
 KOKKOS_FORCEINLINE_FUNCTION Cluster to_cluster(const Record& r, Prediction predicted) {
   const auto join = [&](uint32_t step, uint32_t expected, uint32_t sigma, uint32_t fine) {
-    return nearest(expected, fine, counts_from_prediction(r, sigma)) +
-           64 * (has_signed_steps(r) ? unzigzag(step) : step);
+    const uint32_t sign = orientation(r, expected);
+    return sign * (nearest(sign * expected, fine, counts_from_prediction(r, sigma)) +
+                   64 * (has_signed_steps(r) ? unzigzag(step) : step));
   };
   return {join(r.time_step, predicted.time, r.sigma_time, r.time_fine),
           static_cast<uint16_t>(join(r.pad_step, predicted.pad, r.sigma_pad, r.pad_fine)),
@@ -166,6 +176,24 @@ KOKKOS_FORCEINLINE_FUNCTION Cluster to_cluster(const Record& r, Prediction predi
           r.sigma_pad,
           r.sigma_time,
           r.flags};
+}
+
+/// A slow electron spirals along z and leaves a streak on one pad. So a loose cluster's pad counts from that
+/// of the one before it, the short way round a ring of n_pads + 1 places.
+KOKKOS_FORCEINLINE_FUNCTION Record to_loose_record(const Cluster& c, const Cluster& before,
+                                                   const Layout& layout, int sector_row) {
+  Record r = to_record(c, layout.loose_kind(sector_row), 0, loose_prediction(before.time));
+  const int ring = layout.rows[sector_row % layout.n_rows()].n_pads + 1;
+  r.pad_step =
+      static_cast<uint16_t>(zigzag((r.pad_step - before.pad / 64 + ring + ring / 2) % ring - ring / 2));
+  return r;
+}
+
+KOKKOS_FORCEINLINE_FUNCTION Cluster to_loose_cluster(Record r, const Cluster& before, const Layout& layout,
+                                                     int sector_row) {
+  const uint32_t ring = layout.rows[sector_row % layout.n_rows()].n_pads + 1;
+  r.pad_step = static_cast<uint16_t>((unzigzag(r.pad_step) + before.pad / 64 + ring) % ring);
+  return to_cluster(r, loose_prediction(before.time));
 }
 
 }  // namespace driftline::compression

@@ -23,7 +23,7 @@ struct FollowChains {
     const int64_t end = chain + 1 < starts.size() ? starts[chain + 1] : records.size();
     TrackPredictor predictor;
     uint32_t row = 0;
-    uint32_t time = 0;
+    Cluster cluster{};
     for (int64_t i = starts[chain]; i < end; ++i) {
       const Record record = records[i];
       row += unzigzag(record.row_step);
@@ -31,12 +31,12 @@ struct FollowChains {
         damaged[0] = 1;
         return;
       }
-      const Cluster cluster =
-          to_cluster(record, record.on_track() ? predictor.predict(layout, static_cast<int>(row))
-                                               : loose_prediction(time));
+      const auto place = static_cast<int>(row);
+      cluster = record.on_track()       ? to_cluster(record, predictor.predict(layout, place))
+                : record.starts_chain() ? to_cluster(record, loose_prediction(0))
+                                        : to_loose_cluster(record, cluster, layout, place);
       if (record.on_track()) predictor.add(cluster);
       if (cluster.pad > n_pads[row % layout.n_rows()] * position_scale) damaged[0] = 1;
-      time = cluster.time;
       clusters[i] = cluster;
       sector_rows[i] = static_cast<uint16_t>(row);
     }

@@ -17,7 +17,7 @@ inline constexpr uint8_t loose = 4, row_classes = 10, count = loose + row_classe
 
 /// A position is a whole number of pads or bins from the prediction, and a fine part in 1/64.
 struct alignas(4) Record {
-  uint32_t time_step;  ///< Steps are zigzag coded: 0, -1, 1, -2 and so on.
+  uint32_t time_step;  ///< A step that has a sign is zigzag coded: 0, -1, 1, -2 and so on.
   uint16_t pad_step, row_step;
   uint16_t q_max, q_tot;
   uint8_t kind, sigma_pad, sigma_time, flags, pad_fine, time_fine;
@@ -133,14 +133,17 @@ KOKKOS_FORCEINLINE_FUNCTION int width(int sigma, int from, int shift, int n) {
 
 KOKKOS_FORCEINLINE_FUNCTION int fine(const Record& r, int sigma) {
   return counts_from_prediction(r, sigma) ? 32 + width(sigma, 18, 2, 4) * 4 + charge(r.q_max / 4, 8) / 2
+         : r.kind == kind::track          ? 48 + sigma
                                           : math::min(sigma, 31);
 }
 
 KOKKOS_FORCEINLINE_FUNCTION int step(const Record& r, int sigma, int fine, uint32_t step_before) {
   if (r.kind != kind::track) return r.kind;
-  const int doubt = counts_from_prediction(r, sigma) ? 2 + math::min(math::min(fine, 64 - fine) / 8, 3)
+  const int doubt = counts_from_prediction(r, sigma) ? 4 + fine / 8
                     : sigma == 0                     ? 0
-                                                     : 1;
+                    : fine < 24                      ? 1
+                    : fine < 40                      ? 2
+                                                     : 3;
   return kind::count + (doubt * 2 + (step_before != 0 ? 1 : 0)) * 2 + (r.flags % 4 != 0 ? 1 : 0);
 }
 
@@ -148,8 +151,8 @@ KOKKOS_FORCEINLINE_FUNCTION int step(const Record& r, int sigma, int fine, uint3
 inline constexpr int of_row_step = kind::count, of_q_max = of_row_step + 8, of_sigma_pad = of_q_max + 32,
                      of_sigma_time = of_sigma_pad + 12 * 9, of_q_tot = of_sigma_time + 12 * 9 * 3,
                      of_flags = of_q_tot + 12 * 12 * 5, of_pad_fine = of_flags + 6 * 6 * 3,
-                     of_pad_step = of_pad_fine + 48, of_time_fine = of_pad_step + 40,
-                     of_time_step = of_time_fine + 48, end = of_time_step + 40 + kind::row_classes * 4;
+                     of_pad_step = of_pad_fine + 66, of_time_fine = of_pad_step + 64,
+                     of_time_step = of_time_fine + 66, end = of_time_step + 64 + kind::row_classes * 5;
 static_assert(end <= coding::n_contexts);
 
 }  // namespace context
@@ -197,9 +200,10 @@ KOKKOS_FORCEINLINE_FUNCTION Model model(int field, const Record& r, const Record
     default:
       if (r.kind < kind::loose)
         return {of_time_step + step(r, r.sigma_time, r.time_fine, before.time_step), 3};
-      return {of_time_step + 40 + (r.kind - kind::loose) * 4 +
-                  math::min(math::bit_width(before.time_step + second.time_step) / 2, 3),
-              3};
+      return {
+          of_time_step + 64 + (r.kind - kind::loose) * 5 +
+              (r.pad_step <= 4 ? 4 : math::min(math::bit_width(before.time_step + second.time_step) / 2, 3)),
+          3};
   }
 }
 

@@ -21,7 +21,7 @@ HostColumn<RowScale> row_scales(const Detector& detector);
 namespace coding {
 /// A context has this many symbols, whose frequencies add up to 1 << probability_bits, or are all 0.
 inline constexpr int alphabet = 64, probability_bits = 12;
-inline constexpr int n_contexts = 1536;
+inline constexpr int n_contexts = 1664;
 /// This many clusters are coded together, independently of all others.
 inline constexpr int chunk_clusters = 1024;
 }  // namespace coding

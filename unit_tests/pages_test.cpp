@@ -57,7 +57,8 @@ io::Bytes back_to_back(const io::Bytes& bytes, bool with_distance) {
 
 /// Two digits in stream 0, which has the first page, and one in the last sector.
 Frame three_digits() {
-  Frame frame = frame_of(std::vector<Digit>{{0, 0, 2, 5, 10}, {0, 0, 3, 5, 20.25}, {35, 151, 137, 700, 30}}, 701);
+  Frame frame =
+      frame_of(std::vector<Digit>{{0, 0, 2, 5, 10}, {0, 0, 3, 5, 20.25}, {35, 151, 137, 700, 30}}, 701);
   frame.digits->particle.clear();
   frame.digits->particle2.clear();
   return frame;
