@@ -58,6 +58,7 @@ struct BuildClusters {
   ConstSpan<uint64_t> first_cluster;
   Span<Cluster> clusters;
   Span<uint32_t> source;  ///< The digit at each one's peak, if there are labels.
+  RowGroup group{};
 
   static size_t scratch_bytes(int n_pads) {
     return TileMap<uint32_t>::bytes(n_pads) + 2 * Team::bytes<uint32_t>(PeakOrder::n_words(n_pads)) +
@@ -65,13 +66,14 @@ struct BuildClusters {
   }
 
   KOKKOS_FUNCTION void operator()(const Team& team) const {
-    const int slab = team.item() / geometry.n_rows;
-    const int row = team.item() % geometry.n_rows;
+    const int slab = group.slab(team);
+    const int row = group.row(team);
+    const int64_t tile = int64_t{slab} * geometry.n_rows + row;
     const int64_t place = output_rank(tiles, geometry.n_rows, slab, row);
     const uint64_t first = first_cluster[place];
     if (first_cluster[place + 1] == first) return;
 
-    const Span<TileDigit> digits = tiles.tile(team.item());
+    const Span<TileDigit> digits = tiles.tile(tile);
     const int n_pads = geometry.n_pads[row];
     const TileMap<uint32_t> map(team, n_pads);
     const PeakOrder order(team, n_pads);
@@ -106,8 +108,7 @@ struct BuildClusters {
       const auto cluster = static_cast<int64_t>(first + order.rank(peak));
       clusters[cluster] = describe(peak, sum_moments(peak_of(k)), map, tiles.slabs[slab].first_bin(), n_pads);
       if (!source.empty())
-        source[cluster] =
-            tiles.source[static_cast<int64_t>(tiles.offsets[team.item()] + (peaks[k] & index_mask))];
+        source[cluster] = tiles.source[static_cast<int64_t>(tiles.offsets[tile] + (peaks[k] & index_mask))];
     }
   }
 
@@ -189,10 +190,14 @@ Clusters find_clusters(const Context& context, const DigitTiles& tiles, Arena& a
   out.particle2 = arena.take<int32_t>(out.particle.size());
   launch(exec, "clusterer::row_offsets", out.row_offsets.size(),
          SetRowOffsets{tiles, geometry.n_rows, first_cluster, out.row_offsets});
-  const BuildClusters build{tiles, geometry, first_cluster, scratch.take<Cluster>(n),
-                            scratch.take<uint32_t>(out.particle.size())};
-  launch_teams<Kernel::build_clusters>(exec, "clusterer::build_clusters", tiles.n_tiles(),
-                                       BuildClusters::scratch_bytes(geometry.max_pads), build);
+  BuildClusters build{tiles, geometry, first_cluster, scratch.take<Cluster>(n),
+                      scratch.take<uint32_t>(out.particle.size())};
+  for (const RowGroup& group : row_groups(context.detector)) {
+    build.group = group;
+    launch_teams<Kernel::build_clusters>(exec, "clusterer::build_clusters",
+                                         static_cast<int>(tiles.slabs.size()) * group.n_rows,
+                                         BuildClusters::scratch_bytes(group.max_pads), build);
+  }
   launch_teams<Kernel::whole_row>(
       exec, "clusterer::order_rows", geometry.n_sector_rows(), 0,
       OrderRows{build.clusters, build.source, tiles.particle, tiles.particle2, out});

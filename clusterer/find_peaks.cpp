@@ -54,6 +54,7 @@ struct FindPeaks {
   int min_peak, min_charge, valley_depth;
   int valley_ratio;  ///< A valley is below this many 1/1024 of the peak.
   Span<uint64_t> counts;
+  RowGroup group{};
 
   static size_t scratch_bytes(int n_pads) {
     return TileMap<uint16_t>::bytes(n_pads) + Team::bytes<uint32_t>(most_maxima(n_pads, tile_span) + 1) +
@@ -61,9 +62,10 @@ struct FindPeaks {
   }
 
   KOKKOS_FUNCTION void operator()(const Team& team) const {
-    const int slab = team.item() / geometry.n_rows;
-    const int row = team.item() % geometry.n_rows;
-    const Span<TileDigit> digits = tiles.tile(team.item());
+    const int slab = group.slab(team);
+    const int row = group.row(team);
+    const int64_t tile = int64_t{slab} * geometry.n_rows + row;
+    const Span<TileDigit> digits = tiles.tile(tile);
     const auto n_digits = static_cast<int>(digits.size());
     uint64_t& count = counts[output_rank(tiles, geometry.n_rows, slab, row)];
     if (n_digits == 0) {
@@ -114,16 +116,20 @@ struct FindPeaks {
 void find_peaks(const Context& context, const DigitTiles& tiles, ConstSpan<uint8_t> noisy,
                 Span<uint64_t> counts) {
   const ClustererSettings& settings = context.settings.clusterer;
-  const FindPeaks find{tiles,
-                       context.geometry,
-                       noisy,
-                       quarters(settings.min_peak),
-                       quarters(settings.min_charge),
-                       quarters(settings.valley_depth),
-                       static_cast<int>(std::lround(1024 * (1 - settings.valley_fraction))),
-                       counts};
-  launch_teams<Kernel::find_peaks>(context.exec, "clusterer::find_peaks", tiles.n_tiles(),
-                                   FindPeaks::scratch_bytes(context.geometry.max_pads), find);
+  FindPeaks find{tiles,
+                 context.geometry,
+                 noisy,
+                 quarters(settings.min_peak),
+                 quarters(settings.min_charge),
+                 quarters(settings.valley_depth),
+                 static_cast<int>(std::lround(1024 * (1 - settings.valley_fraction))),
+                 counts};
+  for (const RowGroup& group : row_groups(context.detector)) {
+    find.group = group;
+    launch_teams<Kernel::find_peaks>(context.exec, "clusterer::find_peaks",
+                                     static_cast<int>(tiles.slabs.size()) * group.n_rows,
+                                     FindPeaks::scratch_bytes(group.max_pads), find);
+  }
 }
 
 }  // namespace driftline::clusterer

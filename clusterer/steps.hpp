@@ -1,6 +1,8 @@
 // The steps of the cluster finder, and what they share.
 #pragma once
 
+#include <array>
+
 #include "core/digit_tiles.hpp"
 
 namespace driftline::clusterer {
@@ -11,6 +13,26 @@ ConstSpan<uint8_t> find_noisy_pads(const Context& context, const DigitTiles& til
 /// Marks the peaks that survive noise suppression, and counts each tile's own at `output_rank`.
 void find_peaks(const Context& context, const DigitTiles& tiles, ConstSpan<uint8_t> noisy,
                 Span<uint64_t> counts);
+
+/// A run of rows, whose tiles one launch takes. Narrow rows need less scratch memory, so more of their teams
+/// run at once if they have a launch of their own.
+struct RowGroup {
+  int first_row, n_rows, max_pads;
+
+  KOKKOS_FUNCTION int slab(const Team& team) const { return team.item() / n_rows; }
+  KOKKOS_FUNCTION int row(const Team& team) const { return first_row + team.item() % n_rows; }
+};
+
+/// The inner two thirds of the rows, and the rest.
+inline std::array<RowGroup, 2> row_groups(const Detector& detector) {
+  const int split = 2 * detector.n_rows() / 3;
+  std::array<RowGroup, 2> groups{{{0, split, 0}, {split, detector.n_rows() - split, 0}}};
+  for (int row = 0; row < detector.n_rows(); ++row) {
+    int& most = groups[row < split ? 0 : 1].max_pads;
+    most = std::max(most, detector.rows[row].n_pads);
+  }
+  return groups;
+}
 
 /// A tile's place in the order of the clusters: by sector, row, then time.
 KOKKOS_INLINE_FUNCTION int64_t output_rank(const DigitTiles& tiles, int n_rows, int slab, int row) {

@@ -25,7 +25,7 @@
   X(float, split_y, 0.03F, 0, 100, "pads^2", "The added variance of a cluster that shares charge with another.") \
   X(float, split_z, 0.08F, 0, 100, "time bins^2", "The same along the drift.") \
   X(float, edge, 0.6F, 0, 10, "pads", "The added error of a cluster on the last pad, which has lost charge past it.") \
-  X(float, occupancy, 4, 0, 1000, "cm^2", "In the final fit a variance grows by this times the hits per cm^2 around, as a fraction.") \
+  X(float, occupancy, 7, 0, 1000, "cm^2", "In the final fit a variance grows by this times the hits per cm^2 around, as a fraction.") \
   X(float, angular, 0.02F, 0, 1, "", "Uneven ionisation adds this times (pad height x slope)^2.")
 
 #define DRIFTLINE_TRACKER_SETTINGS(X) \
@@ -37,19 +37,27 @@
   X(int, seed_hits, 4, 3, 100, "", "A chain of this many linked hits is a seed.") \
   X(float, seed_curvature, 0.015F, 1e-4F, 1, "1/cm", "The spread of curvature that a seed is expected to have.") \
   X(float, max_sin_phi, 0.96F, 0.1F, 0.999F, "", "A track ends where it runs this nearly along a row.") \
-  X(float, hit_efficiency, 0.85F, 0.1F, 0.999F, "", "The chance that a live row has a hit where the track passes.") \
-  X(float, give_up, 16, 1, 1000, "", "Following stops when the log-likelihood has fallen this far below its best.") \
+  X(float, hit_efficiency, 0.75F, 0.1F, 0.999F, "", "The chance that a live row has a hit where the track passes.") \
+  X(float, give_up, 12, 1, 1000, "", "Following stops when the log-likelihood has fallen this far below its best.") \
   X(float, min_score, 20, 0, 10000, "", "The least log-likelihood of a tracklet, against chance.") \
   X(int, min_hits, 10, 3, 255, "", "A tracklet must own this many hits.")
 
 #define DRIFTLINE_MERGER_SETTINGS(X) \
-  X(float, max_chi2, 60, 0, 10000, "", "Two pieces join if their five parameters agree to this chi2.") \
+  X(float, max_chi2, 40, 0, 10000, "", "Two pieces join if their five parameters agree to this chi2.") \
   X(float, max_gap, 60, 0, 1000, "cm", "Two pieces join across at most this distance in x.") \
   X(float, looper_tolerance, 1, 0, 10, "", "Scales the windows in which looper legs match; 0 keeps every leg as a track.") \
-  X(float, outlier_chi2, 14, 1, 1000, "", "A cluster this far from where all the others put the track is dropped.") \
+  X(float, outlier_chi2, 12, 1, 1000, "", "A cluster this far from where all the others put the track is dropped.") \
+  X(float, kink_chi2, 48, 1, 1e9F, "", "A track is split where two helices fit it better than one by this chi2.") \
+  X(int, kink_hits, 6, 3, 255, "", "A kink has at least this many hits on either side.") \
+  X(float, beam_distance, 2, 0, 1000, "cm", "A track that passes this near the beam line is taken to come from it.") \
+  X(float, vertex_spread, 6, 0.01F, 100, "cm", "The rms of the collisions' z.") \
   X(float, mass, 0.13957F, 0.0005F, 10, "GeV/c^2", "The mass assumed for scattering and energy loss.") \
   X(float, pt_without_field, 0.6F, 0.01F, 1000, "GeV/c", "The pT assumed for scattering where there is no field.") \
   X(int, min_clusters, 15, 4, 255, "", "An output track has at least this many clusters.")
+
+#define DRIFTLINE_DEDX_SETTINGS(X) \
+  X(float, fraction, 0.55F, 0.1F, 1, "", "dE/dx is the mean of this lowest fraction of the charges per cm.") \
+  X(float, threshold, 3.1F, 0, 1000, "ADC", "The zero-suppression threshold, for the charge that a cluster has lost below it.")
 
 #define DRIFTLINE_COMPRESSION_SETTINGS(X) \
   X(float, reject_pt, 0.05F, 0, 1000, "GeV/c", "--reject drops the clusters of tracks below this pT.")
@@ -71,6 +79,9 @@ struct TrackerSettings {
 struct MergerSettings {
   DRIFTLINE_MERGER_SETTINGS(DRIFTLINE_DECLARE_SETTING)
 };
+struct DedxSettings {
+  DRIFTLINE_DEDX_SETTINGS(DRIFTLINE_DECLARE_SETTING)
+};
 struct CompressionSettings {
   DRIFTLINE_COMPRESSION_SETTINGS(DRIFTLINE_DECLARE_SETTING)
 };
@@ -89,6 +100,7 @@ struct Settings {
   ErrorSettings errors;
   TrackerSettings tracker;
   MergerSettings merger;
+  DedxSettings dedx;
   CompressionSettings compression;
 
   std::vector<Setting> list();

@@ -18,7 +18,7 @@ inline constexpr int64_t max_time_bins = (int64_t{1} << 26) - 1024;
 inline constexpr int64_t max_digits = 4'000'000'000, max_clusters = 1'000'000'000;
 inline constexpr float max_field = 1000;  ///< kG
 
-inline constexpr int32_t no_particle = -1;
+inline constexpr int32_t no_particle = -1, no_collision = -1;
 
 namespace cluster_flag {
 inline constexpr uint8_t split_pad = 1, split_time = 2, edge = 4, single = 8;
@@ -85,6 +85,7 @@ struct TrackTable {
   Column<float> chi2;
   Column<int32_t> ndf;
   Column<float> dedx;
+  Column<int32_t> collision;  ///< Optional.
   Column<uint64_t> cluster_offsets;
   Column<uint32_t> cluster_index;  ///< From the inside out.
 
@@ -102,6 +103,7 @@ struct TrackTable {
     visit("chi2", t.chi2...);
     visit("ndf", t.ndf...);
     visit("dedx", t.dedx...);
+    visit("collision", t.collision...);
     visit("cluster_offsets", t.cluster_offsets...);
     visit("cluster_index", t.cluster_index...);
   }

@@ -9,6 +9,7 @@ namespace driftline {
 using Digits = DigitTable<ConstSpan>;
 using Clusters = ClusterTable<ConstSpan>;
 using Tracks = TrackTable<ConstSpan>;
+using Collisions = CollisionTable<ConstSpan>;
 
 template <class ToSpace, class FromSpace>
 void copy_bytes(const Exec& exec, void* to, const void* from, size_t bytes) {

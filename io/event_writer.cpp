@@ -52,7 +52,8 @@ void EventWriter::write(const std::string& name, const Frame& frame) {
     write_table(group, "clusters", frame.clusters, false, [&](const std::string& column) {
       return frame.clusters->row_offsets.back() == 0 && measured(column) && column.size() > 1;
     });
-    write_table(group, "tracks", frame.tracks, false, all);
+    write_table(group, "tracks", frame.tracks, false,
+                [&](const std::string& column) { return column != "collision" || frame.tracks->x.empty(); });
     write_table(group, "particles", frame.particles, false, all);
     write_table(group, "collisions", frame.collisions, false, all);
   });

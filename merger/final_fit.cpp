@@ -66,8 +66,11 @@ struct Survives {
 
 ConstSpan<Track> fit_tracks(const Context& context, const Hits& hits, ConstSpan<Track> merged, Arena& arena) {
   const Exec& exec = context.exec;
-  const Span<Track> tracks = rebuild(context, hits, merged, arena);
+  const ConstSpan<Track> rebuilt = rebuild(context, hits, merged, arena);
   Arena scratch(context.pool);
+  const Span<Track> tracks = gather<Track>(
+      exec, rebuilt, select(exec, "merger::select_rebuilt", rebuilt.size(), Survives{rebuilt}, scratch),
+      scratch);
   launch<Kernel::fit_path>(
       exec, "merger::final_fit", tracks.size(),
       FinalFit{make_fit_navigator(context, hits), contest_hits<Track>(exec, tracks, hits.size(), scratch),

@@ -82,15 +82,17 @@ struct FindLegsBefore {
     return misses + math::square(miss / (tolerance + 0.5F * slope_window * math::fabs(arc))) < 2;
   }
 
-  KOKKOS_FUNCTION void operator()(int64_t i) const {
+  KOKKOS_FUNCTION void operator()(const Team& team) const {
+    const int i = team.item();
     const Turn turn = turns[i];
-    if (!(turn.radius > 0 && turn.slope > 0) || tracks[i].later_leg) return;
+    if (!(turn.radius > 0 && turn.slope > 0)) return;
     const Ticks from = turn.time - geometry.ticks(2);
     const Ticks to =
         turn.time + geometry.ticks(math::min(2 + 1.5F * math::pi * turn.radius * turn.slope, max_reach));
     const int first_sector = (outer ? tracks[i].outer : tracks[i].inner).sector < geometry.sectors_per_side
                                  ? 0
                                  : geometry.sectors_per_side;
+    const float tan_lambda = (outer ? tracks[i].outer : tracks[i].inner).state.tan_lambda;
     bool found = false;
     for (int sector = first_sector; sector < first_sector + geometry.sectors_per_side && !found; ++sector) {
       // The circle must reach the sector.
@@ -100,14 +102,15 @@ struct FindLegsBefore {
       if (x + turn.radius < 0.9F * geometry.rows[0].x ||
           math::fabs(y) - x * geometry.tan_half_sector > 1.2F * turn.radius)
         continue;
-      ends.each(sector, from, to, [&](uint32_t other) {
-        const Turn& before = turns[other];
+      ends.each(team, sector, from, to, [&](const End& other) {
+        if (found || math::fabs(other.tan_lambda + tan_lambda) > tolerance * (0.3F + 0.1F * turn.slope))
+          return;
         // A stub must not stand in for a long leg.
-        found = found || (before.time >= from && before.time <= to && meet(turn, before) &&
-                          2 * tracks[other].n_hits >= tracks[i].n_hits && comes_first(other, i));
+        found = meet(turn, turns[other.track]) && 2 * tracks[other.track].n_hits >= tracks[i].n_hits &&
+                comes_first(other.track, i);
       });
     }
-    if (found) tracks[i].later_leg = true;
+    if (found) tracks[i].later_leg = true;  // Whoever else writes here writes the same.
   }
 
   /// A strict order, so that two flat legs cannot each be the later one.
@@ -129,8 +132,9 @@ void mark_later_legs(const Context& context, const Hits& hits, Span<Track> track
     launch(exec, "merger::describe_turns", tracks.size(),
            DescribeTurns{context.geometry, make_medium(context).bend, tracks, outer, turns});
     const EndGrid ends = make_end_grid(context, hits, tracks, outer, scratch);
-    launch<Kernel::match_tracks>(exec, "merger::find_legs_before", tracks.size(),
-                                 FindLegsBefore{context.geometry, tracks, turns, ends, outer, tolerance});
+    launch_teams<Kernel::match_tracks>(
+        exec, "merger::find_legs_before", static_cast<int>(tracks.size()), 0,
+        FindLegsBefore{context.geometry, tracks, turns, ends, outer, tolerance});
   }
 }
 

@@ -74,27 +74,20 @@ struct Joint {
   Ticks origin;  ///< The collision time, if they meet at the central electrode.
 };
 
+/// One team looks for the piece that best continues one piece.
 struct MatchEnds {
   Navigator navigator;
   ConstSpan<Track> tracks;
   EndGrid inner_ends;
   float max_chi2, max_gap;
   bool continuous;
-  Span<Joint> joints;
-  Span<atomic::Wide> suitors;  ///< For each piece, the least cost and index among those that chose it.
+  Span<atomic::Wide> choices;  ///< For each piece, the least cost and, below it, the index that has it.
 
   /// The cost of joining, or a negative number if the pieces do not fit.
   KOKKOS_FUNCTION float cost(const Track& first, const Track& second, Ticks& origin) const {
     const Geometry& geometry = navigator.geometry;
     const float gap = second.inner.state.x - first.outer.state.x;
-    // Pieces only lead outwards, so no chain of them can close on itself.
-    if (second.path.first_row <= first.path.first_row || second.path.last_row() <= first.path.last_row() ||
-        gap > max_gap || gap < -max_overlap)
-      return -1;
-    const float spread = first.outer.state.cov.tan_tan + second.inner.state.cov.tan_tan + math::square(0.02F);
-    if (!(math::square(first.outer.state.tan_lambda - second.inner.state.tan_lambda) < max_chi2 * spread))
-      return -1;
-
+    if (gap > max_gap || gap < -max_overlap) return -1;
     Pose a = first.outer;
     const float side = geometry.side(a.sector);
     if (!navigator.enter(a, second.inner.sector) ||
@@ -119,9 +112,9 @@ struct MatchEnds {
     return chi2 < max_chi2 ? chi2 + math::fabs(gap) : -1;
   }
 
-  KOKKOS_FUNCTION void operator()(int64_t i) const {
+  KOKKOS_FUNCTION void operator()(const Team& team) const {
     const Geometry& geometry = navigator.geometry;
-    const Track& track = tracks[i];
+    const Track& track = tracks[team.item()];
     const Pose& end = track.outer;
     const float room = math::min(max_gap, geometry.rows[geometry.n_rows - 1].x - end.state.x);
     const float slope =
@@ -131,28 +124,39 @@ struct MatchEnds {
     const Ticks ahead = geometry.ticks(slope * room);
     const Ticks behind = geometry.ticks(-slope * max_overlap);
 
-    atomic::Wide least = ~atomic::Wide{0};
-    Joint best{no_track, 0};
     for (int across = 0; across < 2 && track.path.last_row() + 1 < geometry.n_rows; ++across) {
       if (across == 1 && slope < -0.01F) break;  // It is not heading for the central electrode.
       const Ticks from = time - margin + math::min(ahead, across == 1 ? -ahead : behind);
       const Ticks to = time + margin + math::max(ahead, across == 1 ? -ahead : behind);
       for (int step = -1; step <= 1; ++step) {
         const int sector = geometry.neighbour(across == 1 ? geometry.opposite(end.sector) : end.sector, step);
-        inner_ends.each(sector, from, to, [&](uint32_t other) {
-          const Ticks other_time = time_at(geometry, tracks[other].inner);
+        inner_ends.each(team, sector, from, to, [&](const End& other) {
+          // Pieces only lead outwards, so no chain of them can close on itself.
+          if (other.first_row <= track.path.first_row || other.last_row <= track.path.last_row()) return;
+          const float spread = end.state.cov.tan_tan + other.var_tan_lambda + math::square(0.02F);
+          if (!(math::square(end.state.tan_lambda - other.tan_lambda) < max_chi2 * spread)) return;
           Ticks origin = 0;
-          const float value = other_time < from || other_time > to ? -1 : cost(track, tracks[other], origin);
-          const atomic::Wide rank = atomic::Wide{math::bits_of(value)} << 32 | other;
-          if (value < 0 || rank >= least) return;
-          least = rank;
-          best = {other, origin};
+          const float value = cost(track, tracks[other.track], origin);
+          if (value >= 0)
+            atomic::lower(choices[team.item()], atomic::Wide{math::bits_of(value)} << 32 | other.track);
         });
       }
     }
-    joints[i] = best;
-    if (best.next != no_track)
-      atomic::lower(suitors[best.next], least >> 32 << 32 | static_cast<uint32_t>(i));
+  }
+};
+
+/// Of several pieces that chose the same one, the cheapest gets it.
+struct Propose {
+  MatchEnds match;
+  Span<Joint> joints;
+  Span<atomic::Wide> suitors;  ///< For each piece, the least cost and index among those that chose it.
+
+  KOKKOS_FUNCTION void operator()(int64_t i) const {
+    Joint& joint = joints[i];
+    joint = {static_cast<uint32_t>(match.choices[i]), 0};
+    if (joint.next == no_track) return;
+    match.cost(match.tracks[i], match.tracks[joint.next], joint.origin);
+    atomic::lower(suitors[joint.next], match.choices[i] >> 32 << 32 | static_cast<uint32_t>(i));
   }
 };
 
@@ -213,10 +217,15 @@ ConstSpan<Track> merge_tracks(const Context& context, const Hits& hits, ConstSpa
   launch<Kernel::fit_path>(exec, "merger::fit_ends", n, FitEnds{navigator, pieces, tracks});
   const Span<Joint> joints = scratch.take<Joint>(n);
   const Span<atomic::Wide> suitors = filled(exec, scratch, n, ~atomic::Wide{0});
-  launch<Kernel::match_tracks>(
-      exec, "merger::match_ends", n,
-      MatchEnds{navigator, tracks, make_end_grid(context, hits, tracks, /*outer=*/false, scratch),
-                settings.max_chi2, settings.max_gap, context.frame.continuous, joints, suitors});
+  const MatchEnds match{navigator,
+                        tracks,
+                        make_end_grid(context, hits, tracks, /*outer=*/false, scratch),
+                        settings.max_chi2,
+                        settings.max_gap,
+                        context.frame.continuous,
+                        filled(exec, scratch, n, ~atomic::Wide{0})};
+  launch_teams<Kernel::match_tracks>(exec, "merger::match_ends", static_cast<int>(n), 0, match);
+  launch<Kernel::fit_path>(exec, "merger::propose", n, Propose{match, joints, suitors});
 
   const ConstSpan<uint32_t> starts = select(exec, "merger::select_starts", n, StartsChain{suitors}, scratch);
   const Span<Track> merged = arena.take<Track>(starts.size());

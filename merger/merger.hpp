@@ -14,8 +14,13 @@ ConstSpan<Track> merge_tracks(const Context& context, const Hits& hits, ConstSpa
 /// the later legs of loopers. Waits.
 ConstSpan<Track> fit_tracks(const Context& context, const Hits& hits, ConstSpan<Track> merged, Arena& arena);
 
-/// The track table, without the later legs of loopers. Waits.
-Tracks write_tracks(const Context& context, const Clusters& clusters, const Hits& hits,
+struct Output {
+  Tracks tracks;          ///< Without the later legs of loopers.
+  Collisions collisions;  ///< Empty in a triggered frame.
+};
+
+/// Finds the collisions, measures dE/dx, and writes the tables. Waits.
+Output write_tracks(const Context& context, const Clusters& clusters, const Hits& hits,
                     ConstSpan<Track> fitted, Arena& arena);
 
 /// The clusters of all tracks and legs, for compression. Waits.

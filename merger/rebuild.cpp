@@ -1,6 +1,7 @@
 // Outlier rejection and attachment in one. A pass outwards notes where it expects the track in each row.
 // The pass back combines that with its own expectation, which gives a position from all hits but that
-// row's, and takes the hit that suits it best, or none.
+// row's, and takes the hit that suits it best, or none. A third pass looks for a kink, such as a decay
+// leaves.
 #include "merger/steps.hpp"
 
 namespace driftline::merger {
@@ -11,20 +12,21 @@ constexpr float wild_chi2 = 30;
 
 struct Expectation {
   RowPoint point;
-  int sector;  ///< -1 if the pass did not reach the row.
+  int sector;         ///< -1 if the pass did not reach the row.
+  float chi2_beyond;  ///< Of the pass back, over the rows further out.
 };
 
 struct CountRows {
   ConstSpan<Track> tracks;
   Span<uint64_t> counts;
-  KOKKOS_FUNCTION void operator()(int64_t i) const { counts[i] = tracks[i].path.hits.size(); }
+  KOKKOS_FUNCTION void operator()(int64_t i) const { counts[i] = tracks[i].path.last_row() + 1; }
 };
 
 struct Rebuild {
   Navigator navigator;
   ConstSpan<Track> merged;
   ConstSpan<uint64_t> offsets;
-  float outlier_chi2;
+  MergerSettings settings;
   Span<Expectation> expectations;
   Span<HitIndex> rows;
   Span<Track> rebuilt;
@@ -36,51 +38,120 @@ struct Rebuild {
       const HitIndex hit = path[row];
       const bool reached = hit == no_hit ? navigator.move(pose, material, row)
                                          : navigator.move_to_hit(pose, material, row, hit);
-      expected[row - path.first_row] = {position(pose.state), reached ? pose.sector : -1};
+      expected[row] = {position(pose.state), reached ? pose.sector : -1, 0};
       if (!reached || hit == no_hit) continue;
       const RowPoint point = navigator.measure(pose, navigator.slopes(pose.state, row), hit);
       if (chi2_between(point, position(pose.state)) < wild_chi2) navigator.filter(pose.state, point);
     }
   }
 
-  KOKKOS_FUNCTION void operator()(int64_t i) const {
-    const Path old = merged[i].path;
-    const Span<Expectation> expected = expectations.part(static_cast<int64_t>(offsets[i]), old.hits.size());
-    const Path path{rows.part(static_cast<int64_t>(offsets[i]), old.hits.size()), old.first_row};
-    Pose pose = merged[i].inner;
-    look_outwards(pose, old, expected);
-    Track& track = rebuilt[i];
-    track.outer = pose;
-
+  /// Fills in the track from `old`'s last row down to its first.
+  KOKKOS_FUNCTION void choose_inwards(Pose pose, const Path& old, Span<Expectation> expected,
+                                      Track& track) const {
+    const Path path = track.path;
     const Material<float> material = navigator.medium.material(pose.state);
     forget(pose.state);
     int n_hits = 0;
     float score = 0;
-    int first_row = path.first_row;
-    int last_row = path.first_row - 1;
-    for (int row = path.last_row(); row >= path.first_row; --row) {
+    float chi2 = 0;
+    int first_row = old.first_row;
+    int last_row = old.first_row - 1;
+    for (int row = old.last_row(); row >= old.first_row; --row) {
       path[row] = no_hit;
-      const Expectation outward = expected[row - path.first_row];
+      const Expectation outward = expected[row];
+      expected[row].chi2_beyond = chi2;
       if (outward.sector < 0 || (outward.sector != pose.sector && !navigator.enter(pose, outward.sector)) ||
           !navigator.move_within(pose, material, row))
         continue;
       const RowPoint between = combine(position(pose.state), outward.point);
-      const Match match = navigator.search(pose, row, between, outlier_chi2);
+      const Match match = navigator.search(pose, row, between, settings.outlier_chi2);
       if (match.hit == no_hit) {
         score += navigator.miss_score(between, row);
         continue;
       }
-      navigator.filter(pose.state, match.point);
+      chi2 += navigator.filter(pose.state, match.point);
       path[row] = match.hit;
       score += match.score;
       first_row = row;
       if (n_hits++ == 0) last_row = row;
     }
-    track.path = path.rows(first_row, last_row);
-    track.inner = pose;
-    track.n_hits = n_hits;
-    track.score = score;
+    track = {path.rows(first_row, last_row), pose, pose, n_hits, score, chi2, track.crosses_electrode, false};
+  }
+
+  /// Up to a row, the chi2 outwards and the chi2 of the rows beyond are those of two free helices. The track
+  /// is split where they add up to least, if that is enough below the chi2 of one.
+  KOKKOS_FUNCTION void split_at_kink(ConstSpan<Expectation> expected, Track& track, Track& beyond) const {
+    const Path path = track.path;
+    Pose pose = track.inner;
+    const Material<float> material = navigator.medium.material(pose.state);
+    forget(pose.state);
+    float chi2 = 0;
+    float least = track.chi2 - settings.kink_chi2;
+    int n_seen = 0;
+    int n_inside = 0;
+    int kink_row = 0;
+    for (int row = path.first_row; row <= path.last_row(); ++row) {
+      if (path[row] == no_hit) continue;
+      ++n_seen;
+      if (!navigator.move_to_hit(pose, material, row, path[row])) continue;
+      chi2 +=
+          navigator.filter(pose.state, navigator.measure(pose, navigator.slopes(pose.state, row), path[row]));
+      if (n_seen < settings.kink_hits || track.n_hits - n_seen < settings.kink_hits ||
+          !(chi2 + expected[row].chi2_beyond < least))
+        continue;
+      least = chi2 + expected[row].chi2_beyond;
+      n_inside = n_seen;
+      kink_row = row;
+      track.outer = pose;
+    }
+    if (n_inside == 0) {
+      track.outer = pose;
+      return;
+    }
+    const float inside = static_cast<float>(n_inside) / static_cast<float>(track.n_hits);
+    beyond = {path.rows(kink_row + 1, path.last_row()),
+              pose,
+              pose,
+              track.n_hits - n_inside,
+              track.score * (1 - inside),
+              0,
+              track.crosses_electrode,
+              false};
+    // Its momentum has yet to be told apart from that of the part inside.
+    beyond.outer.state.cov.q_q += math::square(0.1F * pose.state.q_over_pt);
+    track.path = path.rows(path.first_row, kink_row);
+    track.n_hits = n_inside;
+    track.score *= inside;
+  }
+
+  /// A track from the beam line has crossed all the inner rows, even where it had to leave their hits to a
+  /// neighbour. Any other may well begin where it seems to.
+  KOKKOS_FUNCTION void extend_inwards(Pose pose, int first_searched, const Path& all, Track& track) const {
+    if (track.n_hits == 0 ||
+        !(math::fabs(distance_to_beam(pose.state, navigator.medium.bend)) < settings.beam_distance))
+      return;
+    const Reach reach = navigator.follow(pose, first_searched - 1, -1, all);
+    if (reach.row < 0) return;
+    for (int row = reach.row; row < first_searched; ++row) track.n_hits += all[row] != no_hit ? 1 : 0;
+    track.path = all.rows(reach.row, track.path.last_row());
+  }
+
+  KOKKOS_FUNCTION void operator()(int64_t i) const {
+    const Path old = merged[i].path;
+    const Span<Expectation> expected =
+        expectations.part(static_cast<int64_t>(offsets[i]), old.last_row() + 1);
+    Track& track = rebuilt[2 * i];
+    Track& beyond = rebuilt[2 * i + 1];
+    beyond = {};
+    const Path all{rows.part(static_cast<int64_t>(offsets[i]), old.last_row() + 1), 0};
+    track.path = all;
     track.crosses_electrode = merged[i].crosses_electrode;
+    Pose pose = merged[i].inner;
+    look_outwards(pose, old, expected);
+    choose_inwards(pose, old, expected, track);
+    pose = track.inner;
+    split_at_kink(expected, track, beyond);
+    extend_inwards(pose, old.first_row, all, track);
   }
 };
 
@@ -93,10 +164,10 @@ Span<Track> rebuild(const Context& context, const Hits& hits, ConstSpan<Track> m
   const Span<uint64_t> offsets = scratch.take<uint64_t>(n + 1);
   launch(exec, "merger::count_rows", n, CountRows{merged, offsets});
   const int64_t n_rows = count_total(exec, offsets);
-  const Span<Track> rebuilt = arena.take<Track>(n);
+  const Span<Track> rebuilt = arena.take<Track>(2 * n);
   launch<Kernel::fit_path>(
       exec, "merger::rebuild", n,
-      Rebuild{make_fit_navigator(context, hits), merged, offsets, context.settings.merger.outlier_chi2,
+      Rebuild{make_fit_navigator(context, hits), merged, offsets, context.settings.merger,
               scratch.take<Expectation>(n_rows), arena.take<HitIndex>(n_rows), rebuilt});
   return rebuilt;
 }

@@ -1,4 +1,4 @@
-// Fitted tracks to the columns of the track table, with an estimate of each one's collision time.
+// Fitted tracks to the columns of the track table.
 #include "merger/merger.hpp"
 #include "merger/steps.hpp"
 
@@ -35,25 +35,28 @@ struct WriteTrails {
   }
 };
 
-/// How much further from the central electrode a track of a continuous frame lies than its poses say. It
-/// is taken to come from z = 0 on the beam line, as far as that leaves it inside the drift volume.
-KOKKOS_FUNCTION float shift_to_vertex(const Geometry& geometry, float bend, const Track& track) {
-  const TrackState& state = track.inner.state;
-  const float side = geometry.side(track.inner.sector);
-  const float chord = math::sqrt(state.x * state.x + state.y * state.y);
-  const float half_turn = math::clamp(math::fabs(bend * state.q_over_pt) * chord / 2, 1e-4F, 1.0F);
-  const float arc = chord * math::asin(half_turn) / half_turn;
-  const float inner = side * state.z;
-  const float outer = side * track.outer.state.z;
-  return math::clamp(side * state.tan_lambda * arc - inner, -math::min(inner, outer),
-                     geometry.drift_length - math::max(inner, outer));
-}
-
 struct WriteTracks {
   Navigator navigator;
   ConstSpan<Track> tracks;
   bool continuous;
+  float occupancy_error;
+  FoundCollisions collisions;
   TrackTable<Span> out;
+
+  /// How much further from the central electrode a track of a continuous frame lies than its poses say. One
+  /// with no collision is taken to come from z = 0, as far as that leaves it inside the drift volume.
+  KOKKOS_FUNCTION float shift_of(const Track& track, int32_t collision) const {
+    const Geometry& geometry = navigator.geometry;
+    if (collision != no_collision) {
+      const auto origin = static_cast<double>(track.inner.origin - navigator.hits.trigger_time);
+      return static_cast<float>(collisions.table.time[collision] * position_scale - origin) *
+             geometry.cm_per_tick;
+    }
+    const float inner = geometry.side(track.inner.sector) * track.inner.state.z;
+    const float outer = geometry.side(track.inner.sector) * track.outer.state.z;
+    return math::clamp(shift_to_beam(geometry, navigator.medium.bend, track.inner), -math::min(inner, outer),
+                       geometry.drift_length - math::max(inner, outer));
+  }
 
   KOKKOS_FUNCTION void operator()(int64_t i) const {
     const Geometry& geometry = navigator.geometry;
@@ -64,8 +67,7 @@ struct WriteTracks {
       propagate(state, state.x + hits.off_row[track.path.hits[0]], navigator.medium.bend, Material<float>{},
                 navigator.max_sin);
     }
-    const float shift =
-        continuous && !track.crosses_electrode ? shift_to_vertex(geometry, navigator.medium.bend, track) : 0;
+    const float shift = continuous && !track.crosses_electrode ? shift_of(track, collisions.of_track[i]) : 0;
     out.time0[i] = (static_cast<double>(track.inner.origin - hits.trigger_time) +
                     static_cast<double>(shift * geometry.ticks_per_cm)) /
                    position_scale;
@@ -75,13 +77,17 @@ struct WriteTracks {
     out.z[i] = state.z + geometry.side(track.inner.sector) * shift;
     out.sin_phi[i] = state.sin_phi;
     out.tan_lambda[i] = state.tan_lambda;
-    const Covariance<float>& c = state.cov;
+    // The filter takes the rows as independent. But diffusion carries charge between them, and a neighbour
+    // pulls at several in the same way, so the end point is less certain than it thinks.
+    Covariance<float>& c = state.cov;
+    const float crowding = occupancy_error * math::exp(hits.log_density(track.path.hits[0]));
+    c.y_y *= 1.25F + crowding;
+    c.z_z *= 1.05F + 1.5F * crowding;
     const float triangle[covariance_terms] = {c.y_y,     0,     c.z_z, c.y_sin, 0, c.sin_sin, 0, c.z_tan, 0,
                                               c.tan_tan, c.y_q, 0,     c.sin_q, 0, c.q_q};
     for (int k = 0; k < covariance_terms; ++k) out.covariance[i * covariance_terms + k] = triangle[k];
     out.chi2[i] = track.chi2;
     out.ndf[i] = 2 * track.n_hits - (navigator.medium.has_field() ? 5 : 4);
-    out.dedx[i] = 0;
   }
 };
 
@@ -101,7 +107,7 @@ Trails write_trails(const Context& context, const Hits& hits, ConstSpan<Track> f
   return {offsets, write.clusters, write.q_over_pt, write.later_leg};
 }
 
-Tracks write_tracks(const Context& context, const Clusters& /*clusters*/, const Hits& hits,
+Output write_tracks(const Context& context, const Clusters& clusters, const Hits& hits,
                     ConstSpan<Track> fitted, Arena& arena) {
   const Exec& exec = context.exec;
   Arena scratch(context.pool);
@@ -109,24 +115,26 @@ Tracks write_tracks(const Context& context, const Clusters& /*clusters*/, const 
       exec, fitted, select(exec, "merger::select_first_legs", fitted.size(), IsFirstLeg{fitted}, scratch),
       scratch);
   const int64_t n = tracks.size();
+  const FoundCollisions collisions = find_collisions(context, hits, tracks, arena);
   TrackTable<Span> out;
-  for (Span<float>* column :
-       {&out.alpha, &out.x, &out.y, &out.z, &out.sin_phi, &out.tan_lambda, &out.chi2, &out.dedx}) {
+  for (Span<float>* column : {&out.alpha, &out.x, &out.y, &out.z, &out.sin_phi, &out.tan_lambda, &out.chi2}) {
     *column = arena.take<float>(n);
   }
   out.covariance = arena.take<float>(n * covariance_terms);
   out.time0 = arena.take<double>(n);
   out.ndf = arena.take<int32_t>(n);
-  launch<Kernel::walk_path>(
-      exec, "merger::write_tracks", n,
-      WriteTracks{make_fit_navigator(context, hits), tracks, context.frame.continuous, out});
+  launch<Kernel::walk_path>(exec, "merger::write_tracks", n,
+                            WriteTracks{make_fit_navigator(context, hits), tracks, context.frame.continuous,
+                                        context.settings.errors.occupancy, collisions, out});
 
   const Trails trails = write_trails(context, hits, tracks, arena);
   Tracks result = read_only(out);
   result.cluster_offsets = trails.offsets;
   result.cluster_index = trails.clusters;
   result.q_over_pt = trails.q_over_pt;
-  return result;
+  result.dedx = measure_dedx(context, clusters, hits, tracks, trails, arena);
+  result.collision = collisions.of_track;
+  return {result, collisions.table};
 }
 
 }  // namespace driftline::merger

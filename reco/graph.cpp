@@ -53,7 +53,7 @@ struct Work {
   Hits hits{};
   ConstSpan<SectorTrack> sector_tracks{};
   ConstSpan<Track> merged_tracks{}, fitted_tracks{};
-  Tracks tracks{};
+  merger::Output tracks{};
   Trails trails{}, protecting{};
 };
 
@@ -127,7 +127,11 @@ const Stage stages[] = {
     {"download", table::clusters, table::clusters_out,
      [](Work& w, Arena& /*a*/) { download(w.context.exec, w.clusters, reuse(w.output.clusters)); }},
     {"download", table::tracks, table::tracks_out,
-     [](Work& w, Arena& /*a*/) { download(w.context.exec, w.tracks, reuse(w.output.tracks)); }},
+     [](Work& w, Arena& /*a*/) {
+       download(w.context.exec, w.tracks.tracks, reuse(w.output.tracks));
+       download(w.context.exec, w.tracks.collisions, reuse(w.output.collisions));
+       if (!w.context.frame.continuous) w.output.collisions.reset();
+     }},
 };
 // clang-format on
 

@@ -80,6 +80,55 @@ TEST_SUITE("tracking") {
     CHECK(reconstruct(input, every_leg).tracks->x.size() == 3);
   }
 
+  TEST_CASE("a track is split where it changes its curvature") {
+    // The second helix leaves the first at row 75, along its direction there.
+    std::vector<Crossing> all = crossings({0.3, 0.2, 0.4}, 5);
+    for (Crossing& c : all)
+      c.y += c.row > 75 ? 2e-4 * std::pow(alice().rows[c.row].x - alice().rows[75].x, 2) : 0;
+    const Frame result = reconstruct(frame_of(all, 5));
+    REQUIRE(result.tracks->x.size() == 2);
+    CHECK(track_length(result, 0) + track_length(result, 1) == 152);
+    CHECK(std::fabs(result.tracks->x[1] - alice().rows[76].x) < 12);
+    CHECK(std::fabs(result.tracks->q_over_pt[0] - 0.3) < 0.03);
+  }
+
+  TEST_CASE("dE/dx is charge per cm of path, and deaf to the Landau tail") {
+    for (const double tan_lambda : {0.1, 0.9}) {
+      const std::vector<Crossing> all = crossings({0.01, 0.17, tan_lambda}, 5);
+      Frame input = frame_of(all, 5);
+      for (size_t i = 0; i < all.size(); ++i) {
+        const double path = alice().rows[all[i].row].pad_height * std::hypot(1, tan_lambda);
+        input.clusters->q_tot[i] = std::lround(200 * path * (i % 4 == 0 ? 5 : 1));
+      }
+      Settings settings;
+      settings.dedx.threshold = 0;
+      CHECK(reconstruct(input, settings).tracks->dedx.at(0) == doctest::Approx(200).epsilon(0.01));
+      CHECK(reconstruct(input).tracks->dedx.at(0) > 203);
+    }
+  }
+
+  TEST_CASE("collisions are found with their time and vertex, and give their tracks the time") {
+    std::vector<Crossing> all;
+    for (int i = 0; i < 24; ++i) {
+      const bool first = i < 16;
+      all = all + crossings({i % 3 - 1.2, 0.26 * i, (i % 2 == 0 ? 1 : -1) * (0.3 + 0.02 * i),
+                             first ? 7.0 : -3.0, first ? 5000.0 : 5300.0},
+                            5);
+    }
+    const Frame result = reconstruct(frame_of(all, 5, true));
+    const HostCollisions& found = result.collisions.value();
+    REQUIRE(found.time.size() == 2);
+    CHECK(std::fabs(found.time[0] - 5000) < 0.6);
+    CHECK(std::fabs(found.time[1] - 5300) < 0.6);
+    CHECK(std::fabs(found.z[0] - 7) < 0.3);
+    CHECK(std::fabs(found.z[1] + 3) < 0.3);
+    const HostTracks& tracks = *result.tracks;
+    CHECK(std::count(tracks.collision.begin(), tracks.collision.end(), 0) == 16);
+    for (size_t i = 0; i < tracks.x.size(); ++i)
+      CHECK(std::fabs(tracks.time0[i] - found.time.at(tracks.collision[i])) < 0.01);
+    CHECK_FALSE(reconstruct(frame_of(crossings({1, 1, 1}, 5), 5)).collisions);
+  }
+
   TEST_CASE("a cluster off the track is left out") {
     std::vector<Crossing> all = crossings({0.3, 0.2, 0.4}, 5);
     all[70].y += 0.8;

@@ -3,6 +3,7 @@
 
 import argparse
 import json
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -14,10 +15,11 @@ import numpy as np
 
 # Per cent: the least primary efficiency, and the most fakes, clones and pT width.
 PHYSICS_LIMITS = {
-    "pp": (98.0, 2.0, 1.0, 0.72),
-    "pbpb-central": (97.5, 2.0, 1.0, 0.80),
-    "pbpb-50khz-short": (98.0, 2.2, 1.0, 0.85),
+    "pp": (99.3, 1.0, 1.0, 0.67),
+    "pbpb-central": (98.6, 1.3, 1.2, 0.77),
+    "pbpb-50khz-short": (98.9, 1.7, 1.0, 0.79),
 }
+PAGE_FORMATS = ("row10", "row12", "link", "dense")
 
 
 def run(*command: object) -> str:
@@ -28,7 +30,13 @@ def run(*command: object) -> str:
 
 def read_table(path: Path, name: str) -> dict[str, Any]:
     with h5py.File(path) as file:
-        return {key: column[()].astype(np.int64) for key, column in file[f"frames/000000/{name}"].items()}
+        return {key: column[()].astype(np.int32) for key, column in file[f"frames/000000/{name}"].items()}
+
+
+def as_stored(digits: dict[str, Any], page_format: str) -> dict[str, Any]:
+    return (
+        digits | {"adc": 4 * np.minimum((digits["adc"] + 2) // 4, 1023)} if page_format == "row10" else digits
+    )
 
 
 class Checks:
@@ -66,6 +74,57 @@ class Checks:
         self.expect("O2's clusters matched %", 100 * matched / len(theirs["pad"]), least=97)
         self.expect("our clusters over O2's", len(ours["pad"]) / len(theirs["pad"]), most=1.15)
 
+    def expect_same(self, what: str, ours: dict[str, Any], theirs: dict[str, Any]) -> None:
+        wrong = [
+            name for name in theirs if "particle" not in name and not np.array_equal(ours[name], theirs[name])
+        ]
+        self.expect(f"{what}, columns that differ", len(wrong), most=0)
+
+    def decoded(self, source: Path, table: str) -> dict[str, Any]:
+        pad_map = self.reference / "o2/pad-map.csv"
+        run(self.reco, "convert", source, "-o", self.result, "--pad-map", pad_map, "--bz", -5, "--strict")
+        return read_table(self.result, table)
+
+    def alice_files(self) -> None:
+        o2, pages, dump = self.reference / "o2", self.work / "pages.raw", self.work / "dump"
+        digits = read_table(o2 / "pages-digits.h5", "digits")
+        for name in PAGE_FORMATS:
+            run("zstd", "-qdf", o2 / f"pages-{name}.raw.zst", "-o", pages)
+            self.expect_same(f"O2's {name} pages", self.decoded(pages, "digits"), as_stored(digits, name))
+        dump.mkdir()
+        shutil.copy(o2 / "dump-pages/settings.dump", dump)
+        run("zstd", "-qd", o2 / "dump-pages/event.0.dump.zst", "-o", dump / "event.0.dump")
+        self.expect_same("O2's dump of pages", self.decoded(dump, "digits"), digits)
+        clusters = read_table(o2 / "dump-clusters.h5", "clusters")
+        self.expect_same("O2's dump of clusters", self.decoded(o2 / "dump-clusters", "clusters"), clusters)
+
+    def round_trips(self, preset: str, frame: Path) -> None:
+        """Of the frame's digits, and of the clusters in the result."""
+        packed, pages = self.work / "frame.dlz", self.work / "frame.raw"
+        clusters = read_table(self.result, "clusters")
+        for options, most in ((["--round"], 32.5), ([], 41.5)):
+            run(self.reco, "compress", self.result, "-o", packed, *options)
+            self.expect(
+                f"{preset}, bits {options}", 8 * packed.stat().st_size / len(clusters["pad"]), most=most
+            )
+        self.expect_same(f"{preset}, decompressed", self.decoded(packed, "clusters"), clusters)
+        digits = read_table(frame, "digits")
+        for name in PAGE_FORMATS:
+            run(
+                self.reco,
+                "convert",
+                frame,
+                "-o",
+                pages,
+                "--to",
+                name,
+                "--pad-map",
+                self.reference / "o2/pad-map.csv",
+            )
+            self.expect_same(
+                f"{preset}, as {name} pages", self.decoded(pages, "digits"), as_stored(digits, name)
+            )
+
     def simulated_frames(self) -> None:
         generator, frame = self.work / "make-frames", self.work / "frame.h5"
         options = [
@@ -97,6 +156,8 @@ class Checks:
             self.expect(
                 f"{preset}, pT width %", 100 * score["resolution"]["0.5-1"]["q_over_pt"]["width"], most=width
             )
+            if preset == "pbpb-50khz-short":
+                self.round_trips(preset, frame)
 
 
 def main() -> int:
@@ -108,6 +169,7 @@ def main() -> int:
         checks = Checks(args.reco.resolve(), args.reference, Path(work))
         checks.real_events()
         checks.cluster_finder()
+        checks.alice_files()
         checks.simulated_frames()
     print(f"{sum(checks.outcomes)} passed, {checks.outcomes.count(False)} failed")
     return 0 if all(checks.outcomes) else 1
