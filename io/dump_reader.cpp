@@ -32,13 +32,15 @@ class EventParser {
     }
     while (!in_.at_end() && read_record(in_.get<uint32_t>("a record's tag"), parts)) {
     }
-    if (parts.digits && pages_ != nullptr) {
+    if (parts.prefer == Prefer::clusters && frame_.clusters) {
+      frame_.digits.reset();
+    } else if (parts.digits && pages_ != nullptr) {
       index_pages(Bytes(pages_, pages_ + pages_size_), pages_offset_, Spacing::slots,
                   first_orbit ? first_orbit : first_orbit_, frame_);
       frame_.pages->drop_from = drop_from_;
       frame_.digits.reset();
     }
-    if (parts.earliest && (frame_.pages || frame_.digits)) frame_.clusters.reset();
+    if (parts.prefer == Prefer::digits && (frame_.pages || frame_.digits)) frame_.clusters.reset();
     return std::move(frame_);
   }
 

@@ -76,8 +76,9 @@ Frame EventReader::read_parts(const std::string& name, const Parts& parts) const
   const Group group = root_.group("frames/" + name);
   Frame frame;
   frame.info = read_info(group);
-  if (parts.digits) read_table(group, "digits", max_digits, parts.labels, frame.digits);
-  if (!(parts.earliest && frame.digits)) {
+  if (parts.digits && !(parts.prefer == Prefer::clusters && parts.clusters && group.has("clusters")))
+    read_table(group, "digits", max_digits, parts.labels, frame.digits);
+  if (!(parts.prefer == Prefer::digits && frame.digits)) {
     if (parts.clusters || parts.tracks)
       read_table(group, "clusters", max_clusters, parts.labels, frame.clusters);
     if (parts.tracks) read_table(group, "tracks", max_clusters, false, frame.tracks);

@@ -10,14 +10,17 @@
 
 namespace driftline::io {
 
+/// What to read of a frame that has both digits and clusters.
+enum class Prefer { both, digits, clusters };
+
 /// Which parts of a frame to read.
 struct Parts {
   bool digits = false;    ///< Or pages.
   bool clusters = false;  ///< Or compressed ones.
   bool tracks = false;
-  bool labels = false;    ///< The truth columns of digits and clusters.
-  bool truth = false;     ///< Particles and collisions.
-  bool earliest = false;  ///< No clusters or tracks, if there are digits to be read.
+  bool labels = false;  ///< The truth columns of digits and clusters.
+  bool truth = false;   ///< Particles and collisions.
+  Prefer prefer = Prefer::both;
 };
 
 struct FrameSummary {

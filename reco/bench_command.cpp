@@ -19,7 +19,7 @@ void bench_command(const JobOptions& options, const Wanted& wanted, int repeat, 
   Job job(options, console.warnings);
   std::ostream& out = console.out;
   io::Parts parts;
-  parts.earliest = true;
+  parts.prefer = io::Prefer::digits;
   // Each repetition is the sum over all frames, but only one frame is in memory at a time.
   std::vector<std::vector<StageTime>> stage_times(repeat);
   std::vector<double> totals(repeat);

@@ -28,7 +28,7 @@ void add_machine_options(CLI::App& command, JobOptions& job) {
 }
 
 void add_from_option(CLI::App& command, JobOptions& job) {
-  command.add_option("--from", job.from, "The table to start from (default: the earliest in the input)")
+  command.add_option("--from", job.from, "The table to start from, if the input has both")
       ->transform(one_of({"digits", "clusters"}));
 }
 
@@ -202,9 +202,11 @@ int run_command_line(std::vector<std::string> arguments, std::ostream& out, std:
   std::string file;
   std::string result;
   CLI::App& qa =
-      *add_command("qa", "Compare a result with the truth", [&] { qa_command(file, result, out); });
+      *add_command("qa", "Compare a result with the truth", [&] { qa_command(file, result, json, out); });
   qa.add_option("truth", file, "A simulated event file")->required()->type_name("TRUTH");
   qa.add_option("result", result, "What 'reco run' made of it")->required()->type_name("RESULT");
+
+  qa.add_flag("--json", json, "Print JSON: fractions, cm and radians");
 
   add_input_options(*add_command("info", "Say what an input holds", [&] { info_command(job, console); }),
                     job);

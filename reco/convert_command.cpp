@@ -45,7 +45,7 @@ std::string write_events(Job& job, const std::string& output) {
 
 io::Parts earliest_only() {
   io::Parts parts;
-  parts.earliest = true;
+  parts.prefer = io::Prefer::digits;
   return parts;
 }
 

@@ -41,6 +41,7 @@ Job::Job(const JobOptions& options, std::ostream& warnings)
 Frame Job::read(const std::string& name, io::Parts parts) const {
   parts.digits = options_.from != "clusters";
   parts.clusters = options_.from != "digits";
+  parts.tracks = parts.tracks && parts.clusters;
   Frame frame = source_->read(name, parts, detector_);
   if (!frame.pages && !frame.digits && !frame.compressed && !frame.clusters) {
     throw Error("{}, frame {}: it has {}", options_.input, name,

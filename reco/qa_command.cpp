@@ -4,7 +4,7 @@
 
 namespace driftline {
 
-void qa_command(const std::string& truth_path, const std::string& result_path, std::ostream& out) {
+void qa_command(const std::string& truth_path, const std::string& result_path, bool json, std::ostream& out) {
   const io::EventReader truth_file(truth_path);
   const io::EventReader result_file(result_path);
   const Detector detector = detector_of(result_file, "");
@@ -19,7 +19,7 @@ void qa_command(const std::string& truth_path, const std::string& result_path, s
     within(fmt::format("{} against {}, frame {}", result_path, truth_path, name),
            [&] { qa.add(truth, result); });
   }
-  out << qa.report();
+  out << (json ? qa.json() : qa.report());
 }
 
 }  // namespace driftline

@@ -83,9 +83,9 @@ void run_command(const JobOptions& options, const RunOptions& run, const Console
   wanted.clusters = events.has_value();
   wanted.compressed = dlz.has_value();
   io::Parts parts;
-  parts.earliest = true;
+  parts.prefer = events ? io::Prefer::digits : io::Prefer::clusters;
   parts.labels = events.has_value();
-  parts.tracks = wanted.compressed && !wanted.tracks && options.from != "digits";
+  parts.tracks = wanted.compressed && !wanted.tracks;
 
   const std::vector<std::string>& names = job.source().frame_names();
   Totals totals;

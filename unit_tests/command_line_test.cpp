@@ -34,6 +34,9 @@ TEST_SUITE("command_line") {
     CHECK_HAS(result.attribute("settings"), "min_clusters = 22");
     CHECK_HAS(result.attribute("settings"), "max_gap = 50");
     CHECK_HAS(reco({"qa", folder.input, folder / "out.h5"}).out, "fakes 0.00 %");
+    const auto figures = nlohmann::json::parse(reco({"qa", folder.input, folder / "out.h5", "--json"}).out);
+    CHECK(figures.at("primaries").at("efficiency").get<double>() > 0.9);
+    CHECK(figures.at("bins").at("phi").size() == 8);
     CHECK_HAS(reco({"info", folder / "out.h5"}).out, "made_by: Driftline " DRIFTLINE_VERSION);
     CHECK_HAS(reco({"info", folder.input}).out, "10 particles");
   }

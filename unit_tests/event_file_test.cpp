@@ -11,7 +11,7 @@ using namespace driftline::testing;
 
 namespace {
 
-constexpr io::Parts everything{true, true, true, true, true, false};
+constexpr io::Parts everything{true, true, true, true, true};
 
 void save(const std::string& path, const Frame& frame) {
   io::EventWriter writer(path, alice(), "");

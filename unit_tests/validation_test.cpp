@@ -62,6 +62,14 @@ TEST_SUITE("validation") {
     CHECK(compare().sum(true, 1, 3).found == 2);
     CHECK(compare().sum(true, 0, 1).findable == 0);
     CHECK(compare().fake_rate() == 0);
+    CHECK(compare().sum(true, 0.2, 0.4, validation::by_eta).found == 1);
+    CHECK(compare().sum(true, 120, 130, validation::by_phi).found == 1);
+    const auto z_residual = [&] {
+      return compare().sum(true, 0.2, 0.4, validation::by_eta).residuals[validation::of_z].at(0);
+    };
+    CHECK(std::fabs(z_residual()) < 0.2);
+    for (float& z : tracks.z) z += 1;
+    CHECK(std::fabs(z_residual() - 1) < 0.2);
 
     // The first track keeps half its clusters, and the second takes the rest on top of its own.
     const uint64_t length = tracks.cluster_offsets[1];

@@ -13,9 +13,6 @@ namespace {
 
 constexpr double min_purity = 0.9, findable_pt = 0.1, findable_eta = 0.9;
 
-/// A track's momentum is compared only if it starts this near the particle's first row, in cm.
-constexpr double max_distance = 5;
-
 struct Label {
   int32_t first = no_particle, second = no_particle;
 };
@@ -103,28 +100,41 @@ Owner find_owner(const HostTracks& tracks, size_t track, const Labeller& labelle
   return best;
 }
 
-double pt_residual(const HostTracks& tracks, size_t track, const HostParticles& particles, size_t particle) {
-  const double cos = std::cos(tracks.alpha[track]);
-  const double sin = std::sin(tracks.alpha[track]);
-  const double distance =
-      std::hypot(tracks.x[track] * cos - tracks.y[track] * sin - particles.ref_x[particle],
-                 tracks.x[track] * sin + tracks.y[track] * cos - particles.ref_y[particle]);
-  const double pt = std::hypot(particles.ref_px[particle], particles.ref_py[particle]);
-  return distance < max_distance ? tracks.q_over_pt[track] * pt / particles.charge[particle] - 1 : NAN;
-}
+/// The whole detector's clusters per time bin, averaged over slices.
+class Occupancy {
+ public:
+  explicit Occupancy(const HostClusters& clusters) {
+    for (const uint32_t time : clusters.time) {
+      const size_t slice = time / position_scale / slice_bins;
+      if (slice >= counts_.size()) counts_.resize(slice + 1);
+      ++counts_[slice];
+    }
+  }
 
-std::string percent(double fraction) {
-  return std::isfinite(fraction) ? fmt::format("{:.2f}", 100 * fraction) : "-";
-}
+  double at(double time_bin) const {
+    const double slice = std::max(time_bin, 0.0) / slice_bins;
+    return slice < static_cast<double>(counts_.size())
+               ? static_cast<double>(counts_[static_cast<size_t>(slice)]) / slice_bins
+               : 0;
+  }
+
+ private:
+  static constexpr int slice_bins = 16;
+  std::vector<uint32_t> counts_;
+};
+
+/// From 0 to 360.
+double degrees(double angle) { return 180 + std::remainder(angle - M_PI, 2 * M_PI) * 180 / M_PI; }
 
 }  // namespace
 
-double Efficiency::pt_width() const {
-  if (pt_residuals.size() < 2) return NAN;
-  std::vector<double> sorted = pt_residuals;
-  std::sort(sorted.begin(), sorted.end());
+double width(std::vector<double> values) {
+  values.erase(std::remove_if(values.begin(), values.end(), [](double v) { return !std::isfinite(v); }),
+               values.end());
+  if (values.size() < 2) return NAN;
+  std::sort(values.begin(), values.end());
   const auto quantile = [&](double q) {
-    return sorted[std::lround(q * static_cast<double>(sorted.size() - 1))];
+    return values[std::lround(q * static_cast<double>(values.size() - 1))];
   };
   return (quantile(0.8413) - quantile(0.1587)) / 2;
 }
@@ -136,11 +146,15 @@ Qa::Qa(const Detector& detector)
       min_rows_((detector.n_rows() * 70 + 76) / 152) {}
 
 void Qa::add(const Frame& truth, const Frame& result) {
-  if (!truth.particles) throw Error("the truth has no particles");
+  if (!truth.particles || !truth.collisions) throw Error("the truth has no particles and collisions");
   if (!result.tracks || !result.clusters) throw Error("the result has no tracks");
   const HostParticles& particles = *truth.particles;
   const HostTracks& tracks = *result.tracks;
   const Labeller labeller(truth, *result.clusters, detector_.n_rows());
+  const Occupancy occupancy(*result.clusters);
+  const auto occupancy_at = [&](double time0, double z) {
+    return occupancy.at(time0 + (detector_.drift_length - std::fabs(z)) / detector_.cm_per_time_bin);
+  };
 
   struct Found {
     int n_tracks = 0;
@@ -150,12 +164,12 @@ void Qa::add(const Frame& truth, const Frame& result) {
   for (size_t track = 0; track < tracks.x.size(); ++track) {
     const auto size = static_cast<int64_t>(tracks.cluster_offsets[track + 1] - tracks.cluster_offsets[track]);
     if (size < min_clusters_) continue;
-    ++n_counted_;
     const Owner owner = find_owner(tracks, track, labeller, detector_.n_rows());
-    if (owner.clusters < min_purity * static_cast<double>(size)) {
-      ++n_fakes_;
-      continue;
-    }
+    counted_.push_back({{1 / std::fabs(tracks.q_over_pt[track]), std::asinh(tracks.tan_lambda[track]),
+                         degrees(tracks.alpha[track] + std::asin(tracks.sin_phi[track])),
+                         occupancy_at(tracks.time0[track], tracks.z[track])},
+                        owner.clusters < min_purity * static_cast<double>(size)});
+    if (counted_.back().fake) continue;
     if (static_cast<size_t>(owner.particle) >= found.size())
       throw Error("the label {} is past the last particle", owner.particle);
     Found& entry = found[owner.particle];
@@ -165,57 +179,60 @@ void Qa::add(const Frame& truth, const Frame& result) {
 
   for (size_t i = 0; i < found.size(); ++i) {
     const bool primary = particles.primary[i] != 0;
-    const double pt = primary ? std::hypot(particles.px[i], particles.py[i])
-                              : std::hypot(particles.ref_px[i], particles.ref_py[i]);
-    const double pz = primary ? particles.pz[i] : particles.ref_pz[i];
+    const double px = primary ? particles.px[i] : particles.ref_px[i];
+    const double py = primary ? particles.py[i] : particles.ref_py[i];
+    const double pt = std::hypot(px, py);
+    const double eta = std::asinh((primary ? particles.pz[i] : particles.ref_pz[i]) / pt);
     if (particles.charge[i] == 0 || particles.n_rows[i] < min_rows_ ||
-        !(pt > findable_pt && std::fabs(pz) < pt * std::sinh(findable_eta)))
+        !(pt > findable_pt && std::fabs(eta) < findable_eta))
       continue;
-    const bool measured = found[i].n_tracks > 0 && truth.info.bz != 0;
-    findable_.push_back({primary, pt, found[i].n_tracks,
-                         std::min(static_cast<double>(found[i].rows) / particles.n_rows[i], 1.0),
-                         measured ? pt_residual(tracks, found[i].best, particles, i) : NAN});
+    if (static_cast<size_t>(particles.collision[i]) >= truth.collisions->time.size())
+      throw Error("particle {} is of no collision", i);
+    const double time0 = truth.collisions->time[particles.collision[i]];
+    Findable& entry = findable_.emplace_back(
+        Findable{primary,
+                 {pt, eta, degrees(std::atan2(py, px)), occupancy_at(time0, particles.ref_z[i])},
+                 found[i].n_tracks,
+                 std::min(static_cast<double>(found[i].rows) / particles.n_rows[i], 1.0),
+                 std::nullopt});
+    if (found[i].n_tracks == 0) continue;
+    const size_t track = found[i].best;
+    const int sector =
+        labeller.sector_row(tracks.cluster_index[tracks.cluster_offsets[track]]) / detector_.n_rows();
+    entry.residuals =
+        residuals(tracks, track, particles, i, truth.info.bz,
+                  detector_.side(sector) * (tracks.time0[track] - time0) * detector_.cm_per_time_bin);
   }
   n_tracks_ += tracks.x.size();
   ++n_frames_;
 }
 
-Efficiency Qa::sum(bool primary, double min_pt, double max_pt) const {
+Efficiency Qa::sum(bool primary, double low, double high, Axis axis) const {
   Efficiency total;
   for (const Findable& particle : findable_) {
-    if (particle.primary != primary || particle.pt <= min_pt || particle.pt > max_pt) continue;
+    if (particle.primary != primary || particle.place[axis] <= low || particle.place[axis] > high) continue;
     ++total.findable;
     if (particle.n_tracks == 0) continue;
     ++total.found;
     total.clones += particle.n_tracks - 1;
     total.completeness += particle.completeness;
-    if (std::isfinite(particle.pt_residual)) total.pt_residuals.push_back(particle.pt_residual);
+    for (int i = 0; i < n_parameters && particle.residuals; ++i) {
+      total.residuals[i].push_back(particle.residuals->value[i]);
+      total.pulls[i].push_back(particle.residuals->value[i] / particle.residuals->error[i]);
+    }
   }
   return total;
 }
 
-std::string Qa::report() const {
-  struct Bin {
-    const char* name;
-    double min_pt, max_pt;
-  };
-  constexpr Bin bins[] = {{"0.1-0.2", 0.1, 0.2}, {"0.2-0.5", 0.2, 0.5}, {"0.5-1", 0.5, 1},
-                          {"1-3", 1, 3},         {">3", 3, INFINITY},   {"all", 0, INFINITY}};
-  constexpr const char* line = "  {:<12}{:>10}{:>14}{:>10}{:>12}{:>12}\n";
-  std::string text = fmt::format("frames: {}\ntracks: {}, of which {} have {} clusters or more; fakes {} %\n",
-                                 n_frames_, n_tracks_, n_counted_, min_clusters_, percent(fake_rate()));
-  for (const bool primary : {true, false}) {
-    if (!primary && sum(false, 0, INFINITY).findable == 0) continue;
-    text += primary ? "primaries\n" : "secondaries\n";
-    text +=
-        fmt::format(line, "pT, GeV/c", "findable", "efficiency %", "clones %", "complete %", "pT width %");
-    for (const Bin& bin : bins) {
-      const Efficiency e = sum(primary, bin.min_pt, bin.max_pt);
-      text += fmt::format(line, bin.name, e.findable, percent(e.efficiency()), percent(e.clone_rate()),
-                          percent(e.completeness / e.found), percent(e.pt_width()));
-    }
+double Qa::fake_rate(double low, double high, Axis axis) const {
+  double n = 0;
+  double n_fakes = 0;
+  for (const Counted& track : counted_) {
+    if (track.place[axis] <= low || track.place[axis] > high) continue;
+    ++n;
+    n_fakes += track.fake ? 1 : 0;
   }
-  return text;
+  return n > 0 ? n_fakes / n : NAN;
 }
 
 }  // namespace driftline::validation

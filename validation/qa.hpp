@@ -1,24 +1,35 @@
 // Comparison of tracks with the truth. docs/physics.md gives the definitions.
 #pragma once
 
+#include <array>
+#include <cmath>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "core/detector.hpp"
 #include "core/frame.hpp"
+#include "validation/residuals.hpp"
 
 namespace driftline::validation {
 
-/// Sums over the findable particles of one kind and range of pT.
+/// What the figures are binned in. Occupancy is the detector's clusters per time bin when the first row's
+/// signal arrives.
+enum Axis { by_pt, by_eta, by_phi, by_occupancy, n_axes };
+using Place = std::array<double, n_axes>;
+
+/// Half the distance between the 15.87 % and 84.13 % quantiles; NaN if there are too few.
+double width(std::vector<double> values);
+
+/// Sums over the findable particles of one kind and bin.
 struct Efficiency {
   int findable = 0, found = 0, clones = 0;
   double completeness = 0;
-  std::vector<double> pt_residuals;  ///< Relative, in q/pT.
+  std::array<std::vector<double>, n_parameters> residuals, pulls;
 
   double efficiency() const { return static_cast<double>(found) / findable; }
   double clone_rate() const { return static_cast<double>(clones) / found; }
-  /// Half the distance between the 15.87 % and 84.13 % quantiles; NaN if there are too few.
-  double pt_width() const;
+  double pt_width() const { return width(residuals[of_q_over_pt]); }
 };
 
 class Qa {
@@ -29,23 +40,33 @@ class Qa {
   /// digits or, if it has none, by their own labels.
   void add(const Frame& truth, const Frame& result);
 
-  Efficiency sum(bool primary, double min_pt, double max_pt) const;
-  double fake_rate() const { return static_cast<double>(n_fakes_) / static_cast<double>(n_counted_); }
+  /// A bin holds what is above `low`, up to `high`.
+  Efficiency sum(bool primary, double low, double high, Axis axis = by_pt) const;
+
+  /// Binned by what was reconstructed. NaN if there is no counted track.
+  double fake_rate(double low = -1, double high = INFINITY, Axis axis = by_pt) const;
+
   std::string report() const;
+  std::string json() const;
 
  private:
   struct Findable {
     bool primary;
-    double pt;
+    Place place;
     int n_tracks;
     double completeness;
-    double pt_residual;  ///< NaN if there is none.
+    std::optional<Residuals> residuals;
+  };
+  struct Counted {
+    Place place;
+    bool fake;
   };
 
   const Detector& detector_;
   int min_clusters_, min_rows_;
   std::vector<Findable> findable_;
-  size_t n_frames_ = 0, n_tracks_ = 0, n_counted_ = 0, n_fakes_ = 0;
+  std::vector<Counted> counted_;
+  size_t n_frames_ = 0, n_tracks_ = 0;
 };
 
 }  // namespace driftline::validation
