@@ -54,9 +54,8 @@ class TileMap {
   /// An empty map. The team must pass a barrier before it writes to it.
   KOKKOS_FUNCTION TileMap(const Team& team, int n_pads) : stride_(n_pads + 2) {
     const auto n = static_cast<int>(n_words(n_pads));
-    auto* words = team.scratch<uint64_t>(n);
-    constexpr uint64_t zero = 0;
-    for (int i = team.rank(); i < n; i += team.size()) __builtin_memcpy(words + i, &zero, sizeof zero);
+    auto* words = team.scratch<Word>(n);
+    for (int i = team.rank(); i < n; i += team.size()) words[i] = Word{};
     origin_ = reinterpret_cast<Cell*>(words) + stride_ + 2;
   }
 
@@ -65,6 +64,11 @@ class TileMap {
   KOKKOS_FUNCTION Cell* at(TileDigit digit) const { return at(digit.bin(), digit.pad()); }
 
  private:
+  /// As many cells as one store clears.
+  struct alignas(uint64_t) Word {
+    Cell cells[sizeof(uint64_t) / sizeof(Cell)];
+  };
+
   int stride_;
   Cell* origin_;
 };

@@ -22,11 +22,18 @@ struct CountRows {
   KOKKOS_FUNCTION void operator()(int64_t i) const { counts[i] = tracks[i].path.last_row() + 1; }
 };
 
+/// A track's part of an array that has an entry for each row up to its last.
+template <class T>
+KOKKOS_FUNCTION Span<T> of_track(Span<T> values, ConstSpan<uint64_t> offsets, int64_t track) {
+  return values.part(static_cast<int64_t>(offsets[track]),
+                     static_cast<int64_t>(offsets[track + 1] - offsets[track]));
+}
+
 struct Rebuild {
   Navigator navigator;
   ConstSpan<Track> merged;
   ConstSpan<uint64_t> offsets;
-  MergerSettings settings;
+  float outlier_chi2;
   Span<Expectation> expectations;
   Span<HitIndex> rows;
   Span<Track> rebuilt;
@@ -64,7 +71,7 @@ struct Rebuild {
           !navigator.move_within(pose, material, row))
         continue;
       const RowPoint between = combine(position(pose.state), outward.point);
-      const Match match = navigator.search(pose, row, between, settings.outlier_chi2);
+      const Match match = navigator.search(pose, row, between, outlier_chi2);
       if (match.hit == no_hit) {
         score += navigator.miss_score(between, row);
         continue;
@@ -78,15 +85,38 @@ struct Rebuild {
     track = {path.rows(first_row, last_row), pose, pose, n_hits, score, chi2, track.crosses_electrode, false};
   }
 
-  /// Up to a row, the chi2 outwards and the chi2 of the rows beyond are those of two free helices. The track
-  /// is split where they add up to least, if that is enough below the chi2 of one.
-  KOKKOS_FUNCTION void split_at_kink(ConstSpan<Expectation> expected, Track& track, Track& beyond) const {
+  KOKKOS_FUNCTION void operator()(int64_t i) const {
+    const Path old = merged[i].path;
+    const Span<Expectation> expected = of_track(expectations, offsets, i);
+    Track& track = rebuilt[2 * i];
+    track.path = {of_track(rows, offsets, i), 0};
+    track.crosses_electrode = merged[i].crosses_electrode;
+    Pose pose = merged[i].inner;
+    look_outwards(pose, old, expected);
+    choose_inwards(pose, old, expected, track);
+  }
+};
+
+/// Up to a row, the chi2 outwards and the chi2 of the rows beyond are those of two free helices. The track
+/// is split where they add up to least, if that is enough below the chi2 of one.
+struct SplitAtKinks {
+  Navigator navigator;
+  ConstSpan<uint64_t> offsets;
+  ConstSpan<Expectation> expectations;
+  float kink_chi2;
+  int kink_hits;
+  Span<Track> rebuilt;
+
+  KOKKOS_FUNCTION void operator()(int64_t i) const {
+    const ConstSpan<Expectation> expected = of_track(expectations, offsets, i);
+    Track& track = rebuilt[2 * i];
     const Path path = track.path;
+    const int n_hits = track.n_hits;
     Pose pose = track.inner;
     const Material<float> material = navigator.medium.material(pose.state);
     forget(pose.state);
     float chi2 = 0;
-    float least = track.chi2 - settings.kink_chi2;
+    float least = track.chi2 - kink_chi2;
     int n_seen = 0;
     int n_inside = 0;
     int kink_row = 0;
@@ -96,62 +126,55 @@ struct Rebuild {
       if (!navigator.move_to_hit(pose, material, row, path[row])) continue;
       chi2 +=
           navigator.filter(pose.state, navigator.measure(pose, navigator.slopes(pose.state, row), path[row]));
-      if (n_seen < settings.kink_hits || track.n_hits - n_seen < settings.kink_hits ||
-          !(chi2 + expected[row].chi2_beyond < least))
-        continue;
-      least = chi2 + expected[row].chi2_beyond;
-      n_inside = n_seen;
-      kink_row = row;
-      track.outer = pose;
+      if (n_seen >= kink_hits && n_hits - n_seen >= kink_hits && chi2 + expected[row].chi2_beyond < least) {
+        least = chi2 + expected[row].chi2_beyond;
+        n_inside = n_seen;
+        kink_row = row;
+        track.outer = pose;
+      }
     }
+
+    Track& beyond = rebuilt[2 * i + 1];
+    beyond.n_hits = 0;
     if (n_inside == 0) {
       track.outer = pose;
       return;
     }
-    const float inside = static_cast<float>(n_inside) / static_cast<float>(track.n_hits);
-    beyond = {path.rows(kink_row + 1, path.last_row()),
-              pose,
-              pose,
-              track.n_hits - n_inside,
-              track.score * (1 - inside),
-              0,
-              track.crosses_electrode,
-              false};
+    beyond = track;
+    beyond.path = path.rows(kink_row + 1, path.last_row());
+    beyond.n_hits = n_hits - n_inside;
+    beyond.outer = pose;
     // Its momentum has yet to be told apart from that of the part inside.
     beyond.outer.state.cov.q_q += math::square(0.1F * pose.state.q_over_pt);
     track.path = path.rows(path.first_row, kink_row);
     track.n_hits = n_inside;
-    track.score *= inside;
+    track.score *= static_cast<float>(n_inside) / static_cast<float>(n_hits);
+    beyond.score -= track.score;
   }
+};
 
-  /// A track from the beam line has crossed all the inner rows, even where it had to leave their hits to a
-  /// neighbour. Any other may well begin where it seems to.
-  KOKKOS_FUNCTION void extend_inwards(Pose pose, int first_searched, const Path& all, Track& track) const {
+/// A track from the beam line has crossed all the inner rows, even where it had to leave their hits to a
+/// neighbour. Any other may well begin where it seems to.
+struct ExtendInwards {
+  Navigator navigator;
+  ConstSpan<Track> merged;
+  ConstSpan<uint64_t> offsets;
+  float beam_distance;
+  Span<HitIndex> rows;
+  Span<Track> rebuilt;
+
+  KOKKOS_FUNCTION void operator()(int64_t i) const {
+    Track& track = rebuilt[2 * i];
+    Pose pose = track.inner;
     if (track.n_hits == 0 ||
-        !(math::fabs(distance_to_beam(pose.state, navigator.medium.bend)) < settings.beam_distance))
+        !(math::fabs(distance_to_beam(pose.state, navigator.medium.bend)) < beam_distance))
       return;
+    const Path all{of_track(rows, offsets, i), 0};
+    const int first_searched = merged[i].path.first_row;
     const Reach reach = navigator.follow(pose, first_searched - 1, -1, all);
     if (reach.row < 0) return;
     for (int row = reach.row; row < first_searched; ++row) track.n_hits += all[row] != no_hit ? 1 : 0;
     track.path = all.rows(reach.row, track.path.last_row());
-  }
-
-  KOKKOS_FUNCTION void operator()(int64_t i) const {
-    const Path old = merged[i].path;
-    const Span<Expectation> expected =
-        expectations.part(static_cast<int64_t>(offsets[i]), old.last_row() + 1);
-    Track& track = rebuilt[2 * i];
-    Track& beyond = rebuilt[2 * i + 1];
-    beyond = {};
-    const Path all{rows.part(static_cast<int64_t>(offsets[i]), old.last_row() + 1), 0};
-    track.path = all;
-    track.crosses_electrode = merged[i].crosses_electrode;
-    Pose pose = merged[i].inner;
-    look_outwards(pose, old, expected);
-    choose_inwards(pose, old, expected, track);
-    pose = track.inner;
-    split_at_kink(expected, track, beyond);
-    extend_inwards(pose, old.first_row, all, track);
   }
 };
 
@@ -165,10 +188,21 @@ Span<Track> rebuild(const Context& context, const Hits& hits, ConstSpan<Track> m
   launch(exec, "merger::count_rows", n, CountRows{merged, offsets});
   const int64_t n_rows = count_total(exec, offsets);
   const Span<Track> rebuilt = arena.take<Track>(2 * n);
+  const Span<Expectation> expectations = scratch.take<Expectation>(n_rows);
+  const Span<HitIndex> rows = arena.take<HitIndex>(n_rows);
+  const Navigator navigator = make_fit_navigator(context, hits);
+  const MergerSettings& settings = context.settings.merger;
+  // Without a momentum the scattering is not known, and a soft track would seem to be full of kinks.
+  const float kink_chi2 = navigator.medium.has_field() ? settings.kink_chi2 : 1e30F;
+  // As one kernel, these three take three times as long on a GPU.
   launch<Kernel::fit_path>(
       exec, "merger::rebuild", n,
-      Rebuild{make_fit_navigator(context, hits), merged, offsets, context.settings.merger,
-              scratch.take<Expectation>(n_rows), arena.take<HitIndex>(n_rows), rebuilt});
+      Rebuild{navigator, merged, offsets, settings.outlier_chi2, expectations, rows, rebuilt});
+  launch<Kernel::fit_path>(
+      exec, "merger::split_at_kinks", n,
+      SplitAtKinks{navigator, offsets, expectations, kink_chi2, settings.kink_hits, rebuilt});
+  launch<Kernel::fit_path>(exec, "merger::extend_inwards", n,
+                           ExtendInwards{navigator, merged, offsets, settings.beam_distance, rows, rebuilt});
   return rebuilt;
 }
 

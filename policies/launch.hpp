@@ -80,7 +80,12 @@ class Team {
       value += step;
       return value - step;
     } else {
+#if defined(__CUDA_ARCH__)
+      // Kokkos's own hides from the compiler that the value is in scratch memory, which has faster atomics.
+      return atomicAdd(&value, step);
+#else
       return Kokkos::atomic_fetch_add(&value, step);
+#endif
     }
   }
 
