@@ -29,16 +29,17 @@ KOKKOS_FUNCTION Span<T> of_track(Span<T> values, ConstSpan<uint64_t> offsets, in
                      static_cast<int64_t>(offsets[track + 1] - offsets[track]));
 }
 
-struct Rebuild {
+struct LookOutwards {
   Navigator navigator;
   ConstSpan<Track> merged;
   ConstSpan<uint64_t> offsets;
-  float outlier_chi2;
   Span<Expectation> expectations;
-  Span<HitIndex> rows;
   Span<Track> rebuilt;
 
-  KOKKOS_FUNCTION void look_outwards(Pose& pose, const Path& path, Span<Expectation> expected) const {
+  KOKKOS_FUNCTION void operator()(int64_t i) const {
+    const Path path = merged[i].path;
+    const Span<Expectation> expected = of_track(expectations, offsets, i);
+    Pose pose = merged[i].inner;
     const Material<float> material = navigator.medium.material(pose.state);
     forget(pose.state);
     for (int row = path.first_row; row <= path.last_row(); ++row) {
@@ -50,12 +51,25 @@ struct Rebuild {
       const RowPoint point = navigator.measure(pose, navigator.slopes(pose.state, row), hit);
       if (chi2_between(point, position(pose.state)) < wild_chi2) navigator.filter(pose.state, point);
     }
+    rebuilt[2 * i].outer = pose;
   }
+};
 
-  /// Fills in the track from `old`'s last row down to its first.
-  KOKKOS_FUNCTION void choose_inwards(Pose pose, const Path& old, Span<Expectation> expected,
-                                      Track& track) const {
-    const Path path = track.path;
+struct ChooseInwards {
+  Navigator navigator;
+  ConstSpan<Track> merged;
+  ConstSpan<uint64_t> offsets;
+  float outlier_chi2;
+  Span<Expectation> expectations;
+  Span<HitIndex> rows;
+  Span<Track> rebuilt;
+
+  KOKKOS_FUNCTION void operator()(int64_t i) const {
+    const Path old = merged[i].path;
+    const Path path{of_track(rows, offsets, i), 0};
+    const Span<Expectation> expected = of_track(expectations, offsets, i);
+    Track& track = rebuilt[2 * i];
+    Pose pose = track.outer;
     const Material<float> material = navigator.medium.material(pose.state);
     forget(pose.state);
     int n_hits = 0;
@@ -67,9 +81,9 @@ struct Rebuild {
       path[row] = no_hit;
       const Expectation outward = expected[row];
       expected[row].chi2_beyond = chi2;
-      if (outward.sector < 0 || (outward.sector != pose.sector && !navigator.enter(pose, outward.sector)) ||
-          !navigator.move_within(pose, material, row))
-        continue;
+      const bool in_sector =
+          outward.sector == pose.sector || (outward.sector >= 0 && navigator.enter(pose, outward.sector));
+      if (!in_sector || !navigator.move_within(pose, material, row)) continue;
       const RowPoint between = combine(position(pose.state), outward.point);
       const Match match = navigator.search(pose, row, between, outlier_chi2);
       if (match.hit == no_hit) {
@@ -82,18 +96,8 @@ struct Rebuild {
       first_row = row;
       if (n_hits++ == 0) last_row = row;
     }
-    track = {path.rows(first_row, last_row), pose, pose, n_hits, score, chi2, track.crosses_electrode, false};
-  }
-
-  KOKKOS_FUNCTION void operator()(int64_t i) const {
-    const Path old = merged[i].path;
-    const Span<Expectation> expected = of_track(expectations, offsets, i);
-    Track& track = rebuilt[2 * i];
-    track.path = {of_track(rows, offsets, i), 0};
-    track.crosses_electrode = merged[i].crosses_electrode;
-    Pose pose = merged[i].inner;
-    look_outwards(pose, old, expected);
-    choose_inwards(pose, old, expected, track);
+    track = {path.rows(first_row, last_row), pose, pose, n_hits, score, chi2,
+             merged[i].crosses_electrode,    false};
   }
 };
 
@@ -194,10 +198,12 @@ Span<Track> rebuild(const Context& context, const Hits& hits, ConstSpan<Track> m
   const MergerSettings& settings = context.settings.merger;
   // Without a momentum the scattering is not known, and a soft track would seem to be full of kinks.
   const float kink_chi2 = navigator.medium.has_field() ? settings.kink_chi2 : 1e30F;
-  // As one kernel, these three take three times as long on a GPU.
+  // One kernel for each pass, so that the threads of a warp start each pass together.
+  launch<Kernel::fit_path>(exec, "merger::look_outwards", n,
+                           LookOutwards{navigator, merged, offsets, expectations, rebuilt});
   launch<Kernel::fit_path>(
-      exec, "merger::rebuild", n,
-      Rebuild{navigator, merged, offsets, settings.outlier_chi2, expectations, rows, rebuilt});
+      exec, "merger::choose_inwards", n,
+      ChooseInwards{navigator, merged, offsets, settings.outlier_chi2, expectations, rows, rebuilt});
   launch<Kernel::fit_path>(
       exec, "merger::split_at_kinks", n,
       SplitAtKinks{navigator, offsets, expectations, kink_chi2, settings.kink_hits, rebuilt});
