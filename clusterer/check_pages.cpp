@@ -33,7 +33,7 @@ struct Walk {
     return 0;
   }
 
-  KOKKOS_FUNCTION void set_time(Block& block, uint32_t crossing) {
+  KOKKOS_FUNCTION void set_time(Block& block, uint32_t crossing) const {
     block.time = (page.orbit_crossing + crossing) / readout::crossings_per_bin;
   }
 
