@@ -202,14 +202,14 @@ std::vector<StageTime> Graph::run(const Frame& input, const Wanted& wanted, Fram
   context.frame = output.info = input.info;
   context.pool.trim();
   output.faults = input.faults;
-  const std::vector<const Stage*> todo = plan(tables_at_hand(input, wanted), tables_wanted(input, wanted));
+  const std::vector<const Stage*> steps = plan(tables_at_hand(input, wanted), tables_wanted(input, wanted));
 
   Work work{context, input, wanted, output};
   std::deque<Arena> arenas;
   std::vector<StageTime> times;
-  for (size_t i = 0; i < todo.size(); ++i) {
-    const Stage& stage = *todo[i];
-    if (progress) progress(stage.name, static_cast<double>(i) / static_cast<double>(todo.size()));
+  for (size_t i = 0; i < steps.size(); ++i) {
+    const Stage& stage = *steps[i];
+    if (progress) progress(stage.name, static_cast<double>(i) / static_cast<double>(steps.size()));
     const auto start = std::chrono::steady_clock::now();
     {
       const Region region(stage.name);
@@ -221,10 +221,10 @@ std::vector<StageTime> Graph::run(const Frame& input, const Wanted& wanted, Fram
         std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start).count();
 
     Tables still_read = 0;
-    for (size_t later = i + 1; later < todo.size(); ++later) still_read |= todo[later]->reads;
+    for (size_t later = i + 1; later < steps.size(); ++later) still_read |= steps[later]->reads;
     if ((still_read & table::tiles) != 0) still_read |= table::digits;  // Tiles refer to the digits' labels.
     for (size_t done = 0; done <= i; ++done) {
-      if ((todo[done]->writes & still_read) == 0) arenas[done].clear();
+      if ((steps[done]->writes & still_read) == 0) arenas[done].clear();
     }
   }
   return times;

@@ -11,7 +11,8 @@
 namespace driftline::validation {
 namespace {
 
-constexpr double min_purity = 0.9, findable_pt = 0.1, findable_eta = 0.9;
+constexpr int min_purity_percent = 90;
+constexpr double findable_pt = 0.1, findable_eta = 0.9;
 
 struct Label {
   int32_t first = no_particle, second = no_particle;
@@ -168,7 +169,7 @@ void Qa::add(const Frame& truth, const Frame& result) {
     counted_.push_back({{1 / std::fabs(tracks.q_over_pt[track]), std::asinh(tracks.tan_lambda[track]),
                          degrees(tracks.alpha[track] + std::asin(tracks.sin_phi[track])),
                          occupancy_at(tracks.time0[track], tracks.z[track])},
-                        owner.clusters < min_purity * static_cast<double>(size)});
+                        100 * owner.clusters < min_purity_percent * size});
     if (counted_.back().fake) continue;
     if (static_cast<size_t>(owner.particle) >= found.size())
       throw Error("the label {} is past the last particle", owner.particle);
