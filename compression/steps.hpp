@@ -8,7 +8,7 @@
 namespace driftline::compression {
 
 /// The chains of the tracks, then those of the rows' loose clusters. Waits.
-ConstSpan<Record> make_records(const Context& context, const Layout& layout, const Clusters& clusters,
+ConstSpan<Record> make_records(const Context& context, const Layout& layout, const Clusters& table,
                                const Trails& trails, const Trails& protecting, const Options& options,
                                Arena& arena);
 

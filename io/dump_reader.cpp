@@ -1,7 +1,7 @@
 #include <algorithm>
+#include <charconv>
 #include <cmath>
 #include <numeric>
-#include <regex>
 #include <tuple>
 
 #include "io/o2_dump.hpp"
@@ -194,15 +194,14 @@ Frame parse_event(const Bytes& bytes, const Settings& settings, const Parts& par
 DumpReader::DumpReader(const std::string& folder, std::optional<uint32_t> first_orbit)
     : Source(folder), first_orbit_(first_orbit) {
   attributes_ = {{"format", "O2 standalone dump"}, {"detector", page_detector}};
-  const std::regex event_name(R"(event\.(\d{1,6})\.dump(\.zst)?)");
   std::string packed;
   for (const auto& file : std::filesystem::directory_iterator(folder)) {
     const std::string name = file.path().filename();
-    std::smatch match;
-    if (!std::regex_match(name, match, event_name)) continue;
-    if (!match[2].matched) files_[frame_name(std::stoul(match[1]))] = file.path();
-    if (match[2].matched && !std::filesystem::exists(file.path().parent_path() / file.path().stem()))
-      packed = name;
+    uint32_t number = 0;
+    std::from_chars(name.data() + name.find('.') + 1, name.data() + name.size(), number);
+    const std::string event = fmt::format("event.{}.dump", number);
+    if (name == event) files_[frame_name(number)] = file.path();
+    if (name == event + ".zst" && !std::filesystem::exists(file.path().parent_path() / event)) packed = name;
   }
   if (!packed.empty())
     throw Error("{}: {} is compressed with zstd; unpack it with 'zstd -d'", folder, packed);

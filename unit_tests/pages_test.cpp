@@ -159,8 +159,8 @@ TEST_SUITE("pages") {
   }
 
   TEST_CASE("without its continuation, only the block that runs on is lost") {
-    std::vector<Digit> digits;
-    for (int cell = 0; cell < 66 * 120; ++cell) digits.push_back({0, 0, cell % 66, cell / 66, 7});
+    std::vector<Digit> digits(66 * 120);
+    for (int cell = 0; cell < 66 * 120; ++cell) digits[cell] = {0, 0, cell % 66, cell / 66, 7};
     io::Bytes bytes = encode(frame_of(digits), PageFormat::dense);
     REQUIRE(indexed(bytes).pages->entries[0].runs_on);
     bytes[slot + io::rdh::counter] += 1;
