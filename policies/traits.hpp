@@ -36,7 +36,7 @@ struct TraitsRow {
   Launch fallback, cpu, nvidia, amd;
 };
 
-// The CPU and NVIDIA columns were measured; the AMD column only rounds up to whole 64-lane wavefronts.
+// The CPU and NVIDIA columns have been run, but not searched for their best. The AMD column has never run.
 // clang-format off
 inline constexpr TraitsRow traits_table[] = {
     //                       default    CPU           NVIDIA     AMD
