@@ -107,12 +107,6 @@ KOKKOS_FORCEINLINE_FUNCTION Index partition_point(Index begin, Index end, const 
   return begin;
 }
 
-/// The group that holds an index, given where the groups start.
-template <class Offset>
-KOKKOS_FUNCTION int64_t group_of(Span<Offset> offsets, uint64_t index) {
-  return partition_point(int64_t{0}, offsets.size() - 1, [&](int64_t i) { return offsets[i + 1] <= index; });
-}
-
 /// Sorts within one thread. A Shell sort: no stack, and an insertion sort for the usual few values.
 template <class T, class Less>
 KOKKOS_FUNCTION void serial_sort(Span<T> values, const Less& less) {
