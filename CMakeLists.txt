@@ -4,6 +4,7 @@ project(Driftline VERSION 0.1.0 LANGUAGES C CXX)
 
 option(DRIFTLINE_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(DRIFTLINE_NATIVE "Optimise for this machine's CPU" OFF)
+option(DRIFTLINE_PORTABLE "Run on any CPU of this architecture, even one without AVX2" OFF)
 option(DRIFTLINE_WERROR "Treat compiler warnings as errors" OFF)
 option(DRIFTLINE_SANITIZE "Build with ASan, UBSan and checked indices" OFF)
 option(DRIFTLINE_FUZZ "Build the libFuzzer targets; needs Clang" OFF)

@@ -181,7 +181,10 @@ Clusters find_clusters(const Context& context, const DigitTiles& tiles, Arena& a
   const Geometry& geometry = context.geometry;
   Arena scratch(context.pool);
   const Span<uint64_t> first_cluster = scratch.take<uint64_t>(tiles.n_tiles() + 1);
-  find_peaks(context, tiles, find_noisy_pads(context, tiles, scratch), first_cluster);
+  correct_gains(context, tiles);
+  const Survey survey = survey_pads(context, tiles, scratch);
+  cut_tails(context, tiles, survey.has_saturated);
+  find_peaks(context, tiles, survey.noisy, first_cluster);
   const int64_t n = count_total(exec, first_cluster);
   if (n > max_clusters) throw Error("the frame has {} clusters, above the limit of {}", n, max_clusters);
 

@@ -39,7 +39,7 @@ DigitTiles tile_pages(const Context& context, const Pages& pages, ConstSpan<Bloc
 /// The digit table of some tiles, without labels. Waits.
 Digits untile_digits(const Context& context, const DigitTiles& tiles, Arena& arena);
 
-/// Clusters in the standard order. Marks the peaks in `tiles`. Waits.
+/// Clusters in the standard order. It corrects the digits of `tiles` in place, and marks their peaks. Waits.
 Clusters find_clusters(const Context& context, const DigitTiles& tiles, Arena& arena);
 
 }  // namespace driftline::clusterer

@@ -1,4 +1,4 @@
-// Pads that fire too often to be believed, judged over the whole frame.
+// Pads that fire too often to be believed, judged over the whole frame. The same pass notes where signals saturate.
 #include "clusterer/steps.hpp"
 
 namespace driftline::clusterer {
@@ -17,7 +17,7 @@ struct JudgePads {
   Geometry geometry;
   uint32_t noisy_total, noisy_tiles;
   int exemption;
-  Span<uint8_t> noisy;
+  Span<uint8_t> noisy, has_saturated;
 
   KOKKOS_FUNCTION void operator()(const Team& team) const {
     const int sector = team.item() / geometry.n_rows;
@@ -31,6 +31,8 @@ struct JudgePads {
       team.barrier();
       for (int64_t i = team.rank(); i < digits.size(); i += team.size()) {
         const TileDigit digit = digits[i];
+        // Whoever else writes here writes the same.
+        if (digit.adc() >= saturated_adc) has_saturated[slab * geometry.n_rows + row] = 1;
         if (digit.owned())
           Team::fetch_add(pads[digit.pad()].in_tile, digit.adc() >= exemption ? loud + 1 : 1);
       }
@@ -56,7 +58,7 @@ struct JudgePads {
 
 }  // namespace
 
-ConstSpan<uint8_t> find_noisy_pads(const Context& context, const DigitTiles& tiles, Arena& arena) {
+Survey survey_pads(const Context& context, const DigitTiles& tiles, Arena& arena) {
   const Geometry& geometry = context.geometry;
   const ClustererSettings& settings = context.settings.clusterer;
   // One cluster can fill half of a very short frame, so a noisy pad has at least half a tile of charge.
@@ -67,10 +69,10 @@ ConstSpan<uint8_t> find_noisy_pads(const Context& context, const DigitTiles& til
                         static_cast<uint32_t>(noisy_total),
                         static_cast<uint32_t>(settings.noisy_run / tile_bins),
                         quarters(settings.noisy_exemption),
-                        arena.take<uint8_t>(int64_t{geometry.n_sector_rows()} * geometry.max_pads)};
+                        arena.take<uint8_t>(int64_t{geometry.n_sector_rows()} * geometry.max_pads), filled(context.exec, arena, tiles.n_tiles(), uint8_t{0})};
   launch_teams<Kernel::noisy_pads>(context.exec, "clusterer::judge_pads", geometry.n_sector_rows(),
                                    Team::bytes<PadHistory>(geometry.max_pads), judge);
-  return judge.noisy;
+  return {judge.noisy, judge.has_saturated};
 }
 
 }  // namespace driftline::clusterer

@@ -7,8 +7,22 @@
 
 namespace driftline::clusterer {
 
-/// A flag for each ((sector x rows + row) x max_pads + pad): whether it is too noisy to hold a peak.
-ConstSpan<uint8_t> find_noisy_pads(const Context& context, const DigitTiles& tiles, Arena& arena);
+/// The full scale of the ADC.
+inline constexpr int saturated_adc = 1023 * adc_scale;
+
+/// Changes the digits in place, if there are gains.
+void correct_gains(const Context& context, const DigitTiles& tiles);
+
+struct Survey {
+  /// For each ((sector x rows + row) x max_pads + pad): whether it is too noisy to hold a peak.
+  ConstSpan<uint8_t> noisy;
+  ConstSpan<uint8_t> has_saturated;  ///< For each tile.
+};
+
+Survey survey_pads(const Context& context, const DigitTiles& tiles, Arena& arena);
+
+/// Erases the tails of saturated signals from the digits.
+void cut_tails(const Context& context, const DigitTiles& tiles, ConstSpan<uint8_t> has_saturated);
 
 /// Marks the peaks that survive noise suppression, and counts each tile's own at `output_rank`.
 void find_peaks(const Context& context, const DigitTiles& tiles, ConstSpan<uint8_t> noisy,

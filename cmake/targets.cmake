@@ -7,11 +7,20 @@ endif()
 
 add_library(driftline_options INTERFACE)
 target_include_directories(driftline_options INTERFACE ${PROJECT_SOURCE_DIR})
-# No fast-math: every cut relies on a NaN failing it.
-target_compile_options(driftline_options INTERFACE -Wall -Wextra -Wshadow -fno-math-errno -fno-trapping-math)
+# No fast-math: every cut relies on a NaN failing it. No contraction: results are then the same for any SIMD width.
+target_compile_options(driftline_options INTERFACE -Wall -Wextra -Wshadow -fno-math-errno -fno-trapping-math
+  -ffp-contract=off)
 target_link_libraries(driftline_options INTERFACE fmt::fmt-header-only)
 if(DRIFTLINE_NATIVE)
   target_compile_options(driftline_options INTERFACE -march=native)
+elseif(NOT DRIFTLINE_PORTABLE AND NOT CMAKE_CROSSCOMPILING AND NOT CUDA IN_LIST Kokkos_DEVICES
+       AND NOT HIP IN_LIST Kokkos_DEVICES)
+  include(CheckCXXSourceRuns)
+  check_cxx_source_runs("int main() { return !__builtin_cpu_supports(\"avx2\") || !__builtin_cpu_supports(\"bmi2\"); }"
+                        DRIFTLINE_HAS_AVX2)
+  if(DRIFTLINE_HAS_AVX2)
+    target_compile_options(driftline_options INTERFACE -march=x86-64-v3)
+  endif()
 endif()
 if(DRIFTLINE_WERROR)
   target_compile_options(driftline_options INTERFACE -Werror)

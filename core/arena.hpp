@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "core/span.hpp"
-#include "policies/spaces.hpp"
+#include "policies/exec.hpp"
 
 namespace driftline {
 

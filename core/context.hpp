@@ -1,7 +1,8 @@
 #pragma once
 
-#include "core/geometry.hpp"
+#include "core/conditions.hpp"
 #include "core/settings.hpp"
+#include "policies/atomics.hpp"
 
 namespace driftline {
 
@@ -13,6 +14,8 @@ struct Context {
   Geometry geometry;
   Settings settings;
   FrameInfo frame;
+  Conditions conditions{};
+  atomic::Wide* kalman_steps = nullptr;  ///< A counter in device memory, if they are to be counted.
 };
 
 }  // namespace driftline

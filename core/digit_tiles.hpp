@@ -21,6 +21,7 @@ class TileDigit {
   KOKKOS_FUNCTION int bin() const { return static_cast<int>(bits_ >> 24 & 0x7F); }
   KOKKOS_FUNCTION bool owned() const { return static_cast<unsigned>(bin() - tile_halo) < tile_bins; }
   KOKKOS_FUNCTION bool is_peak() const { return bits_ >> 31 != 0; }
+  KOKKOS_FUNCTION void set_adc(uint32_t adc) { bits_ = (bits_ & ~0xFFFU) | adc; }
   KOKKOS_FUNCTION void mark_peak() { bits_ |= 1U << 31; }
 
  private:
@@ -46,8 +47,7 @@ struct DigitTiles {
 
   KOKKOS_FUNCTION int n_tiles() const { return static_cast<int>(offsets.size()) - 1; }
   KOKKOS_FUNCTION Span<TileDigit> tile(int64_t index) const {
-    return digits.part(static_cast<int64_t>(offsets[index]),
-                       static_cast<int64_t>(offsets[index + 1] - offsets[index]));
+    return digits.slice(offsets, index);
   }
 };
 

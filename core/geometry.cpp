@@ -13,7 +13,13 @@ Geometry make_geometry(const Exec& exec, const Detector& detector, Arena& arena)
     n_pads.push_back(row.n_pads);
   }
   const auto angle = static_cast<float>(detector.sector_angle());
+  std::vector<Rotation> rotations(2 * detector.sectors_per_side + 1);
+  for (size_t k = 0; k < rotations.size(); ++k) {
+    const double by = (static_cast<double>(k) - detector.sectors_per_side) * detector.sector_angle();
+    rotations[k] = {static_cast<float>(std::cos(by)), static_cast<float>(std::sin(by))};
+  }
   Geometry geometry{};
+  geometry.rotations = copy_to_device(exec, rotations, arena);
   geometry.rows = copy_to_device(exec, rows, arena);
   geometry.n_pads = copy_to_device(exec, n_pads, arena);
   geometry.n_rows = detector.n_rows();
@@ -21,8 +27,6 @@ Geometry make_geometry(const Exec& exec, const Detector& detector, Arena& arena)
   geometry.max_pads = detector.max_pads();
   geometry.first_alpha = detector.first_alpha;
   geometry.sector_angle = angle;
-  geometry.cos_sector = std::cos(angle);
-  geometry.sin_sector = std::sin(angle);
   geometry.tan_half_sector = std::tan(angle / 2);
   geometry.drift_length = detector.drift_length;
   geometry.cm_per_tick = detector.cm_per_time_bin / position_scale;

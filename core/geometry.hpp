@@ -1,4 +1,4 @@
-// The detector as kernels see it. Pad and time become y and z here, and nowhere else.
+// The detector as kernels see it.
 #pragma once
 
 #include "core/arena.hpp"
@@ -15,12 +15,19 @@ struct alignas(16) Row {
 /// Times count in ticks, 1/64 of a time bin. They stay integers until an origin, the collision time
 /// that a track assumes, has been subtracted.
 using Ticks = int64_t;
+inline constexpr int tick_bits = 6;
+static_assert(1 << tick_bits == position_scale);
+
+struct alignas(8) Rotation {
+  float cos, sin;
+};
 
 struct Geometry {
   ConstSpan<Row> rows;
   ConstSpan<int> n_pads;
+  ConstSpan<Rotation> rotations;  ///< By (k - `sectors_per_side`) sectors.
   int n_rows, sectors_per_side, max_pads;
-  float first_alpha, sector_angle, cos_sector, sin_sector, tan_half_sector;
+  float first_alpha, sector_angle, tan_half_sector;
   float drift_length, cm_per_tick, ticks_per_cm;
 
   KOKKOS_FUNCTION int n_sectors() const { return 2 * sectors_per_side; }

@@ -16,17 +16,31 @@ struct alignas(8) Hit {
   uint8_t error_y, error_z;  ///< In `Hits::cm_per_error`, for a track at right angles to the row.
 };
 
+struct HitLanes {
+  Words time;
+  Floats y, error_y, error_z;
+};
+
+/// `hit(l)` gives the one for each lane.
+template <class HitOf>
+KOKKOS_FORCEINLINE_FUNCTION HitLanes unpack_hits(const HitOf& hit) {
+  const WordPairs words = pairs_of(hit);
+  const Ints errors = convert<int32_t>(words.high >> 16);
+  return {words.low, low_half(words.high), convert<float>(errors & 0xFF), convert<float>(errors >> 8)};
+}
+
 /// Hits sorted by sector, row and time. A row's grid has cells in time alone: a search window then holds
 /// only a few hits across the whole row, and one contiguous run of them is quicker to scan than the
-/// several runs that cells in y would give.
+/// several runs that cells in y would give. `hit` and `off_row` may be read `lane_count` past their ends.
 struct Hits {
   ConstSpan<Hit> hit;
   ConstSpan<uint32_t> cluster;   ///< Each hit's row in the cluster table.
   ConstSpan<float> off_row;      ///< Each hit's x less its row's. Empty if all lie on their rows.
   ConstSpan<uint8_t> occupancy;  ///< The occupancy map, sampled at each hit: see `log_density`.
   ConstSpan<uint32_t> cells;     ///< Where ((sector x rows + row) x n_cells + cell) starts in `hit`.
+  ConstSpan<Range> sectors;      ///< Each one's hits.
   int n_rows, n_cells, cell_shift;
-  Ticks first_time;    ///< Where cell 0 starts.
+  Ticks first_time;    ///< Where cell 0 starts: a whole time bin.
   Ticks trigger_time;  ///< The collision time of a triggered frame.
   float cm_per_y, cm_per_error;
 
@@ -36,6 +50,10 @@ struct Hits {
   /// The logarithm of the hits per cm^2 round a hit in its row.
   KOKKOS_FUNCTION float log_density(HitIndex h) const {
     return static_cast<float>(occupancy[h]) / occupancy_steps + least_log_density;
+  }
+  KOKKOS_FORCEINLINE_FUNCTION Floats log_densities(Words h) const {
+    const Words safe = pick(h != no_hit, h, 0U);
+    return convert<float>(lanes_of<int32_t>([&](int l) { return occupancy[lane(safe, l)]; })) * (1 / occupancy_steps) + least_log_density;
   }
   static constexpr float occupancy_steps = 16, least_log_density = -12;
 
@@ -50,22 +68,34 @@ struct Hits {
     return {cells[first_cell(sector, row)], cells[first_cell(sector, row + 1)]};
   }
 
-  /// The hits of a row from time `from` to `to`, and perhaps a few beyond.
-  KOKKOS_FORCEINLINE_FUNCTION Range in_window(int sector, int row, Ticks from, Ticks to) const {
-    const int64_t first = first_cell(sector, row);
-    Range range{cells[first + cell(from)], cells[first + cell(to) + 1]};
-    if (range.end - range.begin > 64) {  // An uneven frame can have crowded cells.
+  /// An uneven frame can have crowded cells. This cuts a long range down to the times from `from` to `to`.
+  KOKKOS_FORCEINLINE_FUNCTION Range narrowed(Range range, Ticks from, Ticks to) const {
+    if (range.end - range.begin > 64) {
       range.begin = partition_point(range.begin, range.end, [&](HitIndex h) { return hit[h].time < from; });
       range.end = partition_point(range.begin, range.end, [&](HitIndex h) { return hit[h].time <= to; });
     }
     return range;
   }
 
-  KOKKOS_FUNCTION bool in_sector(HitIndex h, int sector) const {
-    return h >= cells[first_cell(sector, 0)] && h < cells[first_cell(sector + 1, 0)];
+  /// The hits of a row from time `from` to `to`, and perhaps a few beyond.
+  KOKKOS_FORCEINLINE_FUNCTION Range in_window(int sector, int row, Ticks from, Ticks to) const {
+    const int64_t first = first_cell(sector, row);
+    return narrowed({cells[first + cell(from)], cells[first + cell(to) + 1]}, from, to);
   }
-  KOKKOS_FUNCTION int sector_of(HitIndex h, int n_sectors) const {
-    return partition_point(0, n_sectors, [&](int sector) { return cells[first_cell(sector + 1, 0)] <= h; });
+
+  /// The same for lanes, in time bins, and not yet narrowed.
+  KOKKOS_FORCEINLINE_FUNCTION WordPairs in_bins(Ints sector, int row, Ints from, Ints to) const {
+    const Ints first = (sector * n_rows + row) * n_cells;
+    const auto start = [&](Ints bin, int next) {
+      const Ints offset = (bin - static_cast<int32_t>(first_time >> tick_bits)) >> (cell_shift - tick_bits);
+      const Ints index = first + math::clamp(offset, 0, n_cells - 1) + next;
+      return lanes_of<uint32_t>([&](int l) { return cells[lane(index, l)]; });
+    };
+    return {start(from, 0), start(math::max(from, to), 1)};
+  }
+
+  KOKKOS_FUNCTION int sector_of(HitIndex h) const {
+    return partition_point(0, static_cast<int>(sectors.size()), [&](int sector) { return sectors[sector].end <= h; });
   }
 };
 
@@ -89,13 +119,14 @@ struct Pose {
   TrackState state;
   int sector;
   Ticks origin;  ///< The collision time that its z assumes.
+  float off_row;  ///< How far its x lies from its row's, because of distortions.
 };
 
 /// What the tracker hands to the merger: a piece of a particle's path, on one side of the central
 /// electrode, with a hit in its first and its last row.
 struct SectorTrack {
   Path path;
-  Pose pose;  ///< Near the inner end.
+  Pose inner, outer;  ///< Near the two ends.
   int n_hits;
   float score;  ///< The log-likelihood against chance.
 };

@@ -1,34 +1,30 @@
-// Moves a track from row to row and from sector to sector, and compares it with hits. The tracker and the
-// merger are both written in these terms.
+// Moves tracks from row to row and from sector to sector, and compares them with hits. The tracker and the
+// merger are both written in these terms. It works on lanes: a step changes only those in which it is `wanted`,
+// and returns those in which it succeeded.
 #pragma once
 
-#include "core/hits.hpp"
 #include "core/medium.hpp"
+#include "core/pack.hpp"
 
 namespace driftline {
 
+using Points = Point<Floats>;
+
 /// What a track's inclination does to its clusters in a row.
 struct Slopes {
-  float y, z;          ///< dy/dx and dz/dx.
-  float var_y, var_z;  ///< The added variance.
+  Floats y, z;          ///< dy/dx and dz/dx.
+  Floats var_y, var_z;  ///< The added variance.
 };
 
-struct Match {
-  HitIndex hit = no_hit;
-  float score = 0;  ///< The log-likelihood that the track made the hit, against chance.
-  RowPoint point{};
-};
-
-struct Reach {
-  int row;  ///< Where the score was highest; -1 if it never rose.
-  float score;
+struct Matches {
+  Mask found;
+  Words hit;
+  Floats score;  ///< The log-likelihood that the track made the hit, against chance.
+  Points point;
 };
 
 /// No hit further off than this is considered, however empty its surroundings.
 inline constexpr float search_chi2 = 18;
-
-/// The gas's effect is worked out anew at every eighth row.
-inline constexpr int material_rows = 8;
 
 inline constexpr float log_two_pi = 1.8379F;
 
@@ -36,171 +32,193 @@ struct Navigator {
   Geometry geometry;
   Hits hits;
   Medium medium;
+  DistortionTable distortion;
+  PadTable<PadState> pad_states;
   float max_sin;
   float angular;
   float log_found, log_missed;  ///< Of the chances that a live row has a hit or none.
-  float give_up;
+  atomic::Wide* steps;          ///< Counts the steps from row to row, if it is not null.
 
-  /// Turns the pose into the frame of an adjacent sector.
-  KOKKOS_FORCEINLINE_FUNCTION bool cross_edge(Pose& pose, int step) const {
-    if (!rotate(pose.state, geometry.cos_sector, static_cast<float>(step) * geometry.sin_sector, max_sin))
-      return false;
-    pose.sector = geometry.neighbour(pose.sector, step);
-    return true;
+  /// Whether a track's true z matters, and with it its collision time.
+  KOKKOS_FUNCTION bool needs_z() const { return !distortion.map.empty() || !medium.field.map.empty(); }
+
+  KOKKOS_FORCEINLINE_FUNCTION Floats side(const Poses& poses) const {
+    return pick(poses.sector < geometry.sectors_per_side, Floats(1), -1);
+  }
+  KOKKOS_FORCEINLINE_FUNCTION Ints turn(Ints sector) const {
+    return pick(sector < geometry.sectors_per_side, sector, sector - geometry.sectors_per_side);
   }
 
-  /// Moves to a row of the same sector.
-  KOKKOS_FORCEINLINE_FUNCTION bool move_within(Pose& pose, const Material<float>& material, int row) const {
-    return propagate(pose.state, geometry.rows[row].x, medium.bend, material, max_sin);
+  /// Turns poses into the frame of any sector, on either side.
+  KOKKOS_FORCEINLINE_FUNCTION Mask enter(Poses& poses, Ints sector, Mask wanted) const {
+    const Mask turning = wanted && sector != poses.sector;
+    if (!any(turning)) return wanted;
+    const Ints apart = pick(turning, turn(sector) - turn(poses.sector), 0) + geometry.sectors_per_side;
+    const WordPairs by = pairs_of([&](int l) { return geometry.rotations[lane(apart, l)]; });
+    const Mask turned = rotate(poses.state, same_bits<float>(by.low), same_bits<float>(by.high), max_sin, turning);
+    poses.sector = pick(turned, sector, poses.sector);
+    return turned || (wanted && !turning);
   }
 
-  /// Moves to a row, in whichever sector the track meets it.
-  KOKKOS_FORCEINLINE_FUNCTION bool move(Pose& pose, const Material<float>& material, int row) const {
-    for (int attempt = 0; attempt < 2; ++attempt) {
-      if (!move_within(pose, material, row)) return false;
-      if (attempt == 1 || math::fabs(pose.state.y) <= pose.state.x * geometry.tan_half_sector) break;
-      if (!cross_edge(pose, pose.state.y > 0 ? 1 : -1)) return false;
+  /// Looks up the distortion where the tracks will meet a row. That place depends on the distortion in turn,
+  /// but hardly differs from one row to the next, so one look is nearly always enough.
+  KOKKOS_FORCEINLINE_FUNCTION void locate(Poses& poses, int row, Mask wanted) const {
+    constexpr float settled = 0.4F;  // cm
+    const State<Floats>& state = poses.state;
+    const Floats secant = 1 / math::sqrt(math::max(1 - math::square(state.sin_phi), 0.02F));
+    const Floats half_bend = 0.5F * medium.bend * state.q_over_pt * secant * secant;
+    for (int look = 0; look < 4 && any(wanted); ++look) {
+      const Floats dx = geometry.rows[row].x + poses.shift.x - state.x;
+      const Vector3<Floats> shift =
+          distortion.at(poses.sector, row, geometry.rows[row], state.y + dx * secant * (state.sin_phi + half_bend * dx),
+                        side(poses) * (state.z + dx * secant * state.tan_lambda));
+      const Mask again = wanted && math::fabs(shift.x - poses.shift.x) > settled;
+      poses.shift = {pick(wanted, shift.x, poses.shift.x), pick(wanted, shift.y, poses.shift.y),
+                     pick(wanted, shift.z, poses.shift.z)};
+      wanted = again;
     }
-    return true;
   }
 
-  /// Turns the pose into the frame of any sector, on either side.
-  KOKKOS_FUNCTION bool enter(Pose& pose, int sector) const {
-    const float angle = geometry.alpha(sector) - geometry.alpha(pose.sector);
-    if (angle != 0 && !rotate(pose.state, math::cos(angle), math::sin(angle), max_sin)) return false;
-    pose.sector = sector;
-    return true;
+  /// Moves to a row of the same sector or, with distortions, to where the row's clusters come from.
+  KOKKOS_FORCEINLINE_FUNCTION Mask move_within(Poses& poses, const Material<Floats>& material, int row,
+                                               Mask wanted) const {
+    if (steps != nullptr) atomic::fetch_add(*steps, atomic::Wide(math::popcount(lane_bits(wanted))));
+    if (!distortion.map.empty()) locate(poses, row, wanted);
+    State<Floats>& state = poses.state;
+    const Floats x = geometry.rows[row].x + poses.shift.x;
+    if (medium.field.map.empty()) return propagate(state, x, medium.bend, material, max_sin, wanted);
+    return medium.propagate_in(medium.field.at(turn(poses.sector), 0.5F * (state.x + x), state.y, state.z), state, x,
+                               material, max_sin, wanted);
   }
 
-  /// Moves to the row and sector of a hit.
-  KOKKOS_FORCEINLINE_FUNCTION bool move_to_hit(Pose& pose, const Material<float>& material, int row,
-                                               HitIndex hit) const {
-    if (!hits.in_sector(hit, pose.sector) && !enter(pose, hits.sector_of(hit, geometry.n_sectors())))
-      return false;
-    return move_within(pose, material, row);
+  /// Moves to a row. A lane that is `free` goes on into whichever sector it meets that row in.
+  KOKKOS_FORCEINLINE_FUNCTION Mask move(Poses& poses, const Material<Floats>& material, int row, Mask wanted,
+                                        Mask free) const {
+    Mask arrived = false;
+    for (bool second = false;; second = true) {
+      const Mask moved = move_within(poses, material, row, wanted);
+      const Floats y = poses.state.y - poses.shift.y;
+      const Mask outside = moved && free && math::fabs(y) > geometry.rows[row].x * geometry.tan_half_sector;
+      if (second || !any(outside)) return arrived || moved;
+      arrived = moved && !outside;
+      const Ints step = pick(y > 0, Ints(1), -1);
+      const Ints next = turn(poses.sector) + step;
+      const Ints wrap = one_if(next < 0) - one_if(next == geometry.sectors_per_side);
+      wanted = enter(poses, poses.sector + step + wrap * geometry.sectors_per_side, outside);
+    }
   }
 
-  KOKKOS_FORCEINLINE_FUNCTION Slopes slopes(const TrackState& state, int row) const {
-    const float secant = 1 / math::sqrt(math::max(1 - math::square(state.sin_phi), 1e-3F));
-    const float y = state.sin_phi * secant;
-    const float z = state.tan_lambda * secant;
+  /// Turns the lanes that have a hit into the frame of its sector.
+  KOKKOS_FORCEINLINE_FUNCTION Mask enter_at(Poses& poses, Words hit) const {
+    const Mask present = hit != no_hit;
+    const WordPairs own = pairs_of([&](int l) { return hits.sectors[lane(poses.sector, l)]; });
+    const Mask elsewhere = present && (hit < own.low || hit >= own.high);
+    if (!any(elsewhere)) return present;
+    Ints sector = poses.sector;
+    each_lane(elsewhere, [&](int l) { set_lane(sector, l, hits.sector_of(lane(hit, l))); });
+    return enter(poses, sector, present);
+  }
+
+  /// Moves the lanes that have a hit to its row and sector.
+  KOKKOS_FORCEINLINE_FUNCTION Mask move_to_hit(Poses& poses, const Material<Floats>& material, int row,
+                                               Words hit) const {
+    return move_within(poses, material, row, enter_at(poses, hit));
+  }
+
+  KOKKOS_FORCEINLINE_FUNCTION Slopes slopes(const State<Floats>& state, int row) const {
+    const Floats secant = 1 / math::sqrt(math::max(1 - math::square(state.sin_phi), 1e-3F));
+    const Floats y = state.sin_phi * secant;
+    const Floats z = state.tan_lambda * secant;
     const float scale = angular * math::square(geometry.rows[row].pad_height);
     return {y, z, scale * y * y, scale * z * z};
   }
 
-  /// A hit as a measurement of the track on the row's centre line.
-  KOKKOS_FORCEINLINE_FUNCTION RowPoint measure(const Pose& pose, const Slopes& slopes, HitIndex index) const {
-    const Hit hit = hits.hit[index];
-    RowPoint point{hits.y(hit), geometry.z_of(pose.sector, hit.time, pose.origin),
-                   math::square(static_cast<float>(hit.error_y) * hits.cm_per_error) + slopes.var_y,
-                   math::square(static_cast<float>(hit.error_z) * hits.cm_per_error) + slopes.var_z};
+  /// How a hit's numbers become a measurement of one track. Pad and time become a position here, and nowhere else.
+  struct Lens {
+    Words origin;
+    Floats shift_y, z_at_origin, z_per_tick;
+    Slopes slopes;
+  };
+
+  KOKKOS_FORCEINLINE_FUNCTION Lens lens(const Poses& poses, int row) const {
+    return {poses.origin, poses.shift.y, side(poses) * geometry.drift_length + poses.shift.z,
+            side(poses) * -geometry.cm_per_tick, slopes(poses.state, row)};
+  }
+
+  /// `index(l)` gives the hit for each lane. Neighbouring ones cost a host one load for all.
+  template <class Index>
+  KOKKOS_FORCEINLINE_FUNCTION Points look(const Lens& lens, const Index& index) const {
+    const HitLanes hit = unpack_hits([&](int l) { return hits.hit.data()[index(l)]; });
+    Points point{hit.y * hits.cm_per_y + lens.shift_y,
+                 lens.z_at_origin + lens.z_per_tick * convert<float>(convert<int32_t>(hit.time - lens.origin)),
+                 math::square(hit.error_y * hits.cm_per_error) + lens.slopes.var_y,
+                 math::square(hit.error_z * hits.cm_per_error) + lens.slopes.var_z};
     if (!hits.off_row.empty()) {
-      point.y -= slopes.y * hits.off_row[index];
-      point.z -= slopes.z * hits.off_row[index];
+      const Floats off_row = lanes_of<float>([&](int l) { return hits.off_row.data()[index(l)]; });
+      point.y -= lens.slopes.y * off_row;
+      point.z -= lens.slopes.z * off_row;
     }
     return point;
   }
 
-  /// The score of finding no hit: no mark against a track that passes beside the pads.
-  KOKKOS_FORCEINLINE_FUNCTION float miss_score(const RowPoint& expected, int row) const {
+  /// Hits as measurements of the tracks, which have been moved to their row. It means nothing for `no_hit`.
+  KOKKOS_FORCEINLINE_FUNCTION Points measure(const Lens& lens, Words hit) const {
+    const Words safe = pick(hit != no_hit, hit, 0U);
+    return look(lens, [&](int l) { return lane(safe, l); });
+  }
+  KOKKOS_FORCEINLINE_FUNCTION Points measure(const Poses& poses, int row, Words hit) const {
+    return measure(lens(poses, row), hit);
+  }
+
+  /// Has a host fetch the hits that paths have in a row that is soon to come.
+  KOKKOS_FORCEINLINE_FUNCTION void expect(const Paths& paths, int row) const {
+    if constexpr (lane_count > 1) {
+      const Words hit = paths[row];
+      const Words safe = pick(hit != no_hit, hit, 0U);
+      for (int l = 0; l < lane_count; ++l) prefetch(hits.hit.data() + lane(safe, l));
+    }
+  }
+
+  /// Whether the pads would have seen a track that passes where it is expected.
+  KOKKOS_FORCEINLINE_FUNCTION Mask is_live(const Poses& poses, const Points& expected, int row) const {
     const Row& pads = geometry.rows[row];
-    const bool live = math::fabs(expected.y) + pads.pad_width + math::sqrt(expected.var_y) < pads.half_width;
-    return live ? log_missed : 0.05F * log_missed;
+    const Floats y = expected.y - poses.shift.y;
+    const Mask inside = math::fabs(y) + pads.pad_width + math::sqrt(expected.var_y) < pads.half_width;
+    if (pad_states.empty()) return inside;
+    const Ints pad = convert<int32_t>(pick(inside, (side(poses) * y + pads.half_width) / pads.pad_width, 0.0F));
+    const Ints state = lanes_of<int32_t>([&](int l) { return pad_states.row(lane(poses.sector, l), row)[lane(pad, l)]; });
+    return inside && state != static_cast<int32_t>(PadState::dead);
   }
 
-  /// The likeliest hit near an expected position, or `no_hit` if none is within `max_chi2`.
-  KOKKOS_FORCEINLINE_FUNCTION Match search(const Pose& pose, int row, const RowPoint& expected,
-                                           float max_chi2) const {
-    const Slopes inclination = slopes(pose.state, row);
-    const float poor = math::square(64 * hits.cm_per_error);  // The variance of a poor cluster.
-    const float reach_y = math::sqrt(max_chi2 * (expected.var_y + inclination.var_y + poor));
-    const Ticks reach_time =
-        geometry.ticks(math::sqrt(max_chi2 * (expected.var_z + inclination.var_z + poor)));
-    const Ticks time = geometry.time_of(pose.sector, expected.z, pose.origin);
-    const Range window = hits.in_window(pose.sector, row, time - reach_time, time + reach_time);
-
-    Match best;
-    float least_cost = 1e30F;
-    for (HitIndex hit = window.begin; hit < window.end; ++hit) {
-      if (math::fabs(hits.y(hits.hit[hit]) - expected.y) > reach_y) continue;
-      if (hits.hit[hit].time < time - reach_time || hits.hit[hit].time > time + reach_time) continue;
-      const RowPoint point = measure(pose, inclination, hit);
-      const float chi2 = chi2_between(point, expected);
-      const float cost =
-          chi2 + math::rough_log((point.var_y + expected.var_y) * (point.var_z + expected.var_z));
-      if (!(chi2 < max_chi2 && cost < least_cost)) continue;
-      least_cost = cost;
-      best.hit = hit;
-      best.point = point;
-    }
-    if (best.hit != no_hit) {
-      best.score = log_found - 0.5F * least_cost - log_two_pi - hits.log_density(best.hit);
-    }
-    return best;
+  /// The score of finding no hit: no mark against a track that passes beside the pads, or over dead ones.
+  KOKKOS_FORCEINLINE_FUNCTION Floats miss_score(const Poses& poses, const Points& expected, int row) const {
+    return pick(is_live(poses, expected, row), Floats(log_missed), 0.05F * log_missed);
   }
 
-  /// Takes the likeliest hit of each row until the score has fallen too far. Leaves the pose where the
-  /// score was highest, which cuts off what was picked up by chance past the track's end.
-  KOKKOS_FORCEINLINE_FUNCTION Reach follow(Pose& best, int first_row, int step, const Path& path) const {
-    Pose pose = best;
-    Reach reach{-1, 0};
-    float score = 0;
-    Material<float> material = medium.material(pose.state);
-    for (int row = first_row; row >= 0 && row < geometry.n_rows; row += step) {
-      if (row % material_rows == 0) material = medium.material(pose.state);
-      if (!move(pose, material, row)) break;
-      const RowPoint expected = position(pose.state);
-      const Match match = search(pose, row, expected, search_chi2);
-      const float miss = miss_score(expected, row);
-      if (match.hit != no_hit && match.score > miss) {
-        filter(pose.state, match.point);
-        path[row] = match.hit;
-        score += match.score;
-        if (score > reach.score) {
-          reach = {row, score};
-          best = pose;
-        }
-      } else {
-        path[row] = no_hit;
-        score += miss;
-      }
-      if (!(score > reach.score - give_up)) break;
-    }
-    return reach;
-  }
-
-  /// Filters a path's hits from one end to the other, outwards (step 1) or inwards (step -1). A hit that
-  /// the track cannot reach is passed over. Returns the number of hits used.
-  KOKKOS_FORCEINLINE_FUNCTION int refit(Pose& pose, const Path& path, int step) const {
-    const Material<float> material = medium.material(pose.state);
-    int n_used = 0;
-    for (int i = 0; i < path.hits.size(); ++i) {
-      const int row = step > 0 ? path.first_row + i : path.last_row() - i;
-      if (path[row] == no_hit || !move_to_hit(pose, material, row, path[row])) continue;
-      if (n_used++ == 0) forget(pose.state);
-      filter(pose.state, measure(pose, slopes(pose.state, row), path[row]));
-    }
-    return n_used;
-  }
-
-  /// The Kalman update, kept from turning the track past the steepest angle that can be followed.
-  KOKKOS_FORCEINLINE_FUNCTION float filter(TrackState& state, const RowPoint& point) const {
-    const float chi2 = update(state, point);
-    state.sin_phi = math::clamp(state.sin_phi, -0.9999F * max_sin, 0.9999F * max_sin);
+  /// The Kalman update, kept from turning a track past the steepest angle that can be followed. Returns the
+  /// chi2, or 0 where it is not wanted.
+  KOKKOS_FORCEINLINE_FUNCTION Floats filter(State<Floats>& state, const Points& point, Mask wanted) const {
+    const Floats chi2 = update(state, point, wanted);
+    state.sin_phi = pick(wanted, math::clamp(state.sin_phi, -0.9999F * max_sin, 0.9999F * max_sin), state.sin_phi);
     return chi2;
   }
 };
+
+/// How many rows ahead `Navigator::expect` should look.
+inline constexpr int rows_ahead = 3;
 
 inline Navigator make_navigator(const Context& context, const Hits& hits, float max_sin) {
   const float efficiency = context.settings.tracker.hit_efficiency;
   return {context.geometry,
           hits,
           make_medium(context),
+          context.conditions.distortion,
+          context.conditions.pad_states,
           max_sin,
           context.settings.errors.angular,
           std::log(efficiency),
           std::log(1 - efficiency),
-          context.settings.tracker.give_up};
+          context.kalman_steps};
 }
 
 }  // namespace driftline

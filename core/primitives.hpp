@@ -79,8 +79,22 @@ Span<T> gather(const Exec& exec, ConstSpan<T> from, ConstSpan<uint32_t> indices,
   return to;
 }
 
+/// All the parts, one after the other.
+template <class T>
+Span<T> concatenate(const Exec& exec, const std::vector<ConstSpan<T>>& parts, Arena& arena) {
+  int64_t n = 0;
+  for (const ConstSpan<T>& part : parts) n += part.size();
+  const Span<T> whole = arena.take<T>(n);
+  n = 0;
+  for (const ConstSpan<T>& part : parts) {
+    copy_bytes<policies::DeviceSpace, policies::DeviceSpace>(exec, whole.data() + n, part.data(), part.size() * sizeof(T));
+    n += part.size();
+  }
+  return whole;
+}
+
 /// A range of indices.
-struct Range {
+struct alignas(8) Range {
   uint32_t begin, end;
 };
 

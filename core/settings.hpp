@@ -14,7 +14,8 @@
   X(float, valley_fraction, 0.3F, 0, 1, "", "The valley must also be deeper than this fraction of the peak.") \
   X(float, noisy_fraction, 0.5F, 0, 2, "", "A pad with charge in this fraction of the frame holds no peaks.") \
   X(int, noisy_run, 192, 48, 67108864, "time bins", "So does one with charge in this many bins in succession, counted in whole blocks of 48.") \
-  X(float, noisy_exemption, 700, 0, 1024, "ADC", "A pad that reaches this charge saw a real particle, and is not noisy.")
+  X(float, noisy_exemption, 700, 0, 1024, "ADC", "A pad that reaches this charge saw a real particle, and is not noisy.") \
+  X(float, tail_end, 8, 1, 1024, "ADC", "The tail of a saturated signal is erased until it falls below this; 1024 keeps tails.")
 
 #define DRIFTLINE_ERROR_SETTINGS(X) \
   X(float, floor, 0.06F, 0.001F, 10, "pads or time bins", "The error that no amount of charge removes.") \
@@ -25,12 +26,14 @@
   X(float, split_y, 0.03F, 0, 100, "pads^2", "The added variance of a cluster that shares charge with another.") \
   X(float, split_z, 0.08F, 0, 100, "time bins^2", "The same along the drift.") \
   X(float, edge, 0.6F, 0, 10, "pads", "The added error of a cluster on the last pad, which has lost charge past it.") \
+  X(float, dead, 0.25F, 0, 10, "pads", "The added error of a cluster beside a dead pad.") \
   X(float, occupancy, 7, 0, 1000, "cm^2", "In the final fit a variance grows by this times the hits per cm^2 around, as a fraction.") \
   X(float, angular, 0.02F, 0, 1, "", "Uneven ionisation adds this times (pad height x slope)^2.")
 
 #define DRIFTLINE_TRACKER_SETTINGS(X) \
   X(int, bands, 4, 1, 32, "", "The first sweep seeds in this many bands of rows, from the outside in.") \
   X(int, sweeps, 3, 1, 3, "", "Sweeps over the unclaimed hits: even rows, odd rows, then all rows.") \
+  X(int, turns, 1, 0, 1, "", "1 follows loopers round their outer turns, into legs that gave no seed.") \
   X(float, link_slope_y, 1.5F, 0.01F, 10, "", "Linked hits differ from a radial line by at most this dy/dx.") \
   X(float, link_slope_z, 2, 0.01F, 10, "", "Linked hits have at most this dz/dx.") \
   X(float, link_kink, 4, 0.1F, 100, "sigma", "How far a hit may lie from the line through its two neighbours.") \
@@ -56,7 +59,9 @@
   X(int, min_clusters, 15, 4, 255, "", "An output track has at least this many clusters.")
 
 #define DRIFTLINE_DEDX_SETTINGS(X) \
-  X(float, fraction, 0.55F, 0.1F, 1, "", "dE/dx is the mean of this lowest fraction of the charges per cm.") \
+  X(float, fraction, 0.65F, 0.1F, 1, "", "dE/dx is the mean of this lowest fraction of the charges per cm.") \
+  X(float, crowding, 0.5F, 0, 0.9F, "", "That fraction shrinks by this times the share of a track's clusters that are split.") \
+  X(float, path_rise, 0.1F, 0, 1, "", "The most probable q_tot per cm rises by this fraction for each factor e in the path.") \
   X(float, threshold, 3.1F, 0, 1000, "ADC", "The zero-suppression threshold, for the charge that a cluster has lost below it.")
 
 #define DRIFTLINE_COMPRESSION_SETTINGS(X) \

@@ -27,6 +27,12 @@ class Span {
     return {data_ + begin, size};
   }
 
+  /// Part i, of those that start at `offsets`.
+  template <class Offset>
+  KOKKOS_FUNCTION Span slice(Span<Offset> offsets, int64_t i) const {
+    return part(static_cast<int64_t>(offsets[i]), static_cast<int64_t>(offsets[i + 1] - offsets[i]));
+  }
+
   KOKKOS_FUNCTION T* data() const { return data_; }
   KOKKOS_FUNCTION int64_t size() const { return size_; }
   KOKKOS_FUNCTION bool empty() const { return size_ == 0; }

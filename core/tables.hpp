@@ -6,6 +6,7 @@
 #pragma once
 
 #include <cstdint>
+#include <string_view>
 
 namespace driftline {
 
@@ -76,6 +77,8 @@ struct ClusterTable {
 };
 
 inline constexpr int covariance_terms = 15;
+inline bool is_covariance(std::string_view column) { return column.find("covariance") != std::string_view::npos; }
+inline bool is_at_beam(std::string_view column) { return column.substr(0, 5) == "beam_"; }
 
 template <template <class> class Column>
 struct TrackTable {
@@ -85,7 +88,9 @@ struct TrackTable {
   Column<float> chi2;
   Column<int32_t> ndf;
   Column<float> dedx;
-  Column<int32_t> collision;  ///< Optional.
+  Column<float> dedx_max;     ///< Optional, as are the collision and the state at the beam line.
+  Column<int32_t> collision;
+  Column<float> beam_d0, beam_z, beam_phi, beam_tan_lambda, beam_q_over_pt, beam_covariance;
   Column<uint64_t> cluster_offsets;
   Column<uint32_t> cluster_index;  ///< From the inside out.
 
@@ -103,7 +108,14 @@ struct TrackTable {
     visit("chi2", t.chi2...);
     visit("ndf", t.ndf...);
     visit("dedx", t.dedx...);
+    visit("dedx_max", t.dedx_max...);
     visit("collision", t.collision...);
+    visit("beam_d0", t.beam_d0...);
+    visit("beam_z", t.beam_z...);
+    visit("beam_phi", t.beam_phi...);
+    visit("beam_tan_lambda", t.beam_tan_lambda...);
+    visit("beam_q_over_pt", t.beam_q_over_pt...);
+    visit("beam_covariance", t.beam_covariance...);
     visit("cluster_offsets", t.cluster_offsets...);
     visit("cluster_index", t.cluster_index...);
   }

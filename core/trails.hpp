@@ -13,8 +13,7 @@ struct Trails {
 
   KOKKOS_FUNCTION int size() const { return static_cast<int>(q_over_pt.size()); }
   KOKKOS_FUNCTION ConstSpan<uint32_t> of(int64_t trail) const {
-    return clusters.part(static_cast<int64_t>(offsets[trail]),
-                         static_cast<int64_t>(offsets[trail + 1] - offsets[trail]));
+    return clusters.slice(offsets, trail);
   }
 };
 

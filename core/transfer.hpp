@@ -3,6 +3,7 @@
 
 #include "core/arena.hpp"
 #include "core/frame.hpp"
+#include "policies/launch.hpp"
 
 namespace driftline {
 
@@ -15,7 +16,7 @@ template <class ToSpace, class FromSpace>
 void copy_bytes(const Exec& exec, void* to, const void* from, size_t bytes) {
   if (bytes == 0) return;
   using Unmanaged = Kokkos::MemoryTraits<Kokkos::Unmanaged>;
-  Kokkos::deep_copy(exec, Kokkos::View<char*, ToSpace, Unmanaged>(static_cast<char*>(to), bytes),
+  Kokkos::deep_copy(exec.space(), Kokkos::View<char*, ToSpace, Unmanaged>(static_cast<char*>(to), bytes),
                     Kokkos::View<const char*, FromSpace, Unmanaged>(static_cast<const char*>(from), bytes));
 }
 
@@ -33,13 +34,29 @@ void copy_to_host(const Exec& exec, Span<T> from, Vector& to) {
   copy_bytes<Kokkos::HostSpace, policies::DeviceSpace>(exec, to.data(), from.data(), to.size() * sizeof(T));
 }
 
-/// The last value of a span. Waits.
+namespace detail {
+
+template <class T>
+struct Post {
+  Span<T> from;
+  uint64_t* mailbox;
+  KOKKOS_FUNCTION void operator()(int64_t i) const { mailbox[i] = from[i]; }
+};
+
+}  // namespace detail
+
+/// The values of a span of whole numbers, which must fit in the mailbox. Waits.
+template <class T>
+const uint64_t* fetch_few(const Exec& exec, Span<T> from) {
+  launch(exec, "core::post", from.size(), detail::Post<T>{from, exec.mailbox()});
+  exec.fence();
+  return exec.mailbox();
+}
+
+/// The last of a span of whole numbers. Waits.
 template <class T>
 std::remove_const_t<T> fetch_last(const Exec& exec, Span<T> from) {
-  std::remove_const_t<T> value{};
-  copy_bytes<Kokkos::HostSpace, policies::DeviceSpace>(exec, &value, &from[from.size() - 1], sizeof(T));
-  exec.fence();
-  return value;
+  return static_cast<std::remove_const_t<T>>(*fetch_few(exec, from.part(from.size() - 1, 1)));
 }
 
 /// A host column as kernels can read it: itself if they run on the host, otherwise a copy.

@@ -14,7 +14,7 @@ void check_lengths(const char* table_name, const Table& table, size_t n, Optiona
   Table::columns(
       [&](std::string_view name, const auto& column) {
         if (name.find("offsets") != std::string_view::npos || name == "cluster_index") return;
-        const size_t expected = name == "covariance" ? n * covariance_terms : n;
+        const size_t expected = is_covariance(name) ? n * covariance_terms : n;
         if (column.size() == expected || (column.empty() && optional(name))) return;
         if (column.empty()) throw Error("{}/{} is missing or empty", table_name, name);
         throw Error("{}/{} has {} entries, but {} are expected", table_name, name, column.size(), expected);
@@ -110,7 +110,7 @@ size_t check_clusters(const HostClusters& clusters, const Detector& detector) {
 }
 
 void check_tracks(const HostTracks& tracks, size_t n_clusters) {
-  check_lengths("tracks", tracks, tracks.x.size(), [](std::string_view name) { return name == "collision"; });
+  check_lengths("tracks", tracks, tracks.x.size(), [](std::string_view name) { return name == "collision" || name == "dedx_max" || is_at_beam(name); });
   check_offsets("tracks/cluster_offsets", tracks.cluster_offsets, tracks.x.size(),
                 tracks.cluster_index.size());
   for (const uint32_t index : tracks.cluster_index) {

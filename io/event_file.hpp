@@ -31,6 +31,9 @@ class EventWriter {
   /// The file appears under its name only now.
   void commit();
 
+  /// Adds an attribute to the whole file.
+  void note(const std::string& attribute, const std::string& text);
+
  private:
   OutputFile output_;
   bool narrow_pads_;

@@ -7,14 +7,9 @@ namespace driftline::io {
 namespace {
 
 FrameInfo read_info(const Group& frame) {
-  const auto number = [&](const char* name) {
-    const std::optional<double> value = frame.number(name);
-    if (!value) throw Error("the attribute {} is missing", name);
-    return *value;
-  };
-  const double bz = number("bz");
-  const double continuous = number("continuous");
-  const double n_time_bins = number("n_time_bins");
+  const double bz = frame.required_number("bz");
+  const double continuous = frame.required_number("continuous");
+  const double n_time_bins = frame.required_number("n_time_bins");
   if (continuous != 0 && continuous != 1) throw Error("continuous is {}, but must be 0 or 1", continuous);
   if (!(n_time_bins >= 0 && n_time_bins <= max_time_bins) || n_time_bins != std::floor(n_time_bins)) {
     throw Error("n_time_bins is {}, but must be a whole number from 0 to {}", n_time_bins, max_time_bins);
@@ -42,10 +37,9 @@ EventReader::EventReader(const std::string& path)
   within(path_, [&] {
     if (root_.text("format") != event_format)
       throw Error("it is HDF5, but its format attribute is not '{}'", event_format);
-    const std::optional<double> version = root_.number("version");
-    if (!version) throw Error("the attribute version is missing");
-    if (*version != event_format_version) {
-      throw Error("it has format version {}, and this program reads version {}", *version,
+    const double version = root_.required_number("version");
+    if (version != event_format_version) {
+      throw Error("it has format version {}, and this program reads version {}", version,
                   event_format_version);
     }
     if (!root_.has("frames")) throw Error("it has no group named frames");

@@ -14,9 +14,11 @@ void write_table(const Group& frame, const std::string& name, const std::optiona
         using Value = typename std::decay_t<decltype(values)>::value_type;
         if (values.empty() && !required(column)) return;
         if (narrow_pads && column == "pad") {
-          group.write<uint8_t>(column, values);
+          group.write<uint8_t>(column, values, {values.size()});
+        } else if (is_covariance(column)) {
+          group.write<Value>(column, values, {values.size() / covariance_terms, covariance_terms});
         } else {
-          group.write<Value>(column, values, column == "covariance" ? covariance_terms : 1);
+          group.write<Value>(column, values, {values.size()});
         }
       },
       *table);
@@ -53,10 +55,14 @@ void EventWriter::write(const std::string& name, const Frame& frame) {
       return frame.clusters->row_offsets.back() == 0 && measured(column) && column.size() > 1;
     });
     write_table(group, "tracks", frame.tracks, false,
-                [&](const std::string& column) { return column != "collision" || frame.tracks->x.empty(); });
+                [&](const std::string& column) { return frame.tracks->x.empty() && !is_at_beam(column); });
     write_table(group, "particles", frame.particles, false, all);
     write_table(group, "collisions", frame.collisions, false, all);
   });
+}
+
+void EventWriter::note(const std::string& attribute, const std::string& text) {
+  within(output_.path(), [&] { root_->set_text(attribute, text); });
 }
 
 void EventWriter::commit() {

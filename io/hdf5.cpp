@@ -57,6 +57,12 @@ size_t Dataset::size() const {
                  "read " + name_);
 }
 
+std::vector<size_t> Dataset::shape() const {
+  std::array<hsize_t, H5S_MAX_RANK> extents{};
+  const int rank = checked(H5Sget_simple_extent_dims(Handle(H5Dget_space(handle_), "read " + name_), extents.data(), nullptr), "read " + name_);
+  return {extents.begin(), extents.begin() + rank};
+}
+
 size_t Dataset::checked_size(size_t limit) const {
   const size_t n = size();
   if (n > limit) throw Error("{} has {} entries, above the limit of {}", name_, n, limit);
@@ -146,6 +152,12 @@ std::optional<double> Group::number(const std::string& attribute) const {
   return value;
 }
 
+double Group::required_number(const std::string& attribute) const {
+  const std::optional<double> value = number(attribute);
+  if (!value) throw Error("the attribute {}{} is missing", name_, attribute);
+  return *value;
+}
+
 std::optional<std::string> Group::text(const std::string& attribute) const {
   const std::optional<Handle> handle = single_attribute(attribute);
   if (!handle) return std::nullopt;
@@ -186,15 +198,14 @@ void Group::set_text(const std::string& attribute, const std::string& value) con
   set_attribute(attribute, type, &characters);
 }
 
-void Group::write(const std::string& name, hid_t stored, hid_t type, const void* values, size_t n,
-                  size_t width) const {
+void Group::write(const std::string& name, hid_t stored, hid_t type, const void* values, const std::vector<size_t>& shape) const {
   const std::string action = "write " + name_ + name;
-  const std::array<hsize_t, 2> shape{n / width, width};
-  const Handle space(H5Screate_simple(width > 1 ? 2 : 1, shape.data(), nullptr), action);
+  const std::vector<hsize_t> extents(shape.begin(), shape.end());
+  const Handle space(H5Screate_simple(static_cast<int>(extents.size()), extents.data(), nullptr), action);
   const Handle dataset(H5Dcreate2(handle_, name.c_str(), stored, space, H5P_DEFAULT,
                                   creation_options(H5P_DATASET_CREATE), H5P_DEFAULT),
                        action);
-  if (n == 0) return;
+  if (shape.front() == 0) return;
   checked(H5Dwrite(dataset, type, H5S_ALL, H5S_ALL, H5P_DEFAULT, values), action);
   checked(H5Dflush(dataset), action);  // Closing would flush too, but could not report a failure.
 }

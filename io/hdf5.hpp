@@ -1,4 +1,4 @@
-// The part of HDF5 that event files need. Every failure is an Error.
+// The part of HDF5 that event and calibration files need. Every failure is an Error.
 #pragma once
 
 #include <hdf5.h>
@@ -47,6 +47,7 @@ class Dataset {
 
   /// The number of values, over all dimensions.
   size_t size() const;
+  std::vector<size_t> shape() const;
 
   /// Refuses a value that would change on its way into a T, other than by rounding to a float.
   template <class T, class Allocator>
@@ -74,6 +75,7 @@ class Group {
   Group group(const std::string& name) const;
   Dataset dataset(const std::string& name) const;
   std::optional<double> number(const std::string& attribute) const;
+  double required_number(const std::string& attribute) const;
   std::optional<std::string> text(const std::string& attribute) const;
 
   Group create_group(const std::string& name) const;
@@ -83,10 +85,10 @@ class Group {
     set_attribute(attribute, native_type<T>(), &value);
   }
 
-  /// Writes the values as `Stored`, in lines of `width` if that is above 1.
+  /// Writes the values as `Stored`.
   template <class Stored, class T, class Allocator>
-  void write(const std::string& name, const std::vector<T, Allocator>& values, size_t width = 1) const {
-    write(name, native_type<Stored>(), native_type<T>(), values.data(), values.size(), width);
+  void write(const std::string& name, const std::vector<T, Allocator>& values, const std::vector<size_t>& shape) const {
+    write(name, native_type<Stored>(), native_type<T>(), values.data(), shape);
   }
 
   void flush() const;
@@ -95,8 +97,7 @@ class Group {
   Group(Handle handle, std::string name) : handle_(std::move(handle)), name_(std::move(name)) {}
   std::optional<Handle> single_attribute(const std::string& attribute) const;
   void set_attribute(const std::string& attribute, hid_t type, const void* value) const;
-  void write(const std::string& name, hid_t stored, hid_t type, const void* values, size_t n,
-             size_t width) const;
+  void write(const std::string& name, hid_t stored, hid_t type, const void* values, const std::vector<size_t>& shape) const;
 
   Handle handle_;
   std::string name_;  ///< With a slash at the end; empty for the root.

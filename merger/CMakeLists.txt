@@ -1,3 +1,3 @@
 driftline_library(merger
-  KERNELS merge_tracks.cpp rebuild.cpp final_fit.cpp loopers.cpp dedx.cpp collisions.cpp write_tracks.cpp
+  KERNELS merge_tracks.cpp rebuild.cpp final_fit.cpp loopers.cpp dedx.cpp collisions.cpp beam_line.cpp write_tracks.cpp
   USES driftline_core)

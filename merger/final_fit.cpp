@@ -6,54 +6,78 @@
 namespace driftline::merger {
 namespace {
 
+/// Gives up the tracks that are too short, or that own less than half of their hits.
+struct DropCopies {
+  Ownership ownership;
+  int min_clusters;
+  Span<Track> tracks;
+
+  KOKKOS_FUNCTION void operator()(const Team& team) const {
+    Track& track = tracks[team.item()];
+    const Span<HitIndex> hits = track.path.hits;
+    int owned = 0;
+    for (int k = team.rank(); k < hits.size(); k += team.size())
+      owned += hits[k] != no_hit && ownership.owner(hits[k]) == static_cast<uint32_t>(team.item()) ? 1 : 0;
+    owned = team.sum(owned);
+    if (team.rank() == 0 && (track.n_hits < min_clusters || 2 * owned < track.n_hits)) track.n_hits = 0;
+  }
+};
+
+/// The maps depend on z, so the last fit must start from the best collision time that can be had.
+struct SettleTimes {
+  Navigator navigator;
+  FoundCollisions collisions;
+  Span<Track> tracks;
+
+  KOKKOS_FUNCTION void operator()(int64_t i) const {
+    Track& track = tracks[i];
+    const auto origin = static_cast<Ticks>(collision_ticks(navigator, track, collisions.table, collisions.of_track[i]));
+    track.outer = with_origin(navigator.geometry, track.outer, origin);
+  }
+};
+
 struct FinalFit {
   Navigator navigator;
-  Ownership ownership;
+  Packs packs;
   int min_clusters;
   float occupancy_error;
   Span<Track> tracks;
 
-  KOKKOS_FUNCTION bool is_copy(int64_t i) const {
-    const Span<HitIndex> hits = tracks[i].path.hits;
-    int owned = 0;
-    for (int k = 0; k < hits.size(); ++k) owned += hits[k] != no_hit && ownership.owner(hits[k]) == i ? 1 : 0;
-    return 2 * owned < tracks[i].n_hits;
-  }
-
   KOKKOS_FUNCTION void operator()(int64_t i) const {
-    Track& track = tracks[i];
-    if (track.n_hits < min_clusters || is_copy(i)) {
-      track.n_hits = 0;
-      return;
-    }
-    const Path path = track.path;
-    Pose pose = track.outer;
-    Material<float> material = navigator.medium.material(pose.state);
-    int n_hits = 0;
-    int first_row = path.last_row();
-    float chi2 = 0;
-    for (int row = path.last_row(); row >= path.first_row; --row) {
-      if (path[row] == no_hit) continue;
-      Pose moved = pose;
-      if (!navigator.move_to_hit(moved, material, row, path[row])) {
-        path[row] = no_hit;
-        continue;
+    const Pack pack = packs[i];
+    const Paths paths(pack, [&](uint32_t k) { return tracks[k].path; });
+    Poses poses = load_poses(pack, [&](uint32_t k) { return tracks[k].outer; });
+    const Material<Floats> material = navigator.medium.material(poses.state);
+    Ints n_hits = 0;
+    Ints first_row = paths.last;
+    Floats chi2 = 0;
+    for (int row = paths.highest; row >= paths.lowest; --row) {
+      navigator.expect(paths, row - rows_ahead);
+      const Words hit = paths[row];
+      const Ints sector = poses.sector;
+      const Mask moved = navigator.move_to_hit(poses, material, row, hit);
+      if (const Mask lost = hit != no_hit && !moved; any(lost)) {
+        paths.set(lost, row, no_hit);
+        navigator.enter(poses, sector, lost);  // The state stays that at the last hit, in its sector.
       }
-      pose = moved;
-      if (n_hits++ == 0) forget(pose.state);
-      RowPoint point = navigator.measure(pose, navigator.slopes(pose.state, row), path[row]);
+      forget(poses.state, moved && n_hits == 0);
+      n_hits += one_if(moved);
+      Points point = navigator.measure(poses, row, hit);
       // In a crowd, a neighbour pulls at the clusters of several rows in the same way.
-      const float crowding = 1 + occupancy_error * math::exp(navigator.hits.log_density(path[row]));
+      const Floats crowding = 1 + occupancy_error * math::rough_exp(navigator.hits.log_densities(hit));
       point.var_y *= crowding;
       point.var_z *= crowding;
-      chi2 += navigator.filter(pose.state, point);
-      first_row = row;
+      chi2 += navigator.filter(poses.state, point, moved);
+      first_row = pick(moved, Ints(row), first_row);
     }
-    track.path = path.rows(first_row, path.last_row());
-    track.inner = pose;
-    track.chi2 = chi2;
-    track.later_leg = false;
-    track.n_hits = n_hits >= min_clusters && is_sound(pose.state) && chi2 < 1e30F ? n_hits : 0;
+    pack.each([&](int l, uint32_t k) {
+      Track& track = tracks[k];
+      track.path = track.path.rows(lane(first_row, l), track.path.last_row());
+      track.inner = poses[l];
+      track.chi2 = lane(chi2, l);
+      const bool sound = lane(n_hits, l) >= min_clusters && is_sound(track.inner.state) && track.chi2 < 1e30F;
+      track.n_hits = sound ? lane(n_hits, l) : 0;
+    });
   }
 };
 
@@ -62,21 +86,29 @@ struct Survives {
   KOKKOS_FUNCTION bool operator()(uint32_t i) const { return tracks[i].n_hits > 0; }
 };
 
+Span<Track> survivors(const Context& context, ConstSpan<Track> tracks, Arena& arena) {
+  Arena scratch(context.pool);
+  return gather<Track>(context.exec, tracks, select(context.exec, "merger::select_survivors", tracks.size(), Survives{tracks}, scratch), arena);
+}
+
 }  // namespace
 
 ConstSpan<Track> fit_tracks(const Context& context, const Hits& hits, ConstSpan<Track> merged, Arena& arena) {
   const Exec& exec = context.exec;
-  const ConstSpan<Track> rebuilt = rebuild(context, hits, merged, arena);
+  const Navigator navigator = make_fit_navigator(context, hits);
+  const int min_clusters = context.settings.merger.min_clusters;
   Arena scratch(context.pool);
-  const Span<Track> tracks = gather<Track>(
-      exec, rebuilt, select(exec, "merger::select_rebuilt", rebuilt.size(), Survives{rebuilt}, scratch),
-      scratch);
-  launch<Kernel::fit_path>(
-      exec, "merger::final_fit", tracks.size(),
-      FinalFit{make_fit_navigator(context, hits), contest_hits<Track>(exec, tracks, hits.size(), scratch),
-               context.settings.merger.min_clusters, context.settings.errors.occupancy, tracks});
-  const Span<Track> fitted = gather<Track>(
-      exec, tracks, select(exec, "merger::select_fitted", tracks.size(), Survives{tracks}, scratch), arena);
+  const Span<Track> rivals = survivors(context, rebuild(context, hits, merged, arena), scratch);
+  launch_teams<Kernel::whole_path>(exec, "merger::drop_copies", static_cast<int>(rivals.size()), 0,
+      DropCopies{contest_hits<Track>(exec, rivals, hits.size(), scratch), min_clusters, rivals});
+  const Span<Track> tracks = survivors(context, rivals, scratch);
+  if (context.frame.continuous && navigator.needs_z()) {
+    launch(exec, "merger::settle_times", tracks.size(), SettleTimes{navigator, find_collisions(context, hits, tracks, scratch), tracks});
+  }
+  const Packs packs = pack_tracks(context, tracks, scratch);
+  launch<Kernel::fit_path>(exec, "merger::final_fit", packs.size(),
+      FinalFit{navigator, packs, min_clusters, context.settings.errors.occupancy, tracks});
+  const Span<Track> fitted = survivors(context, tracks, arena);
   mark_later_legs(context, hits, fitted);
   return fitted;
 }

@@ -15,33 +15,44 @@ constexpr float max_overlap = 15;
 /// How far a cluster may seem to lie behind the central electrode, in cm.
 constexpr float electrode_tolerance = 1;
 
+/// Filters each piece's hits outwards, then inwards. A hit that the track cannot reach is passed over.
 struct FitEnds {
   Navigator navigator;
   ConstSpan<SectorTrack> pieces;
+  Packs packs;
+  bool guess_z;
   Span<Track> tracks;
 
   KOKKOS_FUNCTION void operator()(int64_t i) const {
-    const SectorTrack& piece = pieces[i];
-    Pose pose = piece.pose;
-    Track& track = tracks[i];
+    const Pack pack = packs[i];
+    const Paths paths(pack, [&](uint32_t k) { return pieces[k].path; });
+    Poses poses = load_poses(pack, [&](uint32_t k) {
+      return guess_z ? from_beam(navigator.geometry, navigator.medium.bend, pieces[k].inner) : pieces[k].inner;
+    });
     for (int step = 1; step >= -1; step -= 2) {
-      track.n_hits = navigator.refit(pose, piece.path, step);
-      (step > 0 ? track.outer : track.inner) = pose;
+      const Material<Floats> material = navigator.medium.material(poses.state);
+      Ints n_used = 0;
+      for (int done = 0; done <= paths.highest - paths.lowest; ++done) {
+        const int row = step > 0 ? paths.lowest + done : paths.highest - done;
+        if (step > 0) navigator.expect(paths, row + rows_ahead);
+        const Words hit = paths[row];
+        const Mask moved = navigator.move_to_hit(poses, material, row, hit);
+        forget(poses.state, moved && n_used == 0);
+        n_used += one_if(moved);
+        navigator.filter(poses.state, navigator.measure(poses, row, hit), moved);
+      }
+      pack.each([&](int l, uint32_t k) {
+        Track& track = tracks[k];
+        (step > 0 ? track.outer : track.inner) = poses[l];
+        track.path = pieces[k].path;
+        track.n_hits = lane(n_used, l);
+        track.score = pieces[k].score;
+        track.chi2 = 0;
+        track.crosses_electrode = false;
+      });
     }
-    track.path = piece.path;
-    track.score = piece.score;
-    track.chi2 = 0;
-    track.crosses_electrode = false;
   }
 };
-
-/// The same helix, with its z taken for another collision time.
-KOKKOS_FUNCTION Pose with_origin(const Geometry& geometry, Pose pose, Ticks origin) {
-  pose.state.z +=
-      geometry.side(pose.sector) * static_cast<float>(origin - pose.origin) * geometry.cm_per_tick;
-  pose.origin = origin;
-  return pose;
-}
 
 /// The chi2 between two states at one x. The floors allow for hits that were wrong in either fit.
 KOKKOS_FUNCTION float compare(const TrackState& a, const TrackState& b) {
@@ -90,7 +101,8 @@ struct MatchEnds {
     if (gap > max_gap || gap < -max_overlap) return -1;
     Pose a = first.outer;
     const float side = geometry.side(a.sector);
-    if (!navigator.enter(a, second.inner.sector) ||
+    const Rotation by = geometry.rotations[geometry.turn(second.inner.sector) - geometry.turn(a.sector) + geometry.sectors_per_side];
+    if (!rotate(a.state, by.cos, by.sin, navigator.max_sin) ||
         !propagate(a.state, second.inner.state.x, navigator.medium.bend, navigator.medium.material(a.state),
                    navigator.max_sin))
       return -1;
@@ -214,7 +226,8 @@ ConstSpan<Track> merge_tracks(const Context& context, const Hits& hits, ConstSpa
   Arena scratch(context.pool);
 
   const Span<Track> tracks = scratch.take<Track>(n);
-  launch<Kernel::fit_path>(exec, "merger::fit_ends", n, FitEnds{navigator, pieces, tracks});
+  const Packs packs = pack_tracks(context, pieces, scratch);
+  launch<Kernel::fit_path>(exec, "merger::fit_ends", packs.size(), FitEnds{navigator, pieces, packs, context.frame.continuous && navigator.needs_z(), tracks});
   const Span<Joint> joints = scratch.take<Joint>(n);
   const Span<atomic::Wide> suitors = filled(exec, scratch, n, ~atomic::Wide{0});
   const MatchEnds match{navigator,
@@ -225,7 +238,7 @@ ConstSpan<Track> merge_tracks(const Context& context, const Hits& hits, ConstSpa
                         context.frame.continuous,
                         filled(exec, scratch, n, ~atomic::Wide{0})};
   launch_teams<Kernel::match_tracks>(exec, "merger::match_ends", static_cast<int>(n), 0, match);
-  launch<Kernel::fit_path>(exec, "merger::propose", n, Propose{match, joints, suitors});
+  launch<Kernel::walk_path>(exec, "merger::propose", n, Propose{match, joints, suitors});
 
   const ConstSpan<uint32_t> starts = select(exec, "merger::select_starts", n, StartsChain{suitors}, scratch);
   const Span<Track> merged = arena.take<Track>(starts.size());

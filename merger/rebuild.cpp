@@ -2,6 +2,7 @@
 // The pass back combines that with its own expectation, which gives a position from all hits but that
 // row's, and takes the hit that suits it best, or none. A third pass looks for a kink, such as a decay
 // leaves.
+#include "core/search.hpp"
 #include "merger/steps.hpp"
 
 namespace driftline::merger {
@@ -10,149 +11,167 @@ namespace {
 /// The outward pass leaves out a hit that is further off than this.
 constexpr float wild_chi2 = 30;
 
+/// For one pack and row.
 struct Expectation {
-  RowPoint point;
-  int sector;         ///< -1 if the pass did not reach the row.
-  float chi2_beyond;  ///< Of the pass back, over the rows further out.
+  Points point;
+  Ints sector;         ///< -1 if the pass did not reach the row.
+  Floats chi2_beyond;  ///< Of the pass back, over the rows further out.
+};
+
+/// What all passes share. Track i is rebuilt as 2i, and as 2i + 1 beyond a kink.
+struct Workshop {
+  Navigator navigator;
+  ConstSpan<Track> merged;
+  Packs packs;
+  ConstSpan<uint64_t> offsets;  ///< Where each pack starts in `expectations`.
+  Span<Expectation> expectations;
+  Span<HitIndex> rows;  ///< A hit for each track and row.
+  Span<Track> rebuilt;
+
+  KOKKOS_FORCEINLINE_FUNCTION Paths old_paths(const Pack& pack) const {
+    return {pack, [&](uint32_t k) { return merged[k].path; }};
+  }
+  KOKKOS_FUNCTION Path all_rows(uint32_t track) const {
+    return {rows.part(int64_t{track} * navigator.geometry.n_rows, navigator.geometry.n_rows), 0};
+  }
+  KOKKOS_FUNCTION Track& result(uint32_t track) const { return rebuilt[2 * int64_t{track}]; }
 };
 
 struct CountRows {
-  ConstSpan<Track> tracks;
+  Workshop shop;
   Span<uint64_t> counts;
-  KOKKOS_FUNCTION void operator()(int64_t i) const { counts[i] = tracks[i].path.last_row() + 1; }
+  KOKKOS_FUNCTION void operator()(int64_t i) const {
+    const Paths paths = shop.old_paths(shop.packs[i]);
+    counts[i] = paths.highest - paths.lowest + 1;
+  }
 };
 
-/// A track's part of an array that has an entry for each row up to its last.
-template <class T>
-KOKKOS_FUNCTION Span<T> of_track(Span<T> values, ConstSpan<uint64_t> offsets, int64_t track) {
-  return values.part(static_cast<int64_t>(offsets[track]),
-                     static_cast<int64_t>(offsets[track + 1] - offsets[track]));
-}
-
 struct LookOutwards {
-  Navigator navigator;
-  ConstSpan<Track> merged;
-  ConstSpan<uint64_t> offsets;
-  Span<Expectation> expectations;
-  Span<Track> rebuilt;
+  Workshop shop;
 
   KOKKOS_FUNCTION void operator()(int64_t i) const {
-    const Path path = merged[i].path;
-    const Span<Expectation> expected = of_track(expectations, offsets, i);
-    Pose pose = merged[i].inner;
-    const Material<float> material = navigator.medium.material(pose.state);
-    forget(pose.state);
-    for (int row = path.first_row; row <= path.last_row(); ++row) {
-      const HitIndex hit = path[row];
-      const bool reached = hit == no_hit ? navigator.move(pose, material, row)
-                                         : navigator.move_to_hit(pose, material, row, hit);
-      expected[row] = {position(pose.state), reached ? pose.sector : -1, 0};
-      if (!reached || hit == no_hit) continue;
-      const RowPoint point = navigator.measure(pose, navigator.slopes(pose.state, row), hit);
-      if (chi2_between(point, position(pose.state)) < wild_chi2) navigator.filter(pose.state, point);
+    const Navigator& navigator = shop.navigator;
+    const Pack pack = shop.packs[i];
+    const Paths paths = shop.old_paths(pack);
+    const Span<Expectation> expected = shop.expectations.slice(shop.offsets, i);
+    Poses poses = load_poses(pack, [&](uint32_t k) { return shop.merged[k].inner; });
+    const Material<Floats> material = navigator.medium.material(poses.state);
+    forget(poses.state);
+    for (int row = paths.lowest; row <= paths.highest; ++row) {
+      navigator.expect(paths, row + rows_ahead);
+      const Words hit = paths[row];
+      const Mask gap = paths.cover(row) && hit == no_hit;
+      const Mask reached = navigator.move(poses, material, row, navigator.enter_at(poses, hit) || gap, gap);
+      expected[row - paths.lowest].point = position(poses.state);
+      expected[row - paths.lowest].sector = pick(reached, poses.sector, -1);
+      const Points point = navigator.measure(poses, row, hit);
+      navigator.filter(poses.state, point, reached && !gap && chi2_between(point, position(poses.state)) < wild_chi2);
     }
-    rebuilt[2 * i].outer = pose;
+    pack.each([&](int l, uint32_t k) { shop.result(k).outer = poses[l]; });
   }
 };
 
 struct ChooseInwards {
-  Navigator navigator;
-  ConstSpan<Track> merged;
-  ConstSpan<uint64_t> offsets;
+  Workshop shop;
   float outlier_chi2;
-  Span<Expectation> expectations;
-  Span<HitIndex> rows;
-  Span<Track> rebuilt;
 
   KOKKOS_FUNCTION void operator()(int64_t i) const {
-    const Path old = merged[i].path;
-    const Path path{of_track(rows, offsets, i), 0};
-    const Span<Expectation> expected = of_track(expectations, offsets, i);
-    Track& track = rebuilt[2 * i];
-    Pose pose = track.outer;
-    const Material<float> material = navigator.medium.material(pose.state);
-    forget(pose.state);
-    int n_hits = 0;
-    float score = 0;
-    float chi2 = 0;
-    int first_row = old.first_row;
-    int last_row = old.first_row - 1;
-    for (int row = old.last_row(); row >= old.first_row; --row) {
-      path[row] = no_hit;
-      const Expectation outward = expected[row];
-      expected[row].chi2_beyond = chi2;
-      const bool in_sector =
-          outward.sector == pose.sector || (outward.sector >= 0 && navigator.enter(pose, outward.sector));
-      if (!in_sector || !navigator.move_within(pose, material, row)) continue;
-      const RowPoint between = combine(position(pose.state), outward.point);
-      const Match match = navigator.search(pose, row, between, outlier_chi2);
-      if (match.hit == no_hit) {
-        score += navigator.miss_score(between, row);
-        continue;
-      }
-      chi2 += navigator.filter(pose.state, match.point);
-      path[row] = match.hit;
-      score += match.score;
-      first_row = row;
-      if (n_hits++ == 0) last_row = row;
+    const Navigator& navigator = shop.navigator;
+    const Pack pack = shop.packs[i];
+    const Paths paths(pack, [&](uint32_t k) {
+      return shop.all_rows(k).rows(shop.merged[k].path.first_row, shop.merged[k].path.last_row());
+    });
+    const Span<Expectation> expected = shop.expectations.slice(shop.offsets, i);
+    Poses poses = load_poses(pack, [&](uint32_t k) { return shop.result(k).outer; });
+    const Material<Floats> material = navigator.medium.material(poses.state);
+    forget(poses.state);
+    Ints n_hits = 0;
+    Floats score = 0;
+    Floats chi2 = 0;
+    Ints first_row = paths.first;
+    Ints last_row = paths.first - 1;
+    for (int row = paths.highest; row >= paths.lowest; --row) {
+      Expectation& outward = expected[row - paths.lowest];
+      outward.chi2_beyond = chi2;
+      const Mask moved =
+          navigator.move_within(poses, material, row, navigator.enter(poses, outward.sector, outward.sector >= 0));
+      const Points between = combine(position(poses.state), outward.point);
+      const Matches match = search(navigator, poses, row, between, outlier_chi2, moved);
+      paths.set(paths.cover(row), row, match.hit);
+      score += pick(match.found, match.score, pick(moved, navigator.miss_score(poses, between, row), 0.0F));
+      chi2 += navigator.filter(poses.state, match.point, match.found);
+      first_row = pick(match.found, Ints(row), first_row);
+      last_row = pick(match.found && n_hits == 0, Ints(row), last_row);
+      n_hits += one_if(match.found);
     }
-    track = {path.rows(first_row, last_row), pose, pose, n_hits, score, chi2,
-             merged[i].crosses_electrode,    false};
+    pack.each([&](int l, uint32_t k) {
+      Track& track = shop.result(k);
+      track.path = shop.all_rows(k).rows(lane(first_row, l), lane(last_row, l));
+      track.inner = poses[l];
+      track.n_hits = lane(n_hits, l);
+      track.score = lane(score, l);
+      track.chi2 = lane(chi2, l);
+      track.crosses_electrode = shop.merged[k].crosses_electrode;
+      track.later_leg = false;
+    });
   }
 };
 
 /// Up to a row, the chi2 outwards and the chi2 of the rows beyond are those of two free helices. The track
 /// is split where they add up to least, if that is enough below the chi2 of one.
 struct SplitAtKinks {
-  Navigator navigator;
-  ConstSpan<uint64_t> offsets;
-  ConstSpan<Expectation> expectations;
+  Workshop shop;
   float kink_chi2;
   int kink_hits;
-  Span<Track> rebuilt;
 
   KOKKOS_FUNCTION void operator()(int64_t i) const {
-    const ConstSpan<Expectation> expected = of_track(expectations, offsets, i);
-    Track& track = rebuilt[2 * i];
-    const Path path = track.path;
-    const int n_hits = track.n_hits;
-    Pose pose = track.inner;
-    const Material<float> material = navigator.medium.material(pose.state);
-    forget(pose.state);
-    float chi2 = 0;
-    float least = track.chi2 - kink_chi2;
-    int n_seen = 0;
-    int n_inside = 0;
-    int kink_row = 0;
-    for (int row = path.first_row; row <= path.last_row(); ++row) {
-      if (path[row] == no_hit) continue;
-      ++n_seen;
-      if (!navigator.move_to_hit(pose, material, row, path[row])) continue;
-      chi2 +=
-          navigator.filter(pose.state, navigator.measure(pose, navigator.slopes(pose.state, row), path[row]));
-      if (n_seen >= kink_hits && n_hits - n_seen >= kink_hits && chi2 + expected[row].chi2_beyond < least) {
-        least = chi2 + expected[row].chi2_beyond;
-        n_inside = n_seen;
-        kink_row = row;
-        track.outer = pose;
-      }
+    const Navigator& navigator = shop.navigator;
+    const Pack pack = shop.packs[i];
+    const Paths paths(pack, [&](uint32_t k) { return shop.result(k).path; });
+    const Span<Expectation> expected = shop.expectations.slice(shop.offsets, i);
+    const int first_expected = shop.old_paths(pack).lowest;
+    const Ints n_hits = pack.load<int32_t>([&](uint32_t k) { return shop.result(k).n_hits; });
+    Poses poses = load_poses(pack, [&](uint32_t k) { return shop.result(k).inner; });
+    const Material<Floats> material = navigator.medium.material(poses.state);
+    forget(poses.state);
+    Floats chi2 = 0;
+    Floats least = pack.load<float>([&](uint32_t k) { return shop.result(k).chi2; }) - kink_chi2;
+    Ints n_seen = 0;
+    Ints n_inside = 0;
+    Ints kink_row = 0;
+    for (int row = paths.lowest; row <= paths.highest; ++row) {
+      navigator.expect(paths, row + rows_ahead);
+      const Words hit = paths[row];
+      n_seen += one_if(hit != no_hit);
+      const Mask moved = navigator.move_to_hit(poses, material, row, hit);
+      chi2 += navigator.filter(poses.state, navigator.measure(poses, row, hit), moved);
+      const Floats both = chi2 + expected[row - first_expected].chi2_beyond;
+      const Mask better = moved && n_seen >= kink_hits && n_hits - n_seen >= kink_hits && both < least;
+      least = pick(better, both, least);
+      n_inside = pick(better, n_seen, n_inside);
+      kink_row = pick(better, Ints(row), kink_row);
+      each_lane(better, [&](int l) { shop.result(pack.item[l]).outer = poses[l]; });
     }
+    pack.each([&](int l, uint32_t k) { split(k, poses[l], lane(kink_row, l), lane(n_inside, l)); });
+  }
 
-    Track& beyond = rebuilt[2 * i + 1];
+  KOKKOS_FUNCTION void split(uint32_t index, const Pose& end, int kink_row, int n_inside) const {
+    Track& track = shop.result(index);
+    Track& beyond = shop.rebuilt[2 * int64_t{index} + 1];
     beyond.n_hits = 0;
     if (n_inside == 0) {
-      track.outer = pose;
+      track.outer = end;
       return;
     }
     beyond = track;
-    beyond.path = path.rows(kink_row + 1, path.last_row());
-    beyond.n_hits = n_hits - n_inside;
-    beyond.outer = pose;
+    beyond.path = track.path.rows(kink_row + 1, track.path.last_row());
+    beyond.n_hits = track.n_hits - n_inside;
+    beyond.outer = end;
     // Its momentum has yet to be told apart from that of the part inside.
-    beyond.outer.state.cov.q_q += math::square(0.1F * pose.state.q_over_pt);
-    track.path = path.rows(path.first_row, kink_row);
+    beyond.outer.state.cov.q_q += math::square(0.1F * end.state.q_over_pt);
+    track.path = track.path.rows(track.path.first_row, kink_row);
+    track.score *= static_cast<float>(n_inside) / static_cast<float>(track.n_hits);
     track.n_hits = n_inside;
-    track.score *= static_cast<float>(n_inside) / static_cast<float>(n_hits);
     beyond.score -= track.score;
   }
 };
@@ -160,25 +179,30 @@ struct SplitAtKinks {
 /// A track from the beam line has crossed all the inner rows, even where it had to leave their hits to a
 /// neighbour. Any other may well begin where it seems to.
 struct ExtendInwards {
-  Navigator navigator;
-  ConstSpan<Track> merged;
-  ConstSpan<uint64_t> offsets;
-  float beam_distance;
-  Span<HitIndex> rows;
-  Span<Track> rebuilt;
+  Workshop shop;
+  float beam_distance, give_up;
 
   KOKKOS_FUNCTION void operator()(int64_t i) const {
-    Track& track = rebuilt[2 * i];
-    Pose pose = track.inner;
-    if (track.n_hits == 0 ||
-        !(math::fabs(distance_to_beam(pose.state, navigator.medium.bend)) < beam_distance))
-      return;
-    const Path all{of_track(rows, offsets, i), 0};
-    const int first_searched = merged[i].path.first_row;
-    const Reach reach = navigator.follow(pose, first_searched - 1, -1, all);
-    if (reach.row < 0) return;
-    for (int row = reach.row; row < first_searched; ++row) track.n_hits += all[row] != no_hit ? 1 : 0;
-    track.path = all.rows(reach.row, track.path.last_row());
+    const Navigator& navigator = shop.navigator;
+    const Pack pack = shop.packs[i];
+    const Ints start = pack.load<int32_t>([&](uint32_t k) {
+      const Track& track = shop.result(k);
+      const bool points = math::fabs(distance_to_beam(track.inner.state, navigator.medium.bend)) < beam_distance;
+      return track.n_hits > 0 && points ? shop.merged[k].path.first_row - 1 : -1;
+    });
+    if (!any(start >= 0)) return;
+    Runners runners = start_running(navigator, load_poses(pack, [&](uint32_t k) { return shop.result(k).inner; }), start);
+    run(navigator, runners, -1, -1, give_up, [&](Mask searched, int row, Words hit) {
+      each_lane(searched, [&](int l) { shop.all_rows(pack.item[l])[row] = lane(hit, l); });
+    });
+    pack.each([&](int l, uint32_t k) {
+      const int reached = lane(runners.best_row, l);
+      if (reached < 0) return;
+      Track& track = shop.result(k);
+      const Path all = shop.all_rows(k);
+      for (int row = reached; row <= lane(start, l); ++row) track.n_hits += all[row] != no_hit ? 1 : 0;
+      track.path = all.rows(reached, track.path.last_row());
+    });
   }
 };
 
@@ -186,30 +210,23 @@ struct ExtendInwards {
 
 Span<Track> rebuild(const Context& context, const Hits& hits, ConstSpan<Track> merged, Arena& arena) {
   const Exec& exec = context.exec;
-  const int64_t n = merged.size();
   Arena scratch(context.pool);
-  const Span<uint64_t> offsets = scratch.take<uint64_t>(n + 1);
-  launch(exec, "merger::count_rows", n, CountRows{merged, offsets});
-  const int64_t n_rows = count_total(exec, offsets);
-  const Span<Track> rebuilt = arena.take<Track>(2 * n);
-  const Span<Expectation> expectations = scratch.take<Expectation>(n_rows);
-  const Span<HitIndex> rows = arena.take<HitIndex>(n_rows);
-  const Navigator navigator = make_fit_navigator(context, hits);
+  const Packs packs = pack_tracks(context, merged, scratch);
+  const Span<uint64_t> offsets = scratch.take<uint64_t>(packs.size() + 1);
+  Workshop shop{make_fit_navigator(context, hits), merged, packs, offsets, {},
+                arena.take<HitIndex>(merged.size() * context.geometry.n_rows), arena.take<Track>(2 * merged.size())};
+  launch(exec, "merger::count_rows", packs.size(), CountRows{shop, offsets});
+  shop.expectations = scratch.take<Expectation>(count_total(exec, offsets));
   const MergerSettings& settings = context.settings.merger;
   // Without a momentum the scattering is not known, and a soft track would seem to be full of kinks.
-  const float kink_chi2 = navigator.medium.has_field() ? settings.kink_chi2 : 1e30F;
+  const float kink_chi2 = shop.navigator.medium.has_field() ? settings.kink_chi2 : 1e30F;
   // One kernel for each pass, so that the threads of a warp start each pass together.
-  launch<Kernel::fit_path>(exec, "merger::look_outwards", n,
-                           LookOutwards{navigator, merged, offsets, expectations, rebuilt});
-  launch<Kernel::fit_path>(
-      exec, "merger::choose_inwards", n,
-      ChooseInwards{navigator, merged, offsets, settings.outlier_chi2, expectations, rows, rebuilt});
-  launch<Kernel::fit_path>(
-      exec, "merger::split_at_kinks", n,
-      SplitAtKinks{navigator, offsets, expectations, kink_chi2, settings.kink_hits, rebuilt});
-  launch<Kernel::fit_path>(exec, "merger::extend_inwards", n,
-                           ExtendInwards{navigator, merged, offsets, settings.beam_distance, rows, rebuilt});
-  return rebuilt;
+  launch<Kernel::fit_path>(exec, "merger::look_outwards", packs.size(), LookOutwards{shop});
+  launch<Kernel::fit_path>(exec, "merger::choose_inwards", packs.size(), ChooseInwards{shop, settings.outlier_chi2});
+  launch<Kernel::fit_path>(exec, "merger::split_at_kinks", packs.size(), SplitAtKinks{shop, kink_chi2, settings.kink_hits});
+  launch<Kernel::follow_seeds>(exec, "merger::extend_inwards", packs.size(),
+                           ExtendInwards{shop, settings.beam_distance, context.settings.tracker.give_up});
+  return shop.rebuilt;
 }
 
 }  // namespace driftline::merger

@@ -1,6 +1,7 @@
 // The merger's inner steps, and what they share.
 #pragma once
 
+#include "core/beam.hpp"
 #include "core/navigator.hpp"
 #include "core/track.hpp"
 #include "core/trails.hpp"
@@ -12,20 +13,23 @@ inline Navigator make_fit_navigator(const Context& context, const Hits& hits) {
   return make_navigator(context, hits, (2 + context.settings.tracker.max_sin_phi) / 3);
 }
 
-/// By how much a track, continued in the bending plane, misses the beam line. Good while that is small.
-KOKKOS_INLINE_FUNCTION float distance_to_beam(const TrackState& state, float bend) {
-  return bend * state.q_over_pt * (state.x * state.x + state.y * state.y) / 2 + state.y * state.cos_phi() -
-         state.x * state.sin_phi;
+template <class AnyTrack>
+struct ExtentOf {
+  ConstSpan<AnyTrack> tracks;
+  KOKKOS_FUNCTION Extent operator()(int64_t i) const {
+    return {tracks[i].inner.sector, tracks[i].path.first_row, tracks[i].path.last_row()};
+  }
+};
+
+template <class AnyTrack>
+Packs pack_tracks(const Context& context, Span<AnyTrack> tracks, Arena& arena) {
+  return pack_alike(context, tracks.size(), ExtentOf<AnyTrack>{tracks}, arena);
 }
 
-/// How much further from the central electrode a track must lie than its pose says, to come from z = 0 on the
-/// beam line. A later collision time puts it there.
-KOKKOS_INLINE_FUNCTION float shift_to_beam(const Geometry& geometry, float bend, const Pose& pose) {
-  const TrackState& state = pose.state;
-  const float chord = math::sqrt(state.x * state.x + state.y * state.y);
-  const float half_turn = math::clamp(math::fabs(bend * state.q_over_pt) * chord / 2, 1e-4F, 1.0F);
-  return geometry.side(pose.sector) *
-         (state.tan_lambda * chord * math::asin(half_turn) / half_turn - state.z);
+/// As the lower triangle of the track table.
+KOKKOS_INLINE_FUNCTION void store_covariance(const Covariance<float>& c, float* to) {
+  const float triangle[covariance_terms] = {c.y_y, 0, c.z_z, c.y_sin, 0, c.sin_sin, 0, c.z_tan, 0, c.tan_tan, c.y_q, 0, c.sin_q, 0, c.q_q};
+  for (int k = 0; k < covariance_terms; ++k) to[k] = triangle[k];
 }
 
 /// The tracks with, in every row, the hit that best suits all their other hits. Each gives two: the parts
@@ -35,14 +39,36 @@ Span<Track> rebuild(const Context& context, const Hits& hits, ConstSpan<Track> m
 /// Marks each track that continues an earlier leg of the same looper.
 void mark_later_legs(const Context& context, const Hits& hits, Span<Track> tracks);
 
+/// Adds the columns of the state at the beam line, from those of the state at the first cluster.
+void reach_beam_line(const Context& context, TrackTable<Span>& tracks, Arena& arena);
+
+struct Losses {
+  ConstSpan<float> total, peak;  ///< From `q_tot` and from `q_max`.
+};
+
 /// For each track, given its trail; 0 if the clusters have no charges or too few are clean.
-ConstSpan<float> measure_dedx(const Context& context, const Clusters& clusters, const Hits& hits,
+Losses measure_dedx(const Context& context, const Clusters& clusters, const Hits& hits,
                               ConstSpan<Track> tracks, const Trails& trails, Arena& arena);
 
 struct FoundCollisions {
   Collisions table;             ///< Empty in a triggered frame.
   ConstSpan<int32_t> of_track;  ///< A row of that table, or `no_collision`.
 };
+
+/// When a track's collision was, in ticks, if the frame is continuous. One with no collision is taken to come
+/// from z = 0, as far as that leaves it inside the drift volume.
+KOKKOS_INLINE_FUNCTION double collision_ticks(const Navigator& navigator, const Track& track, const Collisions& collisions, int32_t collision) {
+  const Geometry& geometry = navigator.geometry;
+  const auto origin = static_cast<double>(track.inner.origin);
+  if (track.crosses_electrode) return origin;
+  if (collision != no_collision)
+    return collisions.time[collision] * position_scale + static_cast<double>(navigator.hits.trigger_time);
+  const float inner = geometry.side(track.inner.sector) * track.inner.state.z;
+  const float outer = geometry.side(track.inner.sector) * track.outer.state.z;
+  const float shift = math::clamp(shift_to_beam(geometry, navigator.medium.bend, track.inner), -math::min(inner, outer),
+                                  geometry.drift_length - math::max(inner, outer));
+  return origin + static_cast<double>(shift * geometry.ticks_per_cm);
+}
 
 /// Waits.
 FoundCollisions find_collisions(const Context& context, const Hits& hits, ConstSpan<Track> tracks,

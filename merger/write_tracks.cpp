@@ -24,13 +24,19 @@ struct WriteTrails {
   Span<float> q_over_pt;
   Span<uint8_t> later_leg;
 
-  KOKKOS_FUNCTION void operator()(int64_t i) const {
-    const Track& track = tracks[i];
-    q_over_pt[i] = track.inner.state.q_over_pt;
-    later_leg[i] = track.later_leg;
-    auto slot = static_cast<int64_t>(offsets[i]);
-    for (int k = 0; k < track.path.hits.size(); ++k) {
-      if (track.path.hits[k] != no_hit) clusters[slot++] = hits.cluster[track.path.hits[k]];
+  KOKKOS_FUNCTION void operator()(const Team& team) const {
+    const Track& track = tracks[team.item()];
+    if (team.rank() == 0) {
+      q_over_pt[team.item()] = track.inner.state.q_over_pt;
+      later_leg[team.item()] = track.later_leg;
+    }
+    const Span<uint32_t> own = clusters.slice(offsets, team.item());
+    uint32_t next = 0;
+    for (int base = 0; base < track.path.hits.size(); base += team.size()) {
+      const int k = base + team.rank();
+      const HitIndex hit = k < track.path.hits.size() ? track.path.hits[k] : no_hit;
+      const uint32_t slot = team.next_slot(hit != no_hit, next);
+      if (hit != no_hit) own[slot] = hits.cluster[hit];
     }
   }
 };
@@ -43,21 +49,6 @@ struct WriteTracks {
   FoundCollisions collisions;
   TrackTable<Span> out;
 
-  /// How much further from the central electrode a track of a continuous frame lies than its poses say. One
-  /// with no collision is taken to come from z = 0, as far as that leaves it inside the drift volume.
-  KOKKOS_FUNCTION float shift_of(const Track& track, int32_t collision) const {
-    const Geometry& geometry = navigator.geometry;
-    if (collision != no_collision) {
-      const auto origin = static_cast<double>(track.inner.origin - navigator.hits.trigger_time);
-      return static_cast<float>(collisions.table.time[collision] * position_scale - origin) *
-             geometry.cm_per_tick;
-    }
-    const float inner = geometry.side(track.inner.sector) * track.inner.state.z;
-    const float outer = geometry.side(track.inner.sector) * track.outer.state.z;
-    return math::clamp(shift_to_beam(geometry, navigator.medium.bend, track.inner), -math::min(inner, outer),
-                       geometry.drift_length - math::max(inner, outer));
-  }
-
   KOKKOS_FUNCTION void operator()(int64_t i) const {
     const Geometry& geometry = navigator.geometry;
     const Hits& hits = navigator.hits;
@@ -67,10 +58,10 @@ struct WriteTracks {
       propagate(state, state.x + hits.off_row[track.path.hits[0]], navigator.medium.bend, Material<float>{},
                 navigator.max_sin);
     }
-    const float shift = continuous && !track.crosses_electrode ? shift_of(track, collisions.of_track[i]) : 0;
-    out.time0[i] = (static_cast<double>(track.inner.origin - hits.trigger_time) +
-                    static_cast<double>(shift * geometry.ticks_per_cm)) /
-                   position_scale;
+    const auto origin = static_cast<double>(track.inner.origin);
+    const double ticks = continuous ? collision_ticks(navigator, track, collisions.table, collisions.of_track[i]) : origin;
+    const float shift = static_cast<float>(ticks - origin) * geometry.cm_per_tick;
+    out.time0[i] = (ticks - static_cast<double>(hits.trigger_time)) / position_scale;
     out.alpha[i] = geometry.alpha(track.inner.sector);
     out.x[i] = state.x;
     out.y[i] = state.y;
@@ -83,9 +74,8 @@ struct WriteTracks {
     const float crowding = occupancy_error * math::exp(hits.log_density(track.path.hits[0]));
     c.y_y *= 1.25F + crowding;
     c.z_z *= 1.05F + 1.5F * crowding;
-    const float triangle[covariance_terms] = {c.y_y,     0,     c.z_z, c.y_sin, 0, c.sin_sin, 0, c.z_tan, 0,
-                                              c.tan_tan, c.y_q, 0,     c.sin_q, 0, c.q_q};
-    for (int k = 0; k < covariance_terms; ++k) out.covariance[i * covariance_terms + k] = triangle[k];
+    store_covariance(c, &out.covariance[i * covariance_terms]);
+    out.q_over_pt[i] = state.q_over_pt;
     out.chi2[i] = track.chi2;
     out.ndf[i] = 2 * track.n_hits - (navigator.medium.has_field() ? 5 : 4);
   }
@@ -103,7 +93,7 @@ Trails write_trails(const Context& context, const Hits& hits, ConstSpan<Track> f
                           arena.take<uint32_t>(count_total(context.exec, offsets)),
                           arena.take<float>(n),
                           arena.take<uint8_t>(n)};
-  launch<Kernel::walk_path>(context.exec, "merger::write_trails", n, write);
+  launch_teams<Kernel::whole_path>(context.exec, "merger::write_trails", static_cast<int>(n), 0, write);
   return {offsets, write.clusters, write.q_over_pt, write.later_leg};
 }
 
@@ -117,7 +107,7 @@ Output write_tracks(const Context& context, const Clusters& clusters, const Hits
   const int64_t n = tracks.size();
   const FoundCollisions collisions = find_collisions(context, hits, tracks, arena);
   TrackTable<Span> out;
-  for (Span<float>* column : {&out.alpha, &out.x, &out.y, &out.z, &out.sin_phi, &out.tan_lambda, &out.chi2}) {
+  for (Span<float>* column : {&out.alpha, &out.x, &out.y, &out.z, &out.sin_phi, &out.tan_lambda, &out.q_over_pt, &out.chi2}) {
     *column = arena.take<float>(n);
   }
   out.covariance = arena.take<float>(n * covariance_terms);
@@ -126,13 +116,15 @@ Output write_tracks(const Context& context, const Clusters& clusters, const Hits
   launch<Kernel::walk_path>(exec, "merger::write_tracks", n,
                             WriteTracks{make_fit_navigator(context, hits), tracks, context.frame.continuous,
                                         context.settings.errors.occupancy, collisions, out});
+  if (context.conditions.has_material) reach_beam_line(context, out, arena);
 
   const Trails trails = write_trails(context, hits, tracks, arena);
   Tracks result = read_only(out);
   result.cluster_offsets = trails.offsets;
   result.cluster_index = trails.clusters;
-  result.q_over_pt = trails.q_over_pt;
-  result.dedx = measure_dedx(context, clusters, hits, tracks, trails, arena);
+  const Losses losses = measure_dedx(context, clusters, hits, tracks, trails, arena);
+  result.dedx = losses.total;
+  result.dedx_max = losses.peak;
   result.collision = collisions.of_track;
   return {result, collisions.table};
 }

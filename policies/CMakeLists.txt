@@ -1,1 +1,1 @@
-driftline_library(policies KERNELS runtime.cpp)
+driftline_library(policies KERNELS exec.cpp runtime.cpp)

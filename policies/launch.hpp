@@ -3,7 +3,7 @@
 
 #include <cstdint>
 
-#include "policies/spaces.hpp"
+#include "policies/exec.hpp"
 
 namespace driftline {
 
@@ -14,9 +14,10 @@ namespace policies {
 template <Kernel K>
 struct Shape {
   static constexpr Launch launch = launch_traits(K, architecture);
-  static_assert(launch.team_size > 0, "the kernel has no row in the traits table");
   using Bounds = Kokkos::LaunchBounds<launch.team_size, launch.min_teams>;
   using Schedule = Kokkos::Schedule<std::conditional_t<(launch.chunk > 0), Kokkos::Dynamic, Kokkos::Static>>;
+
+  static Launch tuned(const Exec& exec) { return exec.tuning.launches[static_cast<size_t>(K)]; }
 };
 
 /// Passes the functor as a kernel argument, not through a constant buffer that launches queue for.
@@ -33,23 +34,25 @@ void launch(const Exec& exec, const char* label, int64_t n, const Functor& funct
   if (n == 0) return;
   using Shape = policies::Shape<K>;
   using Policy =
-      Kokkos::RangePolicy<Exec, typename Shape::Bounds, typename Shape::Schedule, Kokkos::IndexType<int64_t>>;
-  Policy policy(exec, 0, n);
-  if constexpr (Shape::launch.chunk > 0) policy = policy.set_chunk_size(Shape::launch.chunk);
+      Kokkos::RangePolicy<policies::Space, typename Shape::Bounds, typename Shape::Schedule, Kokkos::IndexType<int64_t>>;
+  Policy policy(exec.space(), 0, n);
+  if constexpr (Shape::launch.chunk > 0) policy = policy.set_chunk_size(Shape::tuned(exec).chunk);
+  ++exec.launches;
   Kokkos::parallel_for(label, policies::light(policy), functor);
 }
 
 /// Runs a Kokkos scan functor over [0, n). It does not wait, so the functor stores its own total.
 template <class Functor>
 void launch_scan(const Exec& exec, const char* label, int64_t n, const Functor& functor) {
-  const Kokkos::RangePolicy<Exec, Kokkos::IndexType<int64_t>> policy(exec, 0, n);
+  const Kokkos::RangePolicy<policies::Space, Kokkos::IndexType<int64_t>> policy(exec.space(), 0, n);
+  ++exec.launches;
   Kokkos::parallel_scan(label, policies::light(policy), functor);
 }
 
 /// The threads that work on one item together, and their scratch memory.
 class Team {
  public:
-  using Member = Kokkos::TeamPolicy<Exec>::member_type;
+  using Member = Kokkos::TeamPolicy<policies::Space>::member_type;
 
   KOKKOS_FUNCTION Team(const Member& member, int scratch_level) : member_(member), level_(scratch_level) {}
 
@@ -128,6 +131,12 @@ class Team {
     return slot;
   }
 
+  /// The sum over the threads, for all of them.
+  KOKKOS_FUNCTION int sum(int own) const {
+    if constexpr (!policies::solitary_teams) member_.team_reduce(Kokkos::Sum<int>(own));
+    return own;
+  }
+
   /// Turns n counts into the sums of those before them. Has a barrier at both ends.
   KOKKOS_FUNCTION void exclusive_scan(uint32_t* counts, int n) const {
     barrier();
@@ -162,10 +171,11 @@ struct WithTeam {
 
 template <Kernel K, int ScratchLevel, class Functor>
 void launch_teams(const Exec& exec, const char* label, int n, size_t scratch_bytes, const Functor& functor) {
-  using Policy = Kokkos::TeamPolicy<Exec, typename Shape<K>::Bounds, typename Shape<K>::Schedule>;
-  Policy policy(exec, n, Shape<K>::launch.team_size);
+  using Policy = Kokkos::TeamPolicy<policies::Space, typename Shape<K>::Bounds, typename Shape<K>::Schedule>;
+  Policy policy(exec.space(), n, Shape<K>::tuned(exec).team_size);
   policy = policy.set_scratch_size(ScratchLevel, Kokkos::PerTeam(static_cast<int>(scratch_bytes)));
-  if constexpr (Shape<K>::launch.chunk > 0) policy = policy.set_chunk_size(Shape<K>::launch.chunk);
+  if constexpr (Shape<K>::launch.chunk > 0) policy = policy.set_chunk_size(Shape<K>::tuned(exec).chunk);
+  ++exec.launches;
   Kokkos::parallel_for(label, light(policy), WithTeam<Functor, ScratchLevel>{functor});
 }
 

@@ -51,11 +51,6 @@ KOKKOS_FORCEINLINE_FUNCTION uint32_t bits_of(float value) {
   return bits;
 }
 
-/// The natural logarithm of a positive number to within 0.03, read off its bit pattern.
-KOKKOS_FORCEINLINE_FUNCTION float rough_log(float value) {
-  return static_cast<float>(static_cast<int32_t>(bits_of(value))) * 8.262958e-8F - 88.0F;
-}
-
 /// The square root, rounded down. Exact on every backend for values below 2^30.
 KOKKOS_FORCEINLINE_FUNCTION uint32_t integer_sqrt(uint32_t value) {
   auto root = static_cast<uint32_t>(sqrt(static_cast<float>(value)));

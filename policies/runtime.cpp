@@ -33,7 +33,7 @@ Runtime::Runtime(int threads, int device) : owner_(!Kokkos::is_initialized()) {
   const int devices = count_devices();
   if (devices == 0 || device >= devices) {
     throw std::runtime_error("there is no device " + std::to_string(device < 0 ? 0 : device) + ": this " +
-                             Exec::name() + " build sees " + std::to_string(devices));
+                             Space::name() + " build sees " + std::to_string(devices));
   }
   if (!owner_) return;
 #if KOKKOS_VERSION >= 30700
@@ -55,9 +55,9 @@ Runtime::~Runtime() {
 }
 
 std::string describe_backend() {
-  if (!device_is_host || single_threaded) return Exec::name();
-  const int threads = Exec().concurrency();  // NOLINT(readability-static-accessed-through-instance)
-  return std::string(Exec::name()) + ", " + std::to_string(threads) + (threads == 1 ? " thread" : " threads");
+  if (!device_is_host || single_threaded) return Space::name();
+  const int threads = Space().concurrency();  // NOLINT(readability-static-accessed-through-instance)
+  return std::string(Space::name()) + ", " + std::to_string(threads) + (threads == 1 ? " thread" : " threads");
 }
 
 void prefer_large_pages([[maybe_unused]] void* memory, [[maybe_unused]] size_t bytes) {

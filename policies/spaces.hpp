@@ -6,33 +6,42 @@
 
 #include "policies/traits.hpp"
 
-namespace driftline {
+namespace driftline::policies {
 
-using Exec = Kokkos::DefaultExecutionSpace;
-
-namespace policies {
-
-using DeviceSpace = Exec::memory_space;
+using Space = Kokkos::DefaultExecutionSpace;
+using DeviceSpace = Space::memory_space;
 /// Whether kernels can read the host's tables in place.
 inline constexpr bool device_is_host = std::is_same_v<DeviceSpace, Kokkos::HostSpace>;
 
 #if defined(KOKKOS_ENABLE_CUDA)
-inline constexpr Architecture architecture = Architecture::nvidia;
 using PinnedSpace = Kokkos::CudaHostPinnedSpace;
 #elif defined(KOKKOS_ENABLE_HIP)
-inline constexpr Architecture architecture = Architecture::amd;
 #if KOKKOS_VERSION >= 40000
 using PinnedSpace = Kokkos::HIPHostPinnedSpace;
 #else
 using PinnedSpace = Kokkos::Experimental::HIPHostPinnedSpace;
 #endif
 #else
-inline constexpr Architecture architecture = device_is_host ? Architecture::cpu : Architecture::other;
 using PinnedSpace = Kokkos::HostSpace;
 #endif
 
+inline constexpr Architecture architecture = device_is_host ? Architecture::cpu :
+#if defined(KOKKOS_ARCH_AMPERE) || defined(KOKKOS_ARCH_AMPERE80) || defined(KOKKOS_ARCH_AMPERE86) || defined(KOKKOS_ARCH_ADA89)
+    Architecture::ampere;
+#elif defined(KOKKOS_ARCH_HOPPER)
+    Architecture::hopper;
+#elif defined(KOKKOS_ARCH_BLACKWELL)
+    Architecture::blackwell;
+#elif defined(KOKKOS_ARCH_NAVI) || defined(KOKKOS_ARCH_AMD_GFX1030) || defined(KOKKOS_ARCH_AMD_GFX1100)
+    Architecture::rdna;
+#elif defined(KOKKOS_ENABLE_HIP)
+    Architecture::cdna;
+#else
+    Architecture::other;
+#endif
+
 #if defined(KOKKOS_ENABLE_SERIAL)
-inline constexpr bool single_threaded = std::is_same_v<Exec, Kokkos::Serial>;
+inline constexpr bool single_threaded = std::is_same_v<Space, Kokkos::Serial>;
 #else
 inline constexpr bool single_threaded = false;
 #endif
@@ -43,5 +52,4 @@ inline constexpr bool solitary_teams = architecture == Architecture::cpu;
 /// The fast scratch memory that a team may count on. A larger request goes to main memory.
 inline constexpr size_t fast_scratch_bytes = solitary_teams ? 0 : size_t{46} * 1024;
 
-}  // namespace policies
-}  // namespace driftline
+}  // namespace driftline::policies

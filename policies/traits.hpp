@@ -1,9 +1,17 @@
 // How each kernel is launched on each architecture. No result depends on anything here.
 #pragma once
 
+#include <array>
+#include <cstddef>
+#include <iterator>
+
 namespace driftline::policies {
 
-enum class Architecture { other, cpu, nvidia, amd };
+/// The columns of the tables.
+enum class Architecture { other, cpu, ampere, hopper, blackwell, cdna, rdna };
+inline constexpr const char* architecture_names[] = {"default",   "CPU",  "Ampere", "Hopper",
+                                                     "Blackwell", "CDNA", "RDNA"};
+inline constexpr size_t n_architectures = std::size(architecture_names);
 
 /// Kernels that are tuned alike share a row of the table.
 enum class Kernel {
@@ -19,7 +27,7 @@ enum class Kernel {
   follow_seeds,
   whole_path,  ///< A team streams through the hits of one track.
   walk_path,   ///< One thread reads a track's hits, with little arithmetic.
-  fit_path,    ///< One thread runs a Kalman filter along a track.
+  fit_path,    ///< One thread runs a Kalman filter along a pack of tracks.
   match_tracks,
   count_symbols,
   code_chunks,
@@ -32,43 +40,65 @@ struct Launch {
 };
 
 struct TraitsRow {
-  Kernel kernel;
-  Launch fallback, cpu, nvidia, amd;
+  const char* name;
+  bool teams;  ///< Whether its work items are teams. Otherwise the team size is only a bound.
+  Launch columns[n_architectures];
 };
 
-// The CPU and NVIDIA columns have been run, but not searched for their best. The AMD column has never run.
+// In the order of `Kernel`. Only the CPU and Hopper columns have been measured. Ampere and Blackwell repeat
+// Hopper's bounds, and the AMD columns keep teams to whole wavefronts.
 // clang-format off
 inline constexpr TraitsRow traits_table[] = {
-    //                       default    CPU           NVIDIA     AMD
-    {Kernel::streaming,      {256, 1},  {1, 0, 0},    {},        {}},
-    {Kernel::check_pages,    {64, 1},   {1, 0, 16},   {},        {}},
-    {Kernel::tile_pages,     {256, 1},  {1, 0, 1},    {256, 4},  {}},
-    {Kernel::tile_digits,    {256, 1},  {1, 0, 1},    {512, 2},  {}},
-    {Kernel::noisy_pads,     {128, 1},  {1, 0, 4},    {},        {}},
-    {Kernel::find_peaks,     {128, 1},  {1, 0, 32},   {128, 8},  {256, 1}},
-    {Kernel::build_clusters, {128, 1},  {1, 0, 32},   {256, 4},  {256, 1}},
-    {Kernel::whole_row,      {256, 1},  {1, 0, 8},    {},        {}},
-    {Kernel::link_hits,      {256, 1},  {1, 0, 2},    {256, 4},  {}},
-    {Kernel::follow_seeds,   {64, 1},   {1, 0, 64},   {64, 8},   {}},
-    {Kernel::whole_path,     {64, 1},   {1, 0, 256},  {},        {}},
-    {Kernel::walk_path,      {64, 1},   {1, 0, 256},  {},        {}},
-    {Kernel::fit_path,       {64, 1},   {1, 0, 64},   {64, 8},   {}},
-    {Kernel::match_tracks,   {64, 1},   {1, 0, 128},  {32, 24},  {}},
-    {Kernel::count_symbols,  {256, 1},  {1, 0, 1},    {1024, 1}, {}},
-    {Kernel::code_chunks,    {64, 1},   {1, 0, 8},    {32, 1},   {}},
+    //                         default    CPU          Ampere     Hopper     Blackwell  CDNA      RDNA
+    {"streaming",      false, {{256, 1}, {1, 0, 0},   {},        {},        {},        {},       {}}},
+    {"check_pages",    false, {{64, 1},  {1, 0, 16},  {},        {},        {},        {},       {}}},
+    {"tile_pages",     true,  {{256, 1}, {1, 0, 1},   {256, 4},  {256, 4},  {256, 4},  {},       {}}},
+    {"tile_digits",    true,  {{256, 1}, {1, 0, 1},   {512, 2},  {512, 2},  {512, 2},  {},       {}}},
+    {"noisy_pads",     true,  {{128, 1}, {1, 0, 4},   {},        {},        {},        {},       {}}},
+    {"find_peaks",     true,  {{128, 1}, {1, 0, 32},  {128, 8},  {128, 8},  {128, 8},  {256, 1}, {}}},
+    {"build_clusters", true,  {{128, 1}, {1, 0, 32},  {256, 4},  {256, 4},  {256, 4},  {256, 1}, {}}},
+    {"whole_row",      true,  {{256, 1}, {1, 0, 8},   {},        {},        {},        {},       {}}},
+    {"link_hits",      true,  {{256, 1}, {1, 0, 2},   {256, 4},  {256, 4},  {256, 4},  {},       {}}},
+    {"follow_seeds",   false, {{64, 1},  {1, 0, 8},   {32, 12},  {32, 12},  {32, 12},  {},       {32, 1}}},
+    {"whole_path",     true,  {{64, 1},  {1, 0, 256}, {},        {},        {},        {},       {}}},
+    {"walk_path",      false, {{64, 1},  {1, 0, 64},  {},        {},        {},        {},       {}}},
+    {"fit_path",       false, {{64, 1},  {1, 0, 8},   {64, 8},   {64, 8},   {64, 8},   {},       {32, 1}}},
+    {"match_tracks",   true,  {{64, 1},  {1, 0, 128}, {32, 24},  {32, 24},  {32, 24},  {},       {32, 1}}},
+    {"count_symbols",  true,  {{256, 1}, {1, 0, 1},   {1024, 1}, {1024, 1}, {1024, 1}, {},       {}}},
+    {"code_chunks",    false, {{64, 1},  {1, 0, 8},   {32, 1},   {32, 1},   {32, 1},   {},       {32, 1}}},
 };
 // clang-format on
+inline constexpr size_t n_kernels = std::size(traits_table);
+static_assert(n_kernels == static_cast<size_t>(Kernel::code_chunks) + 1);
+
+/// Tracklets are followed through this many rows at a time, and those that are left are then packed anew.
+/// With as many as the detector has, one thread takes a tracklet from start to finish. 0: the default.
+inline constexpr int follow_rows_table[n_architectures] = {256, 32, 0, 0, 0, 0, 0};
 
 constexpr Launch launch_traits(Kernel kernel, Architecture architecture) {
-  for (const TraitsRow& row : traits_table) {
-    if (row.kernel != kernel) continue;
-    const Launch own = architecture == Architecture::cpu      ? row.cpu
-                       : architecture == Architecture::nvidia ? row.nvidia
-                       : architecture == Architecture::amd    ? row.amd
-                                                              : Launch{};
-    return own.team_size > 0 ? own : row.fallback;
-  }
-  return {};
+  const TraitsRow& row = traits_table[static_cast<size_t>(kernel)];
+  const Launch own = row.columns[static_cast<size_t>(architecture)];
+  return own.team_size > 0 ? own : row.columns[0];
 }
+
+/// The traits that may change at run time. A team may be smaller than the table says, but no larger, since the
+/// kernel was compiled for that bound.
+struct Tuning {
+  Architecture architecture;
+  std::array<Launch, n_kernels> launches{};
+  int follow_rows;
+
+  explicit constexpr Tuning(Architecture column)
+      : architecture(column), follow_rows(follow_rows_table[static_cast<size_t>(column)]) {
+    if (follow_rows == 0) follow_rows = follow_rows_table[0];
+    for (size_t k = 0; k < n_kernels; ++k) launches[k] = launch_traits(static_cast<Kernel>(k), column);
+  }
+};
+
+/// The column that this build uses.
+Architecture built_for();
+
+/// The tracks that one thread of this build steps at once.
+int lanes_built_for();
 
 }  // namespace driftline::policies

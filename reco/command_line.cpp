@@ -60,6 +60,8 @@ void add_job_options(CLI::App& command, JobOptions& job) {
   add_input_options(command, job);
   add_from_option(command, job);
   add_settings_options(command, job);
+  command.add_option("--calibration", job.calibrations, "Gains, drift, distortions, field or material; may be repeated")
+      ->type_name("FILE.h5")->allow_extra_args(false);
 }
 
 void add_until_option(CLI::App& command, Wanted& wanted) {
@@ -95,6 +97,17 @@ void add_simulation_options(CLI::App& command, validation::Simulation& simulatio
   add("--max-eta", simulation.max_eta, "The largest |eta|", 0.0, 3.0);
   add("--vertex-spread", simulation.vertex_spread, "The spread of the vertex z in cm", 0.0, 50.0);
   add("--noise", simulation.noise, "Electronic noise in ADC counts", 0.0, 2.0);
+  command.add_flag("--decays", simulation.decays, "Let pions and kaons decay in flight");
+  add("--secondaries", simulation.secondaries, "The chance, for each primary, of a pair from a K0S or a photon", 0.0, 1.0);
+  add("--saturated", simulation.saturated, "The chance that a particle leaves a saturated signal with a tail", 0.0, 1.0);
+  validation::Flaws& flaws = simulation.flaws;
+  add("--distortion", flaws.distortion, "The largest displacement by space charge, in cm", 0.0, 10.0);
+  add("--dead-pads", flaws.dead_pads, "The fraction of pads that are dead", 0.0, 1.0);
+  add("--gain-spread", flaws.gain_spread, "The rms of the pads' gains", 0.0, 0.5);
+  add("--field-variation", flaws.field_variation, "The fraction by which Bz falls towards the end caps", -0.3, 0.3);
+  add("--drift-error", flaws.drift_error, "The fraction by which the drift is faster than nominal", -0.5, 0.5);
+  add("--time-offset", flaws.time_offset, "The delay of every signal, in time bins", -1000.0, 1000.0);
+  add("--material", flaws.material, "Radiation lengths inside the first row, in four layers", 0.0, 1.0);
   command.add_option("--seed", simulation.seed, "The same seed gives the same frames")->capture_default_str();
 }
 
@@ -188,8 +201,9 @@ int run_command_line(std::vector<std::string> arguments, std::ostream& out, std:
   validation::Simulation simulation;
   std::string detector = "alice-run3";
   int n_frames = 1;
+  std::string calibration;
   CLI::App& simulate = *add_command("simulate", "Make frames of digits, with their truth",
-                                    [&] { simulate_command(simulation, detector, n_frames, output, out); });
+                                    [&] { simulate_command(simulation, detector, n_frames, output, calibration, out); });
   add_event_output(simulate);
   simulate.add_option("--detector", detector, "The detector")
       ->transform(one_of(detector_names()))
@@ -198,6 +212,7 @@ int run_command_line(std::vector<std::string> arguments, std::ostream& out, std:
       ->check(CLI::Range(1, 999999))
       ->capture_default_str();
   add_simulation_options(simulate, simulation);
+  simulate.add_option("--write-calibration", calibration, "Write the calibration that undoes the flaws too")->type_name("OUT.h5");
 
   std::string file;
   std::string result;

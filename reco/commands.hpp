@@ -32,6 +32,6 @@ void convert_command(const JobOptions& options, const std::string& output, const
 void info_command(const JobOptions& options, const Console& console);
 void qa_command(const std::string& truth_path, const std::string& result_path, bool json, std::ostream& out);
 void simulate_command(const validation::Simulation& simulation, const std::string& detector_name,
-                      int n_frames, const std::string& output, std::ostream& out);
+                      int n_frames, const std::string& output, const std::string& calibration_output, std::ostream& out);
 
 }  // namespace driftline

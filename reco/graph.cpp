@@ -185,14 +185,16 @@ struct Graph::State {
   Arena constants{constants_pool};
   Context context;
 
-  State(Detector described, const Settings& settings)
+  State(Detector described, const Settings& settings, const Calibration& calibration)
       : detector(std::move(described)), context{Exec(), pool, detector, {}, settings, {}} {
+    if (calibration.drift) detector.cm_per_time_bin = calibration.drift->cm_per_time_bin;
     context.geometry = make_geometry(context.exec, detector, constants);
+    context.conditions = make_conditions(context.exec, detector, calibration, constants);
   }
 };
 
-Graph::Graph(const Detector& detector, const Settings& settings)
-    : state_(std::make_unique<State>(detector, settings)) {}
+Graph::Graph(const Detector& detector, const Settings& settings, const Calibration& calibration)
+    : state_(std::make_unique<State>(detector, settings, calibration)) {}
 
 Graph::~Graph() = default;
 

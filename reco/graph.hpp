@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "core/detector.hpp"
+#include "core/calibration.hpp"
 #include "core/frame.hpp"
 #include "core/settings.hpp"
 
@@ -28,8 +28,8 @@ struct StageTime {
 
 class Graph {
  public:
-  /// Kokkos must be running for as long as the graph lives.
-  Graph(const Detector& detector, const Settings& settings);
+  /// Kokkos must be running for as long as the graph lives. The calibration must have been validated.
+  Graph(const Detector& detector, const Settings& settings, const Calibration& calibration = {});
   ~Graph();
   Graph(const Graph&) = delete;
   Graph& operator=(const Graph&) = delete;

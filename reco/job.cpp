@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <filesystem>
 
+#include "io/calibration_file.hpp"
 #include "io/pages.hpp"
 #include "io/settings_file.hpp"
 
@@ -28,15 +29,21 @@ void refuse_same_file(const std::string& input, const std::string& output) {
     throw Error("{}: the output would replace the input", output);
 }
 
+void refuse_one_name(const std::string& a, const std::string& b) {
+  const auto whole = [](const std::string& path) { return std::filesystem::weakly_canonical(std::filesystem::absolute(path)); };
+  if (!a.empty() && !b.empty() && whole(a) == whole(b)) throw Error("{}: the two outputs have one name", a);
+}
+
 Job::Job(const JobOptions& options, std::ostream& warnings)
     : options_(options),
       warnings_(warnings),
       settings_(load_settings(options)),
       source_(io::open_source(options.input, options.first_orbit)),
       detector_(detector_of(*source_, options.detector)),
+      calibration_(io::read_calibration(options.calibrations, detector_)),
       runtime_(options.threads, options.device),
       pad_map_(options.pad_map.empty() ? PadMap() : io::read_pad_map(options.pad_map)),
-      graph_(detector_, settings_) {}
+      graph_(detector_, settings_, calibration_) {}
 
 Frame Job::read(const std::string& name, io::Parts parts) const {
   parts.digits = options_.from != "clusters";

@@ -22,6 +22,7 @@ struct JobOptions {
   std::optional<uint32_t> first_orbit;
   std::optional<float> bz;  ///< Replaces the input's field.
   std::string pad_map;
+  std::vector<std::string> calibrations;
   bool strict = false;  ///< A damaged page is an error.
 };
 
@@ -34,6 +35,9 @@ Detector detector_of(const io::Source& source, const std::string& name);
 /// Throws an Error if writing to `output` would destroy `input`.
 void refuse_same_file(const std::string& input, const std::string& output);
 
+/// Throws an Error if two outputs would be one file. Either may be empty.
+void refuse_one_name(const std::string& a, const std::string& b);
+
 class Job {
  public:
   /// Damaged pages and assumptions are reported to `warnings`.
@@ -42,6 +46,7 @@ class Job {
   const io::Source& source() const { return *source_; }
   const Detector& detector() const { return detector_; }
   const Settings& settings() const { return settings_; }
+  const Calibration& calibration() const { return calibration_; }
   const PadMap& pad_map() const { return pad_map_; }
   const Graph& graph() const { return graph_; }
 
@@ -64,6 +69,7 @@ class Job {
   Settings settings_;
   std::unique_ptr<io::Source> source_;
   Detector detector_;
+  Calibration calibration_;
   policies::Runtime runtime_;
   PadMap pad_map_;
   Graph graph_;

@@ -66,18 +66,18 @@ void print_summary(const Job& job, const RunOptions& run, const Totals& totals, 
 }  // namespace
 
 void run_command(const JobOptions& options, const RunOptions& run, const Console& console) {
-  refuse_same_file(options.input, run.output);
-  refuse_same_file(options.input, run.compressed);
-  if (!run.output.empty() && !run.compressed.empty() &&
-      std::filesystem::weakly_canonical(std::filesystem::absolute(run.output)) ==
-          std::filesystem::weakly_canonical(std::filesystem::absolute(run.compressed))) {
-    throw Error("{}: the two outputs have one name", run.output);
+  for (const std::string& output : {run.output, run.compressed}) {
+    refuse_same_file(options.input, output);
+    for (const std::string& calibration : options.calibrations) refuse_same_file(calibration, output);
   }
+  refuse_one_name(run.output, run.compressed);
   Job job(options, console.warnings);
   const std::string settings = job.settings().to_toml(false);
   std::optional<io::EventWriter> events;
   std::optional<io::DlzWriter> dlz;
   if (!run.output.empty()) events.emplace(run.output, job.detector(), settings);
+  if (events && !options.calibrations.empty())
+    events->note("calibration", fmt::format("{}", fmt::join(options.calibrations, "\n")));
   if (!run.compressed.empty()) dlz.emplace(run.compressed, job.detector(), settings);
   Wanted wanted = run.wanted;
   wanted.clusters = events.has_value();

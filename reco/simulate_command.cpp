@@ -1,12 +1,19 @@
+#include "io/calibration_file.hpp"
 #include "io/event_file.hpp"
 #include "reco/commands.hpp"
 
 namespace driftline {
 
 void simulate_command(const validation::Simulation& simulation, const std::string& detector_name,
-                      int n_frames, const std::string& output, std::ostream& out) {
+                      int n_frames, const std::string& output, const std::string& calibration_output, std::ostream& out) {
+  refuse_one_name(output, calibration_output);
   const Detector detector = find_detector(detector_name);
   io::EventWriter writer(output, detector, validation::to_toml(simulation));
+  std::optional<io::OutputFile> calibration;
+  if (!calibration_output.empty()) {
+    io::write_calibration(calibration.emplace(calibration_output),
+                          validation::TrueDetector(detector, simulation.flaws, simulation.seed).calibration(), detector);
+  }
   size_t n_particles = 0;
   size_t n_digits = 0;
   for (int i = 0; i < n_frames; ++i) {
@@ -16,6 +23,7 @@ void simulate_command(const validation::Simulation& simulation, const std::strin
     n_digits += frame.digits->time.size();
   }
   writer.commit();
+  if (calibration) calibration->commit();
   out << fmt::format("{}: {} of {}, {} particles, {} digits\n", output, counted(n_frames, "frame"),
                      detector.name, n_particles, n_digits);
 }

@@ -1,21 +1,20 @@
-// The tracklet constructor. One thread follows one seed: outwards to the end of the track, then all the
-// way back in, where the hits are densest and the state has to be best.
-#include "core/navigator.hpp"
-#include "tracker/steps.hpp"
+// The tracklet constructor. A seed's chain is fitted, and followed outwards to the end of the track; then all
+// the way back in, where the hits are densest and the state has to be best.
+#include "core/beam.hpp"
+#include "tracker/runners.hpp"
 
 namespace driftline::tracker {
 namespace {
 
-struct FollowSeeds {
+struct FitChains {
   Navigator navigator;
   Seeds seeds;
-  TrackerSettings settings;
+  float seed_curvature;
   bool continuous;
-  Span<HitIndex> rows;  ///< A hit for each seed and row.
-  Span<SectorTrack> tracklets;
+  Span<Runner> runners;
 
   /// A first guess from the chain's first and third hits.
-  KOKKOS_FUNCTION Pose start(const Seed& seed) const {
+  KOKKOS_FUNCTION Pose guess(const Seed& seed) const {
     const Geometry& geometry = navigator.geometry;
     const Hit first = navigator.hits.hit[seed.hit];
     const Hit third = navigator.hits.hit[seeds.outward[seeds.outward[seed.hit]]];
@@ -35,82 +34,51 @@ struct FollowSeeds {
     state.cov.y_y = state.cov.z_z = state.cov.tan_tan = 1;
     state.cov.sin_sin = 0.05F * math::square(dx * over_chord);
     state.cov.q_q = navigator.medium.has_field()
-                        ? math::min(math::square(settings.seed_curvature / navigator.medium.bend), 1e4F)
+                        ? math::min(math::square(seed_curvature / navigator.medium.bend), 1e4F)
                         : 1;
-    return pose;
+    // The maps need a z. One that is off by a few cm only bends the track a little, and smoothly.
+    return continuous && navigator.needs_z() ? from_beam(geometry, 0, pose) : pose;
   }
 
-  /// Fits the chain up to its end, or to the first hit that does not belong. Returns the last row fitted.
-  KOKKOS_FUNCTION int fit_chain(const Seed& seed, Pose& pose) const {
-    int last_row = -1;
-    int row = seed.row;
-    for (HitIndex hit = seed.hit; hit != no_hit; hit = seeds.outward[hit], row += seeds.stride) {
-      Pose moved = pose;
-      if (!navigator.move_within(moved, navigator.medium.material(pose.state), row)) break;
-      if (!(navigator.filter(moved.state, navigator.measure(moved, navigator.slopes(moved.state, row), hit)) <
-            search_chi2))
-        break;
-      pose = moved;
-      last_row = row;
+  /// From where the first hit seems to be, to where it is.
+  KOKKOS_FUNCTION void undistort(Poses& poses, int row, Mask wanted) const {
+    State<Floats>& state = poses.state;
+    Vector3<Floats> shift{0.0F, 0.0F, 0.0F};
+    for (int look = 0; look < 2; ++look) {
+      shift = navigator.distortion.at(poses.sector, row, navigator.geometry.rows[row], state.y + shift.y,
+                                      navigator.side(poses) * (state.z + shift.z));
     }
-    return last_row;
+    poses.shift.x = pick(wanted, shift.x, poses.shift.x);
+    state.x += pick(wanted, shift.x, 0.0F);
+    state.y += pick(wanted, shift.y, 0.0F);
+    state.z += pick(wanted, shift.z, 0.0F);
   }
 
+  /// Fits each chain up to its end, or to the first hit that does not belong.
   KOKKOS_FUNCTION void operator()(int64_t i) const {
-    const Seed seed = seeds.seeds[i];
-    const int n_rows = navigator.geometry.n_rows;
-    const Path path{rows.part(i * n_rows, n_rows), 0};
-    SectorTrack& result = tracklets[i];
-    result.n_hits = 0;
-
-    Pose pose = start(seed);
-    int last_row = fit_chain(seed, pose);
-    if (last_row < seed.row + 2 * seeds.stride) return;
-    last_row = math::max(last_row, navigator.follow(pose, last_row + 1, 1, path).row);
-    // The way back meets the same hits again, so what is known from them must count for less.
-    scale_covariance(pose.state, 4.0F);
-    const Reach inner = navigator.follow(pose, last_row, -1, path);
-    if (inner.row < 0 || inner.score < settings.min_score || !is_sound(pose.state)) return;
-
-    while (path[last_row] == no_hit) --last_row;
-    int n_hits = 0;
-    for (int row = inner.row; row <= last_row; ++row) n_hits += path[row] != no_hit ? 1 : 0;
-    result = {path.rows(inner.row, last_row), pose, n_hits, inner.score};
-  }
-};
-
-struct IsLongEnough {
-  ConstSpan<SectorTrack> tracklets;
-  int min_hits;
-  KOKKOS_FUNCTION bool operator()(uint32_t i) const { return tracklets[i].n_hits >= min_hits; }
-};
-
-struct CountRows {
-  ConstSpan<SectorTrack> tracklets;
-  ConstSpan<uint32_t> chosen;
-  Span<uint64_t> counts;
-  KOKKOS_FUNCTION void operator()(int64_t i) const { counts[i] = tracklets[chosen[i]].path.hits.size(); }
-};
-
-/// Moves the good tracklets out of the round's working space, and claims their hits.
-struct KeepTracklets {
-  ConstSpan<SectorTrack> tracklets;
-  ConstSpan<uint32_t> chosen;
-  ConstSpan<uint64_t> offsets;
-  Span<HitIndex> storage;
-  Span<SectorTrack> kept;
-  Span<uint8_t> claimed;
-
-  KOKKOS_FUNCTION void operator()(const Team& team) const {
-    SectorTrack tracklet = tracklets[chosen[team.item()]];
-    const Span<HitIndex> from = tracklet.path.hits;
-    const Span<HitIndex> to = storage.part(static_cast<int64_t>(offsets[team.item()]), from.size());
-    for (int k = team.rank(); k < from.size(); k += team.size()) {
-      to[k] = from[k];
-      if (from[k] != no_hit) claimed[from[k]] = 1;  // Whoever else writes here writes the same.
+    const Pack pack = successive(i, runners.size());
+    Poses fitted = load_poses(pack, [&](uint32_t k) { return guess(seeds.seeds[k]); });
+    const Ints first_row = pack.load<int32_t>([&](uint32_t k) { return seeds.seeds[k].row; });
+    Words hit = pack.load<uint32_t>([&](uint32_t k) { return seeds.seeds[k].hit; });
+    Ints last_row = first_row - seeds.stride;
+    while (any(hit != no_hit)) {
+      const int row = least_lane(pick(hit != no_hit, last_row, INT16_MAX)) + seeds.stride;
+      const Mask due = hit != no_hit && last_row + seeds.stride == row;
+      if (!navigator.distortion.map.empty() && any(first_row == row)) undistort(fitted, row, first_row == row);
+      Poses poses = fitted;
+      const Mask moved = navigator.move_within(poses, navigator.medium.material(poses.state), row, due);
+      const Mask belongs = navigator.filter(poses.state, navigator.measure(poses, row, hit), moved) < search_chi2 && moved;
+      assign_where(belongs, fitted, poses);
+      last_row = pick(belongs, Ints(row), last_row);
+      const Words from = hit;
+      hit = pick(due, Words(no_hit), hit);
+      each_lane(belongs, [&](int l) { set_lane(hit, l, seeds.outward[lane(from, l)]); });
     }
-    tracklet.path.hits = to;
-    if (team.rank() == 0) kept[team.item()] = tracklet;
+    pack.each([&](int l, uint32_t k) {
+      const bool sound = lane(last_row, l) >= lane(first_row, l) + 2 * seeds.stride;
+      runners[k].last_row = sound ? lane(last_row, l) : -1;
+      set_off(runners[k], navigator.medium, fitted[l], sound ? lane(last_row, l) + 1 : -1);
+    });
   }
 };
 
@@ -118,26 +86,15 @@ struct KeepTracklets {
 
 ConstSpan<SectorTrack> follow_seeds(const Context& context, const Hits& hits, const Seeds& seeds,
                                     Span<uint8_t> claimed, Arena& arena) {
-  const Exec& exec = context.exec;
+  if (seeds.seeds.empty()) return {};
   const TrackerSettings& settings = context.settings.tracker;
-  const int64_t n = seeds.seeds.size();
-  if (n == 0) return {};
+  const Navigator navigator = make_navigator(context, hits, settings.max_sin_phi);
   Arena scratch(context.pool);
-  const Span<SectorTrack> tracklets = scratch.take<SectorTrack>(n);
-  launch<Kernel::follow_seeds>(
-      exec, "tracker::follow_seeds", n,
-      FollowSeeds{make_navigator(context, hits, settings.max_sin_phi), seeds, settings,
-                  context.frame.continuous, scratch.take<HitIndex>(n * context.geometry.n_rows), tracklets});
-
-  const ConstSpan<uint32_t> chosen =
-      select(exec, "tracker::select_long", n, IsLongEnough{tracklets, settings.min_hits}, scratch);
-  const Span<uint64_t> offsets = scratch.take<uint64_t>(chosen.size() + 1);
-  launch(exec, "tracker::count_rows", chosen.size(), CountRows{tracklets, chosen, offsets});
-  const Span<HitIndex> storage = arena.take<HitIndex>(count_total(exec, offsets));
-  const Span<SectorTrack> kept = arena.take<SectorTrack>(chosen.size());
-  launch_teams<Kernel::whole_path>(exec, "tracker::keep_tracklets", static_cast<int>(chosen.size()), 0,
-                                   KeepTracklets{tracklets, chosen, offsets, storage, kept, claimed});
-  return kept;
+  const Span<Runner> runners = scratch.take<Runner>(seeds.seeds.size());
+  launch<Kernel::follow_seeds>(context.exec, "tracker::fit_chains", count_packs(runners.size()),
+                               FitChains{navigator, seeds, settings.seed_curvature, context.frame.continuous, runners});
+  run_outwards(context, navigator, runners);
+  return run_inwards(context, navigator, runners, claimed, arena);
 }
 
 }  // namespace driftline::tracker

@@ -1,5 +1,6 @@
 // Clusters to hits: positions, errors, and a counting sort into each row's time cells.
-#include "tracker/cluster_errors.hpp"
+#include "core/cluster_errors.hpp"
+#include "core/error.hpp"
 #include "tracker/tracker.hpp"
 
 namespace driftline::tracker {
@@ -13,6 +14,7 @@ struct ConvertRows {
   Clusters clusters;
   Geometry geometry;
   ErrorSettings errors;
+  PadTable<PadState> pad_states;
   float resolution_y, resolution_z, cm_per_y, cm_per_error;
   Ticks trigger_time;
   Span<Hit> hits;
@@ -23,7 +25,7 @@ struct ConvertRows {
     return static_cast<uint8_t>(math::clamp(cm / cm_per_error + 0.5F, 1.0F, 255.0F));
   }
 
-  KOKKOS_FUNCTION void set_errors(Hit& hit, int row, int64_t i, float edge) const {
+  KOKKOS_FUNCTION void set_errors(Hit& hit, int row, int64_t i, float edge, bool beside_dead) const {
     if (clusters.q_tot.empty() || clusters.sigma_pad.empty() || clusters.sigma_time.empty()) {
       hit.error_y = pack_error(resolution_y);
       hit.error_z = pack_error(resolution_z);
@@ -32,7 +34,7 @@ struct ConvertRows {
     const Variances v = cluster_variances(errors, {static_cast<float>(clusters.sigma_pad[i]) / width_scale,
                                                    static_cast<float>(clusters.sigma_time[i]) / width_scale,
                                                    static_cast<float>(clusters.q_tot[i]), edge,
-                                                   clusters.flags.empty() ? uint8_t{0} : clusters.flags[i]});
+                                                   clusters.flags.empty() ? uint8_t{0} : clusters.flags[i], beside_dead});
     hit.error_y = pack_error(math::sqrt(v.pad) * geometry.rows[row].pad_width);
     hit.error_z = pack_error(math::sqrt(v.time) * geometry.cm_per_tick * position_scale);
   }
@@ -51,11 +53,13 @@ struct ConvertRows {
       Hit hit{};
       float y = 0;
       float edge = 0;
+      bool beside_dead = false;
       if (off_row.empty()) {
         hit.time = clusters.time[i];
         const float pad = static_cast<float>(clusters.pad[i]) / position_scale;
         y = geometry.y_of(sector, row, unbiased_pad(pad, geometry.n_pads[row]));
         edge = nearness_to_edge(pad, geometry.n_pads[row]);
+        beside_dead = !pad_states.empty() && pad_states.row(sector, row)[nearest_pad(clusters.pad[i], geometry.n_pads[row])] != PadState::live;
       } else {
         const double drift =
             geometry.drift_length - static_cast<double>(geometry.side(sector) * clusters.z[i]);
@@ -65,7 +69,7 @@ struct ConvertRows {
         off_row[i] = clusters.x[i] * cos + clusters.y[i] * sin - geometry.rows[row].x;
       }
       hit.y = static_cast<int16_t>(math::clamp(y / cm_per_y + (y < 0 ? -0.5F : 0.5F), -32767.0F, 32767.0F));
-      set_errors(hit, row, i, edge);
+      set_errors(hit, row, i, edge, beside_dead);
       hits[i] = hit;
       latest = math::max(latest, hit.time);
       earliest = math::min(earliest, hit.time);
@@ -155,11 +159,25 @@ struct MapOccupancy {
   }
 };
 
+struct BoundSectors {
+  ConstSpan<uint64_t> row_offsets;
+  int n_rows;
+  Span<Range> sectors;
+  KOKKOS_FUNCTION void operator()(int64_t i) const {
+    sectors[i] = {static_cast<uint32_t>(row_offsets[i * n_rows]), static_cast<uint32_t>(row_offsets[(i + 1) * n_rows])};
+  }
+};
+
+template <class T>
+Span<T> take_padded(Arena& arena, int64_t n) {
+  return arena.take<T>(n + lane_count).part(0, n);
+}
+
 /// Cells are at least one time bin long, and there are at most two for each hit.
 void choose_cells(Hits& hits, int64_t n_hits, int n_sector_rows, uint32_t earliest, uint32_t latest) {
-  const int64_t span = n_hits > 0 ? latest - earliest : 0;
-  hits.first_time = n_hits > 0 ? earliest : 0;
-  hits.cell_shift = 6;
+  hits.first_time = n_hits > 0 ? earliest >> tick_bits << tick_bits : 0;
+  const int64_t span = n_hits > 0 ? latest - hits.first_time : 0;
+  hits.cell_shift = tick_bits;
   while ((span >> hits.cell_shift) * n_sector_rows > 2 * n_hits) ++hits.cell_shift;
   hits.n_cells = static_cast<int>(span >> hits.cell_shift) + 1;
 }
@@ -173,17 +191,20 @@ Hits make_hits(const Context& context, const Clusters& clusters, Arena& arena) {
   const bool placed = !clusters.x.empty();
   const int64_t n = placed ? clusters.x.size() : clusters.time.size();
 
+  if (placed && !context.conditions.distortion.map.empty())
+    throw Error("its clusters are given as x, y and z, which are calibrated already, so no distortion map applies");
+
   Hits hits{};
   hits.n_rows = geometry.n_rows;
   hits.cm_per_y = detector.max_y() / 32767;
   hits.cm_per_error = (detector.resolution_y + detector.resolution_z) / 2 / error_steps;
   // Pile-up can put a calibrated cluster behind the pads, and times have no sign.
-  hits.trigger_time = placed ? geometry.ticks(geometry.drift_length) + 1 : 0;
+  hits.trigger_time = placed ? geometry.ticks(geometry.drift_length) + 1 : context.conditions.time_offset;
 
   Arena scratch(context.pool);
   const ConvertRows convert{clusters,
                             geometry,
-                            context.settings.errors,
+                            context.settings.errors, context.conditions.pad_states,
                             detector.resolution_y,
                             detector.resolution_z,
                             hits.cm_per_y,
@@ -193,10 +214,8 @@ Hits make_hits(const Context& context, const Clusters& clusters, Arena& arena) {
                             scratch.take<float>(placed ? n : 0),
                             filled(exec, scratch, 2, 0U)};
   launch_teams<Kernel::whole_row>(exec, "tracker::convert_rows", geometry.n_sector_rows(), 0, convert);
-  std::vector<uint32_t> extremes;
-  copy_to_host(exec, convert.extremes, extremes);
-  exec.fence();
-  choose_cells(hits, n, geometry.n_sector_rows(), ~extremes[1], extremes[0]);
+  const uint64_t* extremes = fetch_few(exec, convert.extremes);
+  choose_cells(hits, n, geometry.n_sector_rows(), ~static_cast<uint32_t>(extremes[1]), static_cast<uint32_t>(extremes[0]));
 
   const SortRows sort{clusters.row_offsets,
                       convert.hits,
@@ -206,13 +225,16 @@ Hits make_hits(const Context& context, const Clusters& clusters, Arena& arena) {
                       scratch.take<uint32_t>(n),
                       arena.take<uint32_t>(int64_t{geometry.n_sector_rows()} * hits.n_cells + 1),
                       arena.take<uint32_t>(n),
-                      arena.take<Hit>(n),
-                      arena.take<float>(convert.off_row.size())};
+                      take_padded<Hit>(arena, n),
+                      take_padded<float>(arena, convert.off_row.size())};
   launch_teams<Kernel::whole_row>(exec, "tracker::sort_rows", geometry.n_sector_rows(), 0, sort);
   hits.hit = sort.hits;
   hits.cluster = sort.cluster;
   hits.off_row = sort.off_row;
   hits.cells = sort.cells;
+  const Span<Range> sectors = arena.take<Range>(geometry.n_sectors());
+  launch(exec, "tracker::bound_sectors", sectors.size(), BoundSectors{clusters.row_offsets, geometry.n_rows, sectors});
+  hits.sectors = sectors;
 
   const Span<uint8_t> occupancy = arena.take<uint8_t>(n);
   launch_teams<Kernel::whole_row>(exec, "tracker::map_occupancy", geometry.n_sector_rows(), 0,

@@ -41,19 +41,10 @@ struct HasHits {
 }  // namespace
 
 ConstSpan<SectorTrack> select_tracklets(const Context& context, int64_t n_hits,
-                                        const std::vector<ConstSpan<SectorTrack>>& rounds, Arena& arena) {
+                                        ConstSpan<SectorTrack> tracklets, Arena& arena) {
   const Exec& exec = context.exec;
   Arena scratch(context.pool);
-  int64_t n = 0;
-  for (const ConstSpan<SectorTrack>& round : rounds) n += round.size();
-  const Span<SectorTrack> tracklets = scratch.take<SectorTrack>(n);
-  n = 0;
-  for (const ConstSpan<SectorTrack>& round : rounds) {
-    copy_bytes<policies::DeviceSpace, policies::DeviceSpace>(exec, tracklets.data() + n, round.data(),
-                                                             round.size() * sizeof(SectorTrack));
-    n += round.size();
-  }
-
+  const int64_t n = tracklets.size();
   const Ownership ownership = contest_hits<SectorTrack>(exec, tracklets, n_hits, scratch);
   const Span<SectorTrack> tracks = scratch.take<SectorTrack>(n);
   launch<Kernel::walk_path>(exec, "tracker::cut_to_owned", n,

@@ -1,8 +1,6 @@
 // The steps of one round of pattern recognition, and the selection that follows the last round.
 #pragma once
 
-#include <vector>
-
 #include "core/hits.hpp"
 
 namespace driftline::tracker {
@@ -35,9 +33,14 @@ Seeds find_seeds(const Context& context, const Hits& hits, ConstSpan<uint8_t> cl
 ConstSpan<SectorTrack> follow_seeds(const Context& context, const Hits& hits, const Seeds& seeds,
                                     Span<uint8_t> claimed, Arena& arena);
 
+/// Carries the tracklets that turn back at their outer end round the turn, and follows those that come upon
+/// unclaimed hits. Otherwise as `follow_seeds`.
+ConstSpan<SectorTrack> follow_turns(const Context& context, const Hits& hits, ConstSpan<SectorTrack> tracklets,
+                                    Span<uint8_t> claimed, Arena& arena);
+
 /// Gives each hit to the best tracklet that has it, and cuts each tracklet down to the stretch that it
 /// mostly owns. The result shares the tracklets' paths. Waits.
 ConstSpan<SectorTrack> select_tracklets(const Context& context, int64_t n_hits,
-                                        const std::vector<ConstSpan<SectorTrack>>& rounds, Arena& arena);
+                                        ConstSpan<SectorTrack> tracklets, Arena& arena);
 
 }  // namespace driftline::tracker

@@ -31,7 +31,11 @@ ConstSpan<SectorTrack> find_sector_tracks(const Context& context, const Hits& hi
     rounds.push_back(
         follow_seeds(context, hits, find_seeds(context, hits, claimed, band, round), claimed, arena));
   }
-  return select_tracklets(context, hits.size(), rounds, arena);
+  if (context.settings.tracker.turns > 0) {
+    Arena round(context.pool);
+    rounds.push_back(follow_turns(context, hits, concatenate<SectorTrack>(context.exec, rounds, round), claimed, arena));
+  }
+  return select_tracklets(context, hits.size(), concatenate<SectorTrack>(context.exec, rounds, scratch), arena);
 }
 
 }  // namespace driftline::tracker

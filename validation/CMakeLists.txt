@@ -1,4 +1,4 @@
 driftline_library(validation
-  HOST transport.cpp digitiser.cpp simulate.cpp qa.cpp qa_report.cpp residuals.cpp
+  HOST true_detector.cpp species.cpp transport.cpp digitiser.cpp simulate.cpp qa.cpp qa_report.cpp residuals.cpp
   USES driftline_core)
 target_link_libraries(driftline_validation PRIVATE nlohmann_json::nlohmann_json)

@@ -51,18 +51,21 @@ double gauss_tail(double cut, Random& random) {
 
 }  // namespace
 
-Digitiser::Digitiser(const Detector& detector, int64_t n_time_bins)
-    : detector_(detector),
+Digitiser::Digitiser(const TrueDetector& detector, int64_t n_time_bins)
+    : truth_(detector), detector_(detector.ideal()),
       n_time_bins_(n_time_bins),
-      own_(detector.n_sectors()),
-      all_(detector.n_sectors()) {}
+      own_(detector_.n_sectors()),
+      all_(detector_.n_sectors()) {}
 
 SectorPoint Digitiser::locate(const Particle& particle) const {
   const int n = detector_.sectors_per_side;
+  const int side = particle.z < 0 ? -1 : 1;
+  const Vector moved = truth_.displacement({particle.position, particle.z}, side);
+  const Transverse position = particle.position + moved.across;
   const auto turns = static_cast<int>(
-      std::lround((std::arg(particle.position) - detector_.first_alpha) / detector_.sector_angle()));
-  const int sector = (turns % n + n) % n + (particle.z < 0 ? n : 0);
-  return {sector, particle.position * std::polar(1.0, -detector_.alpha(sector))};
+      std::lround((std::arg(position) - detector_.first_alpha) / detector_.sector_angle()));
+  const int sector = (turns % n + n) % n + (side < 0 ? n : 0);
+  return {sector, position * std::polar(1.0, -detector_.alpha(sector)), std::max(detector_.drift_length - side * (particle.z + moved.along), 0.0)};
 }
 
 int Digitiser::row_at(double x) const {
@@ -73,10 +76,18 @@ int Digitiser::row_at(double x) const {
              : static_cast<int>(row - detector_.rows.begin());
 }
 
-void Digitiser::drift(const SectorPoint& from, double distance, double time, double electrons,
+double Digitiser::pad_at(int sector, int row, double y) const {
+  return detector_.side(sector) * y / detector_.rows[row].pad_width + (detector_.rows[row].n_pads - 1) / 2.0;
+}
+
+double Digitiser::bin_at(double collision_time, double drift) const {
+  return collision_time + truth_.flaws().time_offset + drift / truth_.cm_per_time_bin();
+}
+
+void Digitiser::drift(const SectorPoint& from, double time, double electrons,
                       Random& random) {
-  const double across = detector_.gas.diffusion_transverse * std::sqrt(distance);
-  const double along = detector_.gas.diffusion_longitudinal * std::sqrt(distance);
+  const double across = detector_.gas.diffusion_transverse * std::sqrt(from.drift);
+  const double along = detector_.gas.diffusion_longitudinal * std::sqrt(from.drift);
   // A large cloud drifts as a few heavier packets.
   const int n_packets = static_cast<int>(std::min(electrons, 20.0));
   for (int packet = 0; packet < n_packets; ++packet) {
@@ -84,9 +95,8 @@ void Digitiser::drift(const SectorPoint& from, double distance, double time, dou
     if (row < 0) continue;
     const PadRow& pads = detector_.rows[row];
     const double pad =
-        detector_.side(from.sector) * (from.local.imag() + across * random.gauss()) / pads.pad_width +
-        (pads.n_pads - 1) / 2.0;
-    const double bin = time + (distance + along * random.gauss()) / detector_.cm_per_time_bin;
+        pad_at(from.sector, row, from.local.imag() + across * random.gauss());
+    const double bin = bin_at(time, from.drift + along * random.gauss());
     const double adc = adc_per_electron * electrons / n_packets * random.exponential();
     const std::array<double, 3> by_pad = shares(pad - std::round(pad), pad_response);
     const std::array<double, 3> by_bin = shares(bin - std::round(bin), shaping);
@@ -112,7 +122,7 @@ int Digitiser::add(const std::vector<Step>& steps, double collision_time, int32_
       at.z += across * at.tan_lambda;
       // The number of electrons from a collision falls off as a power.
       const double electrons = std::floor(std::min(std::pow(random.flat(), -0.8), most_electrons));
-      drift(locate(at), std::max(detector_.drift_length - std::fabs(at.z), 0.0), collision_time, electrons,
+      drift(locate(at), collision_time, electrons,
             random);
       seen += random.exponential();
     }
@@ -129,6 +139,25 @@ int Digitiser::add(const std::vector<Step>& steps, double collision_time, int32_
     own_[sector].clear();
   }
   return static_cast<int>(rows.size());
+}
+
+void Digitiser::add_saturated(const Particle& at, double collision_time, Random& random) {
+  constexpr double height = 3000;    // ADC counts.
+  constexpr double decay_bins = 15;  // The tail is a hundred bins long.
+  constexpr int reach = 3;           // Pads.
+  const SectorPoint point = locate(at);
+  const int row = row_at(point.local.real());
+  if (row < 0) return;
+  const double centre = pad_at(point.sector, row, point.local.imag());
+  const int64_t start = std::llround(bin_at(collision_time, point.drift));
+  const auto middle = static_cast<int>(std::lround(centre));
+  for (int pad = std::max(middle - reach, 0); pad <= std::min(middle + reach, detector_.rows[row].n_pads - 1); ++pad) {
+    double adc = height * std::exp(-std::pow(pad - centre, 2) / 2);
+    for (int64_t bin = start; adc > 1 && bin >= 0 && bin < n_time_bins_; ++bin) {
+      all_[point.sector].push_back({cell_of(bin, row, pad), static_cast<float>(adc * (0.8 + 0.4 * random.flat())), no_particle});
+      adc *= std::exp(-1 / decay_bins);
+    }
+  }
 }
 
 std::optional<Particle> Digitiser::first_crossing(const std::vector<Step>& steps) const {
@@ -168,14 +197,17 @@ void Digitiser::add_noise_cells(std::vector<Deposit>& deposits, double noise, Ra
 HostDigits Digitiser::read_out(double noise, Random& random) {
   HostDigits digits;
   digits.sector_offsets.push_back(0);
-  for (std::vector<Deposit>& deposits : all_) {
+  for (int sector = 0; sector < detector_.n_sectors(); ++sector) {
+    std::vector<Deposit>& deposits = all_[sector];
     add_noise_cells(deposits, noise, random);
     each_cell(deposits, [&](auto first, auto last) {
+      const double gain = truth_.gain(sector, row_of(first->cell), static_cast<uint16_t>(first->cell));
+      if (gain == 0) return;
       double adc = 0;
       Deposit largest{0, least_label, no_particle};
       Deposit second = largest;
       for (auto deposit = first; deposit != last; ++deposit) {
-        adc += deposit->adc;
+        adc += gain * deposit->adc;
         if (deposit->adc > second.adc) second = *deposit;
         if (second.adc > largest.adc) std::swap(largest, second);
       }

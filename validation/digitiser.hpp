@@ -8,20 +8,24 @@
 
 namespace driftline::validation {
 
-/// A point of the gas in the frame of the sector that reads it out.
+/// Where a point of the gas seems to be, in the frame of the sector that reads it out.
 struct SectorPoint {
   int sector;
   Transverse local;
+  double drift;  ///< cm
 };
 
 class Digitiser {
  public:
-  Digitiser(const Detector& detector, int64_t n_time_bins);
+  Digitiser(const TrueDetector& detector, int64_t n_time_bins);
 
   /// Adds a particle's signal. Returns the number of rows in which that alone passes the threshold.
   int add(const std::vector<Step>& steps, double collision_time, int32_t particle, Random& random);
 
-  /// The particle where it first crosses the centre line of a row, if it does.
+  /// Adds the signal of a highly ionising fragment, which saturates a few pads and dies away slowly.
+  void add_saturated(const Particle& at, double collision_time, Random& random);
+
+  /// The particle where it first seems to cross the centre line of a row, if it does.
   std::optional<Particle> first_crossing(const std::vector<Step>& steps) const;
 
   /// Sums the signals, adds noise and keeps what passes the threshold.
@@ -36,9 +40,12 @@ class Digitiser {
 
   SectorPoint locate(const Particle& particle) const;
   int row_at(double x) const;
-  void drift(const SectorPoint& from, double distance, double time, double electrons, Random& random);
+  double pad_at(int sector, int row, double y) const;
+  double bin_at(double collision_time, double drift) const;
+  void drift(const SectorPoint& from, double time, double electrons, Random& random);
   void add_noise_cells(std::vector<Deposit>& deposits, double noise, Random& random) const;
 
+  const TrueDetector& truth_;
   const Detector& detector_;
   int64_t n_time_bins_;
   std::vector<std::vector<Deposit>> own_, all_;  ///< By sector: the present particle's, and everyone's.

@@ -4,53 +4,42 @@
 
 #include "core/error.hpp"
 #include "validation/digitiser.hpp"
+#include "validation/species.hpp"
 
 namespace driftline::validation {
 namespace {
-
-struct Species {
-  int positive_pdg;
-  double mass, abundance;
-};
-constexpr Species all_species[] = {{211, 0.13957, 0.82},
-                                   {321, 0.49368, 0.11},
-                                   {2212, 0.93827, 0.05},
-                                   {-11, 0.000511, 0.01},
-                                   {-13, 0.10566, 0.01}};
 
 /// A simulated frame is held in memory, several times over.
 constexpr double max_particles = 2e6, max_noisy_bins = 2e5;
 
 Primary draw_primary(const Simulation& simulation, Random& random) {
-  const Species* species = all_species;
-  double left = random.flat();
-  while (left > species->abundance && species + 1 != std::end(all_species)) left -= (species++)->abundance;
-  const int pdg = random.flat() < 0.5 ? species->positive_pdg : -species->positive_pdg;
+  const int pdg = draw_species(random);
   // pT exp(-pT/T), the shape of a thermal spectrum.
   const double pt =
       simulation.min_pt + simulation.mean_pt / 2 * (random.exponential() + random.exponential());
   return {pdg, pt, 2 * M_PI * random.flat(), simulation.max_eta * (2 * random.flat() - 1)};
 }
 
-Particle launch(const Primary& primary, double z) {
-  const Species* species =
-      std::find_if(std::begin(all_species), std::end(all_species),
-                   [&](const Species& s) { return std::abs(s.positive_pdg) == std::abs(primary.pdg); });
-  if (species == std::end(all_species))
-    throw Error("particles with PDG code {} cannot be simulated", primary.pdg);
-  return {species->mass,
-          primary.pdg == species->positive_pdg ? 1.0 : -1.0,
-          0,
-          std::polar(1.0, primary.phi),
-          z,
-          std::sinh(primary.eta),
-          primary.pt * std::cosh(primary.eta)};
+Vector momentum_of(const Primary& primary) {
+  return {std::polar(primary.pt, primary.phi), primary.pt * std::sinh(primary.eta)};
 }
 
 void push(HostColumn<float>& x, HostColumn<float>& y, HostColumn<float>& z, Transverse across, double along) {
   x.push_back(static_cast<float>(across.real()));
   y.push_back(static_cast<float>(across.imag()));
   z.push_back(static_cast<float>(along));
+}
+
+void record(HostParticles& truth, const Particle& start, const Particle& ref, bool primary, size_t collision, int n_rows) {
+  truth.pdg.push_back(start.pdg);
+  truth.charge.push_back(static_cast<int8_t>(start.charge));
+  truth.primary.push_back(primary ? 1 : 0);
+  truth.collision.push_back(static_cast<int32_t>(collision));
+  truth.n_rows.push_back(static_cast<uint16_t>(n_rows));
+  push(truth.vx, truth.vy, truth.vz, start.position, start.z);
+  push(truth.px, truth.py, truth.pz, start.pt() * start.direction, start.pt() * start.tan_lambda);
+  push(truth.ref_x, truth.ref_y, truth.ref_z, ref.position, ref.z);
+  push(truth.ref_px, truth.ref_py, truth.ref_pz, ref.pt() * ref.direction, ref.pt() * ref.tan_lambda);
 }
 
 }  // namespace
@@ -80,29 +69,39 @@ Frame simulate(const Detector& detector, const Simulation& simulation, int frame
   }
   constexpr int tail_bins = 15;
   Frame frame;
-  frame.info = {
-      static_cast<float>(simulation.bz), simulation.time_bins > 0,
-      simulation.time_bins + std::lround(detector.drift_length / detector.cm_per_time_bin) + tail_bins};
+  const TrueDetector flawed(detector, simulation.flaws, simulation.seed);
+  const double full_drift = detector.drift_length / flawed.cm_per_time_bin();
+  frame.info = {static_cast<float>(simulation.bz), simulation.time_bins > 0,
+      simulation.time_bins + std::lround(full_drift + std::max(simulation.flaws.time_offset, 0.0)) + tail_bins};
   HostCollisions& vertices = frame.collisions.emplace();
   HostParticles& truth = frame.particles.emplace();
   Random random(simulation.seed, 2 * frame_number + 1);
-  Digitiser digitiser(detector, frame.info.n_time_bins);
+  Digitiser digitiser(flawed, frame.info.n_time_bins);
+  const auto happens = [&](double chance) { return chance > 0 && random.flat() < chance; };
 
   for (const Collision& collision : collisions) {
-    for (const Primary& primary : collision.primaries) {
-      const Particle start = launch(primary, collision.z);
-      const std::vector<Step> steps = transport(detector, simulation.bz, start, random);
-      const Particle ref = digitiser.first_crossing(steps).value_or(start);
-      truth.n_rows.push_back(static_cast<uint16_t>(
-          digitiser.add(steps, collision.time, static_cast<int32_t>(truth.pdg.size()), random)));
-      truth.pdg.push_back(primary.pdg);
-      truth.charge.push_back(static_cast<int8_t>(start.charge));
-      truth.primary.push_back(1);
-      truth.collision.push_back(static_cast<int32_t>(vertices.time.size()));
-      push(truth.vx, truth.vy, truth.vz, start.position, start.z);
-      push(truth.px, truth.py, truth.pz, start.pt() * start.direction, start.pt() * start.tan_lambda);
-      push(truth.ref_x, truth.ref_y, truth.ref_z, ref.position, ref.z);
-      push(truth.ref_px, truth.ref_py, truth.ref_pz, ref.pt() * ref.direction, ref.pt() * ref.tan_lambda);
+    std::vector<Particle> queue;  // The primaries, and then whatever is born later.
+    queue.reserve(collision.primaries.size());
+    for (const Primary& primary : collision.primaries)
+      queue.push_back(make_particle(primary.pdg, {0, collision.z}, momentum_of(primary)));
+    for (size_t i = 0; i < queue.size(); ++i) {
+      const Particle start = queue[i];
+      const bool primary = i < collision.primaries.size();
+      const Flight flight = transport(flawed, simulation.bz, start,
+                                      simulation.decays ? draw_decay_length(start, random) : INFINITY, random);
+      const std::vector<Step>& steps = flight.steps;
+      record(truth, start, digitiser.first_crossing(steps).value_or(start), primary, vertices.time.size(),
+             digitiser.add(steps, collision.time, static_cast<int32_t>(truth.pdg.size()), random));
+
+      if (flight.decayed) queue.push_back(decay_to_muon(*flight.decayed, random));
+      if (primary && happens(simulation.secondaries)) {
+        const Vector momentum = momentum_of(draw_primary(simulation, random));
+        for (const Particle& one : draw_pair(collision.z, momentum, detector.rows.front().x, random)) queue.push_back(one);
+      }
+      if (!steps.empty() && happens(simulation.saturated)) {
+        const auto step = static_cast<size_t>(random.flat() * static_cast<double>(steps.size() - 1));
+        digitiser.add_saturated(steps[step].particle, collision.time, random);
+      }
     }
     vertices.time.push_back(collision.time);
     push(vertices.x, vertices.y, vertices.z, 0, collision.z);
@@ -114,9 +113,11 @@ Frame simulate(const Detector& detector, const Simulation& simulation, int frame
 std::string to_toml(const Simulation& s) {
   return fmt::format(
       "[simulation]\ncollisions = {}\nparticles = {}\ntime_bins = {}\nbz = {}\nmin_pt = {}\nmean_pt = {}\n"
-      "max_eta = {}\nvertex_spread = {}\nnoise = {}\nseed = {}\n",
+      "max_eta = {}\nvertex_spread = {}\nnoise = {}\nseed = {}\ndecays = {}\nsecondaries = {}\n"
+"saturated = {}\ndistortion = {}\ndead_pads = {}\ngain_spread = {}\nfield_variation = {}\n"
+"drift_error = {}\ntime_offset = {}\nmaterial = {}\n",
       s.collisions, s.particles, s.time_bins, s.bz, s.min_pt, s.mean_pt, s.max_eta, s.vertex_spread, s.noise,
-      s.seed);
+s.seed, s.decays, s.secondaries, s.saturated, s.flaws.distortion, s.flaws.dead_pads, s.flaws.gain_spread, s.flaws.field_variation, s.flaws.drift_error, s.flaws.time_offset, s.flaws.material);
 }
 
 }  // namespace driftline::validation

@@ -4,8 +4,8 @@
 
 #include <string>
 
-#include "core/detector.hpp"
 #include "core/frame.hpp"
+#include "validation/true_detector.hpp"
 
 namespace driftline::validation {
 
@@ -19,6 +19,10 @@ struct Simulation {
   double vertex_spread = 5;
   double noise = 1;
   uint32_t seed = 1;
+  bool decays = false;     ///< Of pions and kaons in flight.
+  double secondaries = 0;  ///< The chance, for each primary, of a pair from a K0S or a photon.
+  double saturated = 0;    ///< The chance that a particle knocks out a highly ionising fragment.
+  Flaws flaws;
 };
 
 /// A particle as it leaves its collision.
@@ -35,7 +39,7 @@ struct Collision {
 /// Digits, particles and collisions of the frame with this number.
 Frame simulate(const Detector& detector, const Simulation& simulation, int frame_number);
 
-/// The same for given collisions. Of `simulation` it takes the field, readout, noise and seed.
+/// The same for given collisions. Of `simulation` it takes all but the numbers and the spectrum.
 Frame simulate(const Detector& detector, const Simulation& simulation, int frame_number,
                const std::vector<Collision>& collisions);
 

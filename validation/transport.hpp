@@ -1,18 +1,16 @@
-// A particle's way through the field and the gas.
+// A particle's way through the field, the material and the gas.
 #pragma once
 
-#include <complex>
+#include <optional>
 #include <vector>
 
-#include "core/detector.hpp"
 #include "validation/random.hpp"
+#include "validation/true_detector.hpp"
 
 namespace driftline::validation {
 
-/// A position or momentum across the beam, as x + iy.
-using Transverse = std::complex<double>;
-
 struct Particle {
+  int pdg;
   double mass, charge;
   Transverse position, direction;  ///< The direction has length 1.
   double z, tan_lambda, momentum;
@@ -26,8 +24,14 @@ struct Step {
   double ionisation;  ///< Relative to a minimum-ionising particle's.
 };
 
-/// A helix to the gas, then short steps with scattering and energy loss, until the particle stops or leaves
+struct Flight {
+  std::vector<Step> steps;          ///< Those in the gas.
+  std::optional<Particle> decayed;  ///< The particle where it decays, if it gets that far.
+};
+
+/// Short steps with scattering and energy loss, until the particle stops, has flown `decay_length`, or leaves
 /// through an end cap or the outer wall. A looper is given up after 15 m.
-std::vector<Step> transport(const Detector& detector, double bz, Particle particle, Random& random);
+Flight transport(const TrueDetector& detector, double bz, Particle particle, double decay_length,
+                 Random& random);
 
 }  // namespace driftline::validation

@@ -1,15 +1,18 @@
 // How well a cluster's centre is known, from its own charge, widths and flags.
 #pragma once
 
-#include "core/context.hpp"
+#include "core/settings.hpp"
+#include "core/tables.hpp"
+#include "policies/math.hpp"
 
-namespace driftline::tracker {
+namespace driftline {
 
 struct ClusterShape {
   float width_pad, width_time;  ///< In pads and time bins.
   float charge;
   float nearness_to_edge;
   uint8_t flags;
+  bool beside_dead;
 };
 
 /// In pads^2 and time bins^2.
@@ -34,9 +37,9 @@ KOKKOS_INLINE_FUNCTION Variances cluster_variances(const ErrorSettings& errors, 
   const float time3 = shape.width_time * math::square(shape.width_time);
   return {math::square(errors.floor) + errors.counting_y * over_charge + errors.wide_y * pad3 * pad3 +
               ((shape.flags & cluster_flag::split_pad) != 0 ? errors.split_y : 0) +
-              math::square(errors.edge) * shape.nearness_to_edge,
+              math::square(errors.edge) * shape.nearness_to_edge + (shape.beside_dead ? math::square(errors.dead) : 0),
           math::square(errors.floor) + errors.counting_z * over_charge + errors.wide_z * time3 * time3 +
               ((shape.flags & cluster_flag::split_time) != 0 ? errors.split_z : 0)};
 }
 
-}  // namespace driftline::tracker
+}  // namespace driftline

@@ -1,0 +1,111 @@
+// A highly ionising particle saturates a few pads, whose signal then takes long to die away. Every ripple on
+// that tail would be a cluster. This erases the tail and leaves its head, so one cluster marks the rising edge.
+#include "clusterer/steps.hpp"
+
+namespace driftline::clusterer {
+namespace {
+
+/// A bit for each time bin of a tile.
+using Bins = atomic::Wide;
+static_assert(tile_span == 64);
+
+/// A tail keeps this many bins, from its first saturated one.
+constexpr int head_bins = 3;
+
+/// It is erased only from where it has lasted this long, so a signal that merely saturates loses nothing.
+constexpr int least_bins = 6;
+static_assert(least_bins - head_bins + 4 <= tile_halo);
+
+/// A tail is erased on this many pads to either side too.
+constexpr int tail_pads = 3;
+
+struct PadBins {
+  Bins saturated, high;
+  Bins open;    ///< From a saturated bin on, for as long as the signal stays high.
+  Bins before;  ///< The same for the bins before the tile's.
+  Bins tail;
+};
+
+/// One team takes a row's tiles in order, since a tail runs on through several.
+struct CutTails {
+  DigitTiles tiles;
+  Geometry geometry;
+  ConstSpan<uint8_t> has_saturated;
+  int tail_end;
+
+  /// The runs of `high` from each bit of `starts` upwards. The carry of the addition sweeps through them.
+  KOKKOS_FUNCTION static Bins runs_from(Bins starts, Bins high) { return (((high + starts) ^ high) & high) | starts; }
+
+  KOKKOS_FUNCTION static void find_tail(PadBins& pad) {
+    pad.open = runs_from(pad.saturated | (pad.before >> 63 & pad.high), pad.high);
+    Bins lasting = pad.open;
+    for (int age = 1; age < least_bins; ++age) lasting &= pad.open << age | pad.before >> (64 - age);
+    pad.tail = lasting;
+    for (int back = 1; back < least_bins - head_bins; ++back) pad.tail |= lasting >> back;
+  }
+
+  /// A flat top would have its peak on its last pad. This lowers it, by the least step, towards both ends.
+  KOKKOS_FUNCTION static int sharpened(const PadBins* pads, int n_pads, TileDigit digit) {
+    const auto run = [&](int step) {
+      int n = 0;
+      for (int pad = digit.pad() + step; pad >= 0 && pad < n_pads && (pads[pad].saturated >> digit.bin() & 1) != 0; pad += step) ++n;
+      return n;
+    };
+    return digit.adc() - math::abs(run(1) - run(-1)) / 2;
+  }
+
+  KOKKOS_FUNCTION void operator()(const Team& team) const {
+    const int sector = team.item() / geometry.n_rows;
+    const int row = team.item() % geometry.n_rows;
+    const int n_pads = geometry.n_pads[row];
+    auto* pads = team.scratch<PadBins>(n_pads);
+    int& n_open = *team.scratch<int>(1);
+    bool runs_on = false;
+    for (int64_t slab = tiles.sector_slabs[sector]; slab < tiles.sector_slabs[sector + 1]; ++slab) {
+      const int64_t tile = slab * geometry.n_rows + row;
+      runs_on = runs_on && tiles.slabs[slab - 1].block + 1 == tiles.slabs[slab].block;
+      if (!runs_on && has_saturated[tile] == 0) continue;
+      const Span<TileDigit> digits = tiles.tile(tile);
+      team.barrier();  // All are done with the tile before.
+      if (team.rank() == 0) n_open = 0;
+      for (int pad = team.rank(); pad < n_pads; pad += team.size())
+        pads[pad] = {0, 0, 0, runs_on ? pads[pad].open << (tile_span - tile_bins) : 0, 0};
+      team.barrier();
+      for (int i = team.rank(); i < digits.size(); i += team.size()) {
+        const TileDigit digit = digits[i];
+        if (digit.adc() >= tail_end) Team::fetch_add(pads[digit.pad()].high, Bins{1} << digit.bin());
+        if (digit.adc() >= saturated_adc) Team::fetch_add(pads[digit.pad()].saturated, Bins{1} << digit.bin());
+      }
+      team.barrier();
+      for (int pad = team.rank(); pad < n_pads; pad += team.size()) {
+        find_tail(pads[pad]);
+        if (pads[pad].open >> (tile_bins - 1) != 0) Team::fetch_add(n_open, 1);
+      }
+      team.barrier();
+      runs_on = n_open > 0;
+      for (int i = team.rank(); i < digits.size(); i += team.size()) {
+        TileDigit& digit = digits[i];
+        Bins tail = 0;
+        for (int pad = math::max(digit.pad() - tail_pads, 0); pad <= math::min(digit.pad() + tail_pads, n_pads - 1); ++pad)
+          tail |= pads[pad].tail;
+        if ((tail >> digit.bin() & 1) != 0) {
+          digit.set_adc(0);
+        } else if (digit.adc() >= saturated_adc) {
+          digit.set_adc(sharpened(pads, n_pads, digit));
+        }
+      }
+    }
+  }
+};
+
+}  // namespace
+
+void cut_tails(const Context& context, const DigitTiles& tiles, ConstSpan<uint8_t> has_saturated) {
+  const int tail_end = quarters(context.settings.clusterer.tail_end);
+  if (tail_end > saturated_adc) return;
+  launch_teams<Kernel::noisy_pads>(context.exec, "clusterer::cut_tails", context.geometry.n_sector_rows(),
+                                   Team::bytes<PadBins>(context.geometry.max_pads) + Team::bytes<int>(1),
+                                   CutTails{tiles, context.geometry, has_saturated, tail_end});
+}
+
+}  // namespace driftline::clusterer

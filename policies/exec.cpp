@@ -1,0 +1,33 @@
+#include "policies/exec.hpp"
+
+#include <stdexcept>
+
+#include "policies/lanes.hpp"
+
+namespace driftline {
+
+Exec::Exec() : tuning(policies::architecture), mailbox_("driftline::mailbox", mailbox_words) {}
+
+Exec Exec::for_copies() {
+  Exec exec;
+#if defined(KOKKOS_ENABLE_CUDA)
+  cudaStream_t stream = nullptr;
+  if (cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking) != cudaSuccess)
+    throw std::runtime_error("cannot create a CUDA stream");
+  exec.stream_.reset(stream, [](cudaStream_t done) { static_cast<void>(cudaStreamDestroy(done)); });
+  exec.space_ = policies::Space(stream);
+#elif defined(KOKKOS_ENABLE_HIP)
+  hipStream_t stream = nullptr;
+  if (hipStreamCreateWithFlags(&stream, hipStreamNonBlocking) != hipSuccess)
+    throw std::runtime_error("cannot create a HIP stream");
+  exec.stream_.reset(stream, [](hipStream_t done) { static_cast<void>(hipStreamDestroy(done)); });
+  exec.space_ = policies::Space(stream);
+#endif
+  return exec;
+}
+
+policies::Architecture policies::built_for() { return architecture; }
+
+int policies::lanes_built_for() { return lane_count; }
+
+}  // namespace driftline

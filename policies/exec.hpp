@@ -1,0 +1,38 @@
+// A queue of kernels and copies, with the tuning that its launches use.
+#pragma once
+
+#include <memory>
+
+#include "policies/spaces.hpp"
+
+namespace driftline {
+
+class Exec {
+ public:
+  /// On Kokkos' default instance.
+  Exec();
+
+  /// A second queue, whose copies overlap with the first one's kernels. On a host it is the same queue.
+  static Exec for_copies();
+
+  const policies::Space& space() const { return space_; }
+
+  void fence() const {
+    ++waits;
+    space_.fence();
+  }
+
+  /// A few words of host memory that a kernel can write, which is quicker than a copy for a single count.
+  uint64_t* mailbox() const { return mailbox_.data(); }
+  static constexpr int mailbox_words = 2;
+
+  policies::Tuning tuning;
+  mutable int64_t launches = 0, waits = 0;
+
+ private:
+  std::shared_ptr<void> stream_;  // It must outlive the space.
+  policies::Space space_;
+  Kokkos::View<uint64_t*, policies::PinnedSpace> mailbox_;
+};
+
+}  // namespace driftline
