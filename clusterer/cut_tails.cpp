@@ -59,7 +59,7 @@ struct CutTails {
     const int row = team.item() % geometry.n_rows;
     const int n_pads = geometry.n_pads[row];
     auto* pads = team.scratch<PadBins>(n_pads);
-    int& n_open = *team.scratch<int>(1);
+    int* tally = team.scratch<int>(2);  // The pads that stay open, and those with a tail.
     bool runs_on = false;
     for (int64_t slab = tiles.sector_slabs[sector]; slab < tiles.sector_slabs[sector + 1]; ++slab) {
       const int64_t tile = slab * geometry.n_rows + row;
@@ -67,7 +67,7 @@ struct CutTails {
       if (!runs_on && has_saturated[tile] == 0) continue;
       const Span<TileDigit> digits = tiles.tile(tile);
       team.barrier();  // All are done with the tile before.
-      if (team.rank() == 0) n_open = 0;
+      if (team.rank() == 0) tally[0] = tally[1] = 0;
       for (int pad = team.rank(); pad < n_pads; pad += team.size())
         pads[pad] = {0, 0, 0, runs_on ? pads[pad].open << (tile_span - tile_bins) : 0, 0};
       team.barrier();
@@ -79,14 +79,16 @@ struct CutTails {
       team.barrier();
       for (int pad = team.rank(); pad < n_pads; pad += team.size()) {
         find_tail(pads[pad]);
-        if (pads[pad].open >> (tile_bins - 1) != 0) Team::fetch_add(n_open, 1);
+        if (pads[pad].open >> (tile_bins - 1) != 0) Team::fetch_add(tally[0], 1);
+        if (pads[pad].tail != 0) Team::fetch_add(tally[1], 1);
       }
       team.barrier();
-      runs_on = n_open > 0;
+      runs_on = tally[0] > 0;
+      const int reach = tally[1] > 0 ? tail_pads : 0;
       for (int i = team.rank(); i < digits.size(); i += team.size()) {
         TileDigit& digit = digits[i];
         Bins tail = 0;
-        for (int pad = math::max(digit.pad() - tail_pads, 0); pad <= math::min(digit.pad() + tail_pads, n_pads - 1); ++pad)
+        for (int pad = math::max(digit.pad() - reach, 0); pad <= math::min(digit.pad() + reach, n_pads - 1); ++pad)
           tail |= pads[pad].tail;
         if ((tail >> digit.bin() & 1) != 0) {
           digit.set_adc(0);
@@ -104,7 +106,7 @@ void cut_tails(const Context& context, const DigitTiles& tiles, ConstSpan<uint8_
   const int tail_end = quarters(context.settings.clusterer.tail_end);
   if (tail_end > saturated_adc) return;
   launch_teams<Kernel::noisy_pads>(context.exec, "clusterer::cut_tails", context.geometry.n_sector_rows(),
-                                   Team::bytes<PadBins>(context.geometry.max_pads) + Team::bytes<int>(1),
+                                   Team::bytes<PadBins>(context.geometry.max_pads) + Team::bytes<int>(2),
                                    CutTails{tiles, context.geometry, has_saturated, tail_end});
 }
 

@@ -5,7 +5,7 @@ namespace driftline::clusterer {
 namespace {
 
 /// A cell of the map holds a charge, and this bit if it is a local maximum.
-constexpr int peak_bit = 1 << 15, charge_mask = peak_bit - 1;
+constexpr int peak_bit = 1 << 15, height_mask = peak_bit - 1;
 
 /// A peak looks this far for a higher one.
 constexpr int rival_pads = 2, rival_bins = 3;
@@ -24,6 +24,17 @@ KOKKOS_FORCEINLINE_FUNCTION bool is_maximum(const uint16_t* cell, int stride) {
 /// Whether a higher maximum lies near, with no cell below `valley` on the way to it.
 KOKKOS_FORCEINLINE_FUNCTION bool is_ripple(const uint16_t* cell, int stride, int valley) {
   const int height = *cell;  // With its peak bit, so that only another maximum can exceed it.
+  if constexpr (lane_count > 1) {
+    // Most maxima have no higher one near, which a host sees in one load for each bin.
+    Mask rivals = false;
+    for (int dp = -rival_pads; dp <= rival_pads; dp += lane_count) {
+      Ints highest = 0;
+      DRIFTLINE_UNROLL
+      for (int dt = -rival_bins; dt <= rival_bins; ++dt) highest = math::max(highest, load_lanes<int32_t>(cell + dt * stride + dp));
+      rivals = rivals || (highest > height && counting_from(dp) <= rival_pads);
+    }
+    if (!any(rivals)) return false;
+  }
   bool ripple = false;
   DRIFTLINE_UNROLL
   for (int dt = -rival_bins; dt <= rival_bins; ++dt) {
@@ -31,9 +42,9 @@ KOKKOS_FORCEINLINE_FUNCTION bool is_ripple(const uint16_t* cell, int stride, int
     for (int dp = -rival_pads; dp <= rival_pads; ++dp) {
       if (math::abs(dt) <= 1 && math::abs(dp) <= 1) continue;
       if (cell[dt * stride + dp] <= height) continue;
-      int lowest = cell[math::sign(dt) * stride + math::sign(dp)] & charge_mask;
+      int lowest = cell[math::sign(dt) * stride + math::sign(dp)] & height_mask;
       if (math::abs(dt) == 3)
-        lowest = math::min(lowest, cell[2 * math::sign(dt) * stride + math::sign(dp)] & charge_mask);
+        lowest = math::min(lowest, cell[2 * math::sign(dt) * stride + math::sign(dp)] & height_mask);
       ripple = ripple || lowest >= valley;
     }
   }

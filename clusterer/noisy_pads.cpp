@@ -28,6 +28,10 @@ struct JudgePads {
 
     for (int64_t slab = tiles.sector_slabs[sector]; slab < tiles.sector_slabs[sector + 1]; ++slab) {
       const Span<TileDigit> digits = tiles.tile(slab * geometry.n_rows + row);
+      if (policies::device_is_host && slab + 1 < tiles.slabs.size()) {
+        const Span<TileDigit> next = tiles.tile((slab + 1) * geometry.n_rows + row);
+        for (int64_t i = 0; i < next.size(); i += 16) prefetch(&next[i]);
+      }
       team.barrier();
       for (int64_t i = team.rank(); i < digits.size(); i += team.size()) {
         const TileDigit digit = digits[i];

@@ -38,10 +38,21 @@ struct LinkMask {
 
   template <class Visit>
   KOKKOS_FORCEINLINE_FUNCTION void each_channel(const Visit& visit) const {
-    DRIFTLINE_UNROLL
-    for (int word = 0; word < 3; ++word) {
-      for (uint32_t bits = words[word]; bits != 0; bits &= bits - 1)
-        visit(32 * word + math::lowest_bit(bits));
+    if constexpr (policies::device_is_host) {
+      // One loop has one end for a host to guess wrong.
+      uint64_t low = uint64_t{words[1]} << 32 | words[0];
+      uint64_t high = words[2];
+      while ((low | high) != 0) {
+        const uint64_t in_high = low == 0 ? 1 : 0;
+        visit(64 * static_cast<int>(in_high) + math::lowest_bit(low | (high & (0 - in_high))));
+        low &= low - 1;
+        high &= high - in_high;
+      }
+    } else {
+      DRIFTLINE_UNROLL
+      for (int word = 0; word < 3; ++word) {
+        for (uint32_t bits = words[word]; bits != 0; bits &= bits - 1) visit(32 * word + math::lowest_bit(bits));
+      }
     }
   }
 };

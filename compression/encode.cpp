@@ -132,7 +132,7 @@ struct EncodeChunks {
       for (int field = n_fields - 1; field >= 0; --field) {
         const Symbol symbol = symbol_of(field, record, before, second, rounded);
         if (symbol.raw_bits > 16) encoder.put_bits(get(record, field) >> 16, symbol.raw_bits - 16);
-        encoder.put_bits(get(record, field), math::min(symbol.raw_bits, 16));
+        if (can_escape(field)) encoder.put_bits(get(record, field), math::min(symbol.raw_bits, 16));
         encoder.put(intervals[symbol.entry]);
       }
     }
@@ -157,7 +157,7 @@ struct JoinChunks {
 ConstSpan<uint16_t> measure_frequencies(const Context& context, ConstSpan<Record> records, Arena& arena) {
   const Exec& exec = context.exec;
   // A table costs as much to clear and sum as a few dozen chunks do to count.
-  const auto n_teams = static_cast<int>(std::clamp<int64_t>(count_chunks(records.size()) / 32, 1, 128));
+  const auto n_teams = static_cast<int>(std::clamp<int64_t>(count_chunks(records.size()) / 32, 1, (policies::device_is_host ? 2 : 1) * exec.width()));
   Arena scratch(context.pool);
   const Span<uint32_t> counts = scratch.take<uint32_t>(int64_t{n_teams} * table_size);
   const Span<uint16_t> frequencies = arena.take<uint16_t>(table_size);

@@ -58,6 +58,7 @@ struct MarkTrails {
     const bool junk =
         max_q_over_pt >= 0 && (later_leg || math::fabs(trails.q_over_pt[trail]) > max_q_over_pt);
     if (junk != (pass == Pass::reject)) return;
+    expect(trails.of(trail), fates);
     for (auto k = static_cast<uint32_t>(trails.offsets[trail]) + team.rank(); k < trails.offsets[trail + 1];
          k += team.size()) {
       uint32_t& fate = fates[trails.clusters[k]];
@@ -79,30 +80,47 @@ struct FlagCoded {
   KOKKOS_FUNCTION void operator()(int64_t k) const { flags[k] = fates[trails.clusters[k]] == k ? 1 : 0; }
 };
 
-struct CodeTrails {
-  Layout layout;
+/// Brings each trail's clusters together, so that the predictor does not wait for memory at every step. Until
+/// then a record's steps hold the cluster's own time, pad and row.
+struct GatherTrails {
   Trails trails;
   ConstSpan<Cluster> clusters;
   ConstSpan<uint16_t> sector_rows;
   ConstSpan<uint32_t> slots;
   Span<Record> records;
 
+  KOKKOS_FUNCTION void operator()(int64_t k) const {
+    constexpr int ahead = 16;
+    const uint32_t soon = trails.clusters[math::min(k + ahead, trails.clusters.size() - 1)];
+    prefetch(&clusters[soon]);
+    prefetch(&sector_rows[soon]);
+    if (slots[k + 1] == slots[k]) return;
+    const Cluster c = clusters[trails.clusters[k]];
+    records[slots[k]] = {c.time, c.pad, sector_rows[trails.clusters[k]], c.q_max, c.q_tot, 0, c.sigma_pad, c.sigma_time, c.flags, 0, 0};
+  }
+};
+
+struct CodeTrails {
+  Layout layout;
+  Trails trails;
+  ConstSpan<uint32_t> slots;
+  Span<Record> records;
+
   KOKKOS_FUNCTION void operator()(int64_t trail) const {
+    const uint32_t first = slots[static_cast<int64_t>(trails.offsets[trail])];
+    const Span<Record> own = records.part(first, slots[static_cast<int64_t>(trails.offsets[trail + 1])] - first);
     TrackPredictor predictor;
-    int n = 0;
     int row_before = 0;
-    for (auto k = static_cast<int64_t>(trails.offsets[trail]);
-         k < static_cast<int64_t>(trails.offsets[trail + 1]); ++k) {
-      if (slots[k + 1] == slots[k]) continue;
-      const Cluster cluster = clusters[trails.clusters[k]];
-      const int row = sector_rows[trails.clusters[k]];
+    for (int64_t n = 0; n < own.size(); ++n) {
+      const Record r = own[n];
+      const Cluster cluster{r.time_step, r.pad_step, r.q_max, r.q_tot, r.sigma_pad, r.sigma_time, r.flags};
+      const int row = r.row_step;
       const uint8_t role = n == 0                ? uint8_t{kind::track_start}
                            : n <= early_clusters ? uint8_t{kind::track_early}
                                                  : uint8_t{kind::track};
-      records[slots[k]] = to_record(cluster, role, row - row_before, predictor.predict(layout, row));
+      own[n] = to_record(cluster, role, row - row_before, predictor.predict(layout, row));
       predictor.add(cluster);
       row_before = row;
-      ++n;
     }
   }
 };
@@ -183,8 +201,9 @@ ConstSpan<Record> make_records(const Context& context, const Layout& layout, con
   const ConstSpan<uint32_t> chosen = select(exec, "compression::select_loose", n, places, scratch);
 
   const Span<Record> records = arena.take<Record>(n_attached + chosen.size());
+  launch(exec, "compression::gather_trails", trails.clusters.size(), GatherTrails{trails, packed.clusters, packed.sector_rows, slots, records});
   launch<Kernel::walk_path>(exec, "compression::code_trails", trails.size(),
-                            CodeTrails{layout, trails, packed.clusters, packed.sector_rows, slots, records});
+                            CodeTrails{layout, trails, slots, records});
   launch(exec, "compression::code_loose", chosen.size(),
          CodeLoose{layout, places, chosen, packed.clusters, packed.sector_rows,
                    records.part(n_attached, chosen.size())});

@@ -51,6 +51,12 @@ struct Calibration {
 
 inline constexpr size_t max_grid_values = 100'000'000, max_knots = 65, max_layers = 100;
 
+/// The detector with the calibrated drift velocity.
+inline Detector calibrated(Detector detector, const Calibration& calibration) {
+  if (calibration.drift) detector.cm_per_time_bin = calibration.drift->cm_per_time_bin;
+  return detector;
+}
+
 /// Throws an Error that names the part and the place at fault.
 void validate(const Calibration& calibration, const Detector& detector);
 

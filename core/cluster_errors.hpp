@@ -20,6 +20,11 @@ struct Variances {
   float pad, time;
 };
 
+/// For a position in 1/64 pad.
+KOKKOS_INLINE_FUNCTION int nearest_pad(int position, int n_pads) {
+  return math::min((position + position_scale / 2) / position_scale, n_pads - 1);
+}
+
 /// 1 on the centre of the last pad, falling to 0 three quarters of a pad further in.
 KOKKOS_INLINE_FUNCTION float nearness_to_edge(float pad, int n_pads) {
   return math::clamp(1 - math::min(pad, static_cast<float>(n_pads - 1) - pad) / 0.75F, 0.0F, 1.0F);

@@ -22,11 +22,6 @@ struct PadTable {
 /// Whether a cluster has lost charge to a dead pad, if it lies nearest a given one.
 enum class PadState : uint8_t { live, beside_dead, dead };
 
-/// For a position in 1/64 pad.
-KOKKOS_INLINE_FUNCTION int nearest_pad(int position, int n_pads) {
-  return math::min((position + position_scale / 2) / position_scale, n_pads - 1);
-}
-
 /// The inverse of the distortion map: for a track that truly passes a point, how far that is from where its
 /// cluster in a row seems to be.
 struct DistortionTable {

@@ -21,10 +21,7 @@ struct HitLanes {
   Floats y, error_y, error_z;
 };
 
-/// `hit(l)` gives the one for each lane.
-template <class HitOf>
-KOKKOS_FORCEINLINE_FUNCTION HitLanes unpack_hits(const HitOf& hit) {
-  const WordPairs words = pairs_of(hit);
+KOKKOS_FORCEINLINE_FUNCTION HitLanes unpack_hits(const WordPairs& words) {
   const Ints errors = convert<int32_t>(words.high >> 16);
   return {words.low, low_half(words.high), convert<float>(errors & 0xFF), convert<float>(errors >> 8)};
 }
@@ -83,15 +80,10 @@ struct Hits {
     return narrowed({cells[first + cell(from)], cells[first + cell(to) + 1]}, from, to);
   }
 
-  /// The same for lanes, in time bins, and not yet narrowed.
-  KOKKOS_FORCEINLINE_FUNCTION WordPairs in_bins(Ints sector, int row, Ints from, Ints to) const {
-    const Ints first = (sector * n_rows + row) * n_cells;
-    const auto start = [&](Ints bin, int next) {
-      const Ints offset = (bin - static_cast<int32_t>(first_time >> tick_bits)) >> (cell_shift - tick_bits);
-      const Ints index = first + math::clamp(offset, 0, n_cells - 1) + next;
-      return lanes_of<uint32_t>([&](int l) { return cells[lane(index, l)]; });
-    };
-    return {start(from, 0), start(math::max(from, to), 1)};
+  /// For lanes: the entry of `cells` that has a time bin.
+  KOKKOS_FORCEINLINE_FUNCTION Ints cell_of_bin(Ints sector, int row, Ints bin) const {
+    const Ints offset = (bin - static_cast<int32_t>(first_time >> tick_bits)) >> (cell_shift - tick_bits);
+    return (sector * n_rows + row) * n_cells + math::clamp(offset, 0, n_cells - 1);
   }
 
   KOKKOS_FUNCTION int sector_of(HitIndex h) const {

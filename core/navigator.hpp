@@ -145,10 +145,9 @@ struct Navigator {
             side(poses) * -geometry.cm_per_tick, slopes(poses.state, row)};
   }
 
-  /// `index(l)` gives the hit for each lane. Neighbouring ones cost a host one load for all.
+  /// `index(l)` says which hit a lane has.
   template <class Index>
-  KOKKOS_FORCEINLINE_FUNCTION Points look(const Lens& lens, const Index& index) const {
-    const HitLanes hit = unpack_hits([&](int l) { return hits.hit.data()[index(l)]; });
+  KOKKOS_FORCEINLINE_FUNCTION Points look(const Lens& lens, const HitLanes& hit, const Index& index) const {
     Points point{hit.y * hits.cm_per_y + lens.shift_y,
                  lens.z_at_origin + lens.z_per_tick * convert<float>(convert<int32_t>(hit.time - lens.origin)),
                  math::square(hit.error_y * hits.cm_per_error) + lens.slopes.var_y,
@@ -164,7 +163,7 @@ struct Navigator {
   /// Hits as measurements of the tracks, which have been moved to their row. It means nothing for `no_hit`.
   KOKKOS_FORCEINLINE_FUNCTION Points measure(const Lens& lens, Words hit) const {
     const Words safe = pick(hit != no_hit, hit, 0U);
-    return look(lens, [&](int l) { return lane(safe, l); });
+    return look(lens, unpack_hits(pairs_of([&](int l) { return hits.hit[lane(safe, l)]; })), [&](int l) { return lane(safe, l); });
   }
   KOKKOS_FORCEINLINE_FUNCTION Points measure(const Poses& poses, int row, Words hit) const {
     return measure(lens(poses, row), hit);

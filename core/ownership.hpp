@@ -24,6 +24,7 @@ struct WeighHits {
     const Track& track = tracks[team.item()];
     const atomic::Wide weight =
         atomic::Wide{math::bits_of(math::max(track.score, 0.0F))} << 32 | ~static_cast<uint32_t>(team.item());
+    expect(track.path.hits, weights);
     for (int k = team.rank(); k < track.path.hits.size(); k += team.size()) {
       if (track.path.hits[k] != no_hit) atomic::raise(weights[track.path.hits[k]], weight);
     }

@@ -33,8 +33,8 @@ KOKKOS_FORCEINLINE_FUNCTION HitIndex cheapest(const Navigator& navigator, const 
   Floats least = none;
   Ints best = INT32_MAX;
   for (int64_t first = range.begin; first < range.end; first += lane_count) {
-    const Points point = navigator.look(lens, [&](int k) { return first + k; });
-    const Ints index = lanes_of<int32_t>([](int k) { return k; }) + static_cast<int32_t>(first);
+    const Points point = navigator.look(lens, unpack_hits(load_pairs(navigator.hits.hit.data() + first)), [&](int k) { return first + k; });
+    const Ints index = counting_from(static_cast<int32_t>(first));
     const Mask near = index < static_cast<int32_t>(range.end) &&
                       math::fabs(point.y - expected.y) <= lane(windows.reach_y, l) &&
                       math::fabs(point.z - expected.z) <= lane(windows.reach_z, l);
@@ -51,9 +51,10 @@ KOKKOS_FORCEINLINE_FUNCTION HitIndex cheapest(const Navigator& navigator, const 
 
 }  // namespace detail
 
-/// The likeliest hit near each expected position, if there is one within `max_chi2`.
-KOKKOS_FORCEINLINE_FUNCTION Matches search(const Navigator& navigator, const Poses& poses, int row,
-                                           const Points& expected, float max_chi2, Mask wanted) {
+/// The likeliest hit near each expected position, if there is one within `max_chi2`. The rows that follow in
+/// the direction of `step` are made ready.
+KOKKOS_FORCEINLINE_FUNCTION Matches search(const Navigator& navigator, const Poses& poses, int row, int step,
+ const Points& expected, float max_chi2, Mask wanted) {
   const Hits& hits = navigator.hits;
   const Navigator::Lens lens = navigator.lens(poses, row);
   const float poor = math::square(64 * hits.cm_per_error);  // The variance of a poor cluster.
@@ -67,12 +68,22 @@ KOKKOS_FORCEINLINE_FUNCTION Matches search(const Navigator& navigator, const Pos
   };
   const Ints from = bin_at(drift - window.reach_z);
   const Ints to = bin_at(drift + window.reach_z);
-  const WordPairs ranges = hits.in_bins(poses.sector, row, from, to);
-  for (int l = 0; l < lane_count; ++l) prefetch(hits.hit.data() + lane(ranges.low, l));
+  const Ints first_cell = hits.cell_of_bin(poses.sector, row, from);
+  const Ints last_cell = hits.cell_of_bin(poses.sector, row, math::max(from, to));
+  if (lane_count > 1 && row + 2 * step >= 0 && row + 2 * step < hits.n_rows) {
+    // The next windows lie at nearly the same time. Each takes two loads, of which the second needs the first.
+    for (int l = 0; l < lane_count; ++l) {
+      prefetch(&hits.cells[lane(first_cell, l) + 2 * step * hits.n_cells]);
+      const HitIndex next = hits.cells[lane(first_cell, l) + step * hits.n_cells];
+      prefetch(hits.hit.data() + next);
+      prefetch(hits.hit.data() + next + lane_count);
+      prefetch(hits.occupancy.data() + next);
+    }
+  }
 
   Matches match{false, no_hit, 0.0F, {}};
   each_lane(wanted, [&](int l) {
-    const Range range = hits.narrowed({lane(ranges.low, l), lane(ranges.high, l)}, Ticks{lane(from, l)} * position_scale,
+    const Range range = hits.narrowed({hits.cells[lane(first_cell, l)], hits.cells[lane(last_cell, l) + 1]}, Ticks{lane(from, l)} * position_scale,
                                       (Ticks{lane(to, l)} + 1) * position_scale);
     set_lane(match.hit, l, detail::cheapest(navigator, lens, window, l, range, max_chi2));
   });
@@ -117,7 +128,7 @@ KOKKOS_FORCEINLINE_FUNCTION void run(const Navigator& navigator, Runners& runner
     }
     const Mask moved = navigator.move(poses, runners.material, row, running, true);
     const Points expected = position(poses.state);
-    const Matches match = search(navigator, poses, row, expected, search_chi2, moved);
+    const Matches match = search(navigator, poses, row, step, expected, search_chi2, moved);
     const Floats miss = navigator.miss_score(poses, expected, row);
     const Mask taken = match.found && match.score > miss;
     navigator.filter(poses.state, match.point, taken);

@@ -1,5 +1,5 @@
 // dE/dx: the mean of the lower part of a track's charges per cm, which cuts off the Landau tail.
-#include "core/cluster_rows.hpp"
+#include "core/cluster_errors.hpp"
 #include "merger/steps.hpp"
 
 namespace driftline::merger {

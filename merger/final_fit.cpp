@@ -15,6 +15,7 @@ struct DropCopies {
   KOKKOS_FUNCTION void operator()(const Team& team) const {
     Track& track = tracks[team.item()];
     const Span<HitIndex> hits = track.path.hits;
+    expect(hits, ownership.weights);
     int owned = 0;
     for (int k = team.rank(); k < hits.size(); k += team.size())
       owned += hits[k] != no_hit && ownership.owner(hits[k]) == static_cast<uint32_t>(team.item()) ? 1 : 0;

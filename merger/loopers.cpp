@@ -10,7 +10,7 @@ namespace {
 /// Legs further apart in z than this, in cm, are not compared.
 constexpr float max_reach = 100;
 
-/// One end of a leg, as a point on a circle in the global frame.
+/// One end of a leg, as a point on a circle in the frame of the first sector.
 struct Turn {
   float centre_x, centre_y, radius;
   float to_x, to_y;  ///< From the centre to the end.
@@ -23,8 +23,7 @@ struct Turn {
 KOKKOS_FUNCTION Turn turn_at(const Geometry& geometry, float bend, const Pose& pose, float outwards) {
   const TrackState& state = pose.state;
   const float radius = 1 / (bend * state.q_over_pt);
-  const float cos = math::cos(geometry.alpha(pose.sector));
-  const float sin = math::sin(geometry.alpha(pose.sector));
+  const auto [cos, sin] = geometry.rotations[geometry.turn(pose.sector) + geometry.sectors_per_side];
   const float to_x = radius * state.sin_phi;
   const float to_y = -radius * state.cos_phi();
   return {(state.x - to_x) * cos - (state.y - to_y) * sin,
@@ -96,9 +95,9 @@ struct FindLegsBefore {
     bool found = false;
     for (int sector = first_sector; sector < first_sector + geometry.sectors_per_side && !found; ++sector) {
       // The circle must reach the sector.
-      const float alpha = geometry.alpha(sector);
-      const float x = turn.centre_x * math::cos(alpha) + turn.centre_y * math::sin(alpha);
-      const float y = turn.centre_y * math::cos(alpha) - turn.centre_x * math::sin(alpha);
+      const Rotation by = geometry.rotations[geometry.turn(sector) + geometry.sectors_per_side];
+      const float x = turn.centre_x * by.cos + turn.centre_y * by.sin;
+      const float y = turn.centre_y * by.cos - turn.centre_x * by.sin;
       if (x + turn.radius < 0.9F * geometry.rows[0].x ||
           math::fabs(y) - x * geometry.tan_half_sector > 1.2F * turn.radius)
         continue;

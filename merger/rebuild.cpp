@@ -96,7 +96,7 @@ struct ChooseInwards {
       const Mask moved =
           navigator.move_within(poses, material, row, navigator.enter(poses, outward.sector, outward.sector >= 0));
       const Points between = combine(position(poses.state), outward.point);
-      const Matches match = search(navigator, poses, row, between, outlier_chi2, moved);
+      const Matches match = search(navigator, poses, row, -1, between, outlier_chi2, moved);
       paths.set(paths.cover(row), row, match.hit);
       score += pick(match.found, match.score, pick(moved, navigator.miss_score(poses, between, row), 0.0F));
       chi2 += navigator.filter(poses.state, match.point, match.found);

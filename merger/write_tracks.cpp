@@ -31,6 +31,7 @@ struct WriteTrails {
       later_leg[team.item()] = track.later_leg;
     }
     const Span<uint32_t> own = clusters.slice(offsets, team.item());
+    expect(track.path.hits, hits.cluster);
     uint32_t next = 0;
     for (int base = 0; base < track.path.hits.size(); base += team.size()) {
       const int k = base + team.rank();

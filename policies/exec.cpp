@@ -8,6 +8,12 @@ namespace driftline {
 
 Exec::Exec() : tuning(policies::architecture), mailbox_("driftline::mailbox", mailbox_words) {}
 
+int Exec::width() const {
+  constexpr int threads_per_multiprocessor = 2048;
+  const int threads = space_.concurrency();  // NOLINT(readability-static-accessed-through-instance)
+  return policies::device_is_host ? threads : threads / threads_per_multiprocessor + 1;
+}
+
 Exec Exec::for_copies() {
   Exec exec;
 #if defined(KOKKOS_ENABLE_CUDA)

@@ -17,6 +17,9 @@ class Exec {
 
   const policies::Space& space() const { return space_; }
 
+  /// How many teams can usefully run at once.
+  int width() const;
+
   void fence() const {
     ++waits;
     space_.fence();

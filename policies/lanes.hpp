@@ -5,9 +5,10 @@
 //
 //   lane(a, l)          the value in one lane; `set_lane` changes it
 //   lanes_of<T>(f)      f(l) in each lane l
+//   load_lanes<T>(p)    successive values from memory; `store_lanes` puts them back
 //   convert<T>(a)       each value cast to T
 //   same_bits<T>(a)     each value's bits as a T
-//   least_lane(a)       the least of the values
+//   least_lane(a)       the least of the values; `sum_lanes` gives their sum
 //   lane_bits(mask)     a bit for each lane
 #pragma once
 
@@ -37,6 +38,26 @@ template <class Pair, class Value>
 KOKKOS_FORCEINLINE_FUNCTION Pair split_words(const Value& value) {
   const uint64_t both = value(0);
   return {static_cast<uint32_t>(both), static_cast<uint32_t>(both >> 32)};
+}
+template <class T, class Stored>
+KOKKOS_FORCEINLINE_FUNCTION T load_lanes(const Stored* from) {
+  return static_cast<T>(*from);
+}
+template <class T>
+KOKKOS_FORCEINLINE_FUNCTION void store_lanes(T* to, T value) {
+  *to = value;
+}
+template <class Pair, class Record>
+KOKKOS_FORCEINLINE_FUNCTION Pair load_split(const Record* from) {
+  const Record record = *from;
+  uint32_t words[2];
+  __builtin_memcpy(words, &record, sizeof words);
+  return {words[0], words[1]};
+}
+KOKKOS_FORCEINLINE_FUNCTION int32_t small_quotient(uint32_t a, uint32_t b) { return static_cast<int32_t>(a / b); }
+template <class T>
+KOKKOS_FORCEINLINE_FUNCTION T sum_lanes(T a) {
+  return a;
 }
 template <class T>
 KOKKOS_FORCEINLINE_FUNCTION T least_lane(T a) {
@@ -119,6 +140,18 @@ KOKKOS_FORCEINLINE_FUNCTION WordPairs pairs_of(const Load& record) {
   });
 }
 
+/// Of successive records.
+template <class Record>
+KOKKOS_FORCEINLINE_FUNCTION WordPairs load_pairs(const Record* from) {
+  static_assert(sizeof(Record) == 8);
+  return load_split<WordPairs>(from);
+}
+
+/// `first`, `first` + 1, and so on.
+KOKKOS_FORCEINLINE_FUNCTION Ints counting_from(int32_t first) {
+  return lanes_of<int32_t>([](int l) { return l; }) + first;
+}
+
 /// The signed 16-bit numbers in a word.
 KOKKOS_FORCEINLINE_FUNCTION Floats low_half(Words word) { return convert<float>(convert<int32_t>(word << 16) >> 16); }
 KOKKOS_FORCEINLINE_FUNCTION Floats high_half(Words word) { return convert<float>(convert<int32_t>(word) >> 16); }
@@ -135,6 +168,7 @@ namespace math {
 /// The natural logarithm of a positive number to within 0.03, read off its bit pattern.
 template <class Real>
 KOKKOS_FORCEINLINE_FUNCTION Real rough_log(Real value) {
+  static_assert(!std::is_integral_v<Real>);
   return convert<float>(same_bits<int32_t>(value)) * 8.262958e-8F - 88.0F;
 }
 

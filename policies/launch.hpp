@@ -4,6 +4,7 @@
 #include <cstdint>
 
 #include "policies/exec.hpp"
+#include "policies/lanes.hpp"
 
 namespace driftline {
 
@@ -89,6 +90,15 @@ class Team {
 #else
       return Kokkos::atomic_fetch_add(&value, step);
 #endif
+    }
+  }
+
+  /// The same for successive values.
+  KOKKOS_FORCEINLINE_FUNCTION static void add_lanes(uint32_t* values, Words steps) {
+    if constexpr (policies::solitary_teams) {
+      store_lanes(values, load_lanes<uint32_t>(values) + steps);
+    } else {
+      fetch_add(*values, lane(steps, 0));
     }
   }
 

@@ -6,6 +6,12 @@
 #include <cstdint>
 #include <cstring>
 
+// Kokkos 3.4 leaves it to GCC whether to inline, and a call passes lanes through memory.
+#if KOKKOS_VERSION < 40000 && !defined(KOKKOS_ENABLE_CUDA) && !defined(KOKKOS_ENABLE_HIP) && !defined(DRIFTLINE_CHECK_INDICES)
+#undef KOKKOS_FORCEINLINE_FUNCTION
+#define KOKKOS_FORCEINLINE_FUNCTION inline __attribute__((always_inline))
+#endif
+
 namespace driftline::math {
 
 using std::asin;
@@ -77,6 +83,14 @@ KOKKOS_FORCEINLINE_FUNCTION int lowest_bit(uint32_t bits) {
   return __ffs(bits) - 1;
 #else
   return __builtin_ctz(bits);
+#endif
+}
+
+KOKKOS_FORCEINLINE_FUNCTION int lowest_bit(uint64_t bits) {
+#if defined(__CUDA_ARCH__)
+  return __ffsll(bits) - 1;
+#else
+  return __builtin_ctzll(bits);
 #endif
 }
 

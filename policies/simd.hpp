@@ -152,6 +152,50 @@ KOKKOS_FORCEINLINE_FUNCTION Pair split_words(const Value& value) {
           policies::every_second<1>(a, b, policies::LaneNumbers{})};
 }
 
+template <class T, class Stored>
+KOKKOS_FORCEINLINE_FUNCTION Lanes<T> load_lanes(const Stored* from) {
+#if defined(__AVX2__)
+  // GCC would widen each half on its own.
+  const auto* packed = reinterpret_cast<const __m128i*>(from);
+  using Values = typename Lanes<T>::Values;
+  if constexpr (sizeof(Stored) == 1) return Lanes<T>(reinterpret_cast<Values>(_mm256_cvtepu8_epi32(_mm_loadl_epi64(packed))));
+  if constexpr (sizeof(Stored) == 2) return Lanes<T>(reinterpret_cast<Values>(_mm256_cvtepu16_epi32(_mm_loadu_si128(packed))));
+#endif
+  typename policies::Register<Stored>::Type stored;
+  __builtin_memcpy(&stored, from, sizeof stored);
+  return Lanes<T>(__builtin_convertvector(stored, typename Lanes<T>::Values));
+}
+
+template <class T>
+KOKKOS_FORCEINLINE_FUNCTION void store_lanes(T* to, Lanes<T> values) {
+  __builtin_memcpy(to, &values.v, sizeof values.v);
+}
+
+template <class Pair, class Record>
+KOKKOS_FORCEINLINE_FUNCTION Pair load_split(const Record* from) {
+  policies::WordRegister a;
+  policies::WordRegister b;
+  __builtin_memcpy(&a, from, sizeof a);
+  __builtin_memcpy(&b, from + lane_count / 2, sizeof b);
+  return {policies::every_second<0>(a, b, policies::LaneNumbers{}),
+          policies::every_second<1>(a, b, policies::LaneNumbers{})};
+}
+
+/// Exact if the quotient is below 2^20 and the divisor is positive. Hosts divide only floats in lanes.
+KOKKOS_FORCEINLINE_FUNCTION Lanes<int32_t> small_quotient(Lanes<int32_t> a, Lanes<int32_t> b) {
+  const Lanes<int32_t> near = convert<int32_t>(convert<float>(a) / convert<float>(b) + 0.5F);
+  return pick(near * b > a, near - 1, near);
+}
+
+template <int Distance = lane_count / 2, class T>
+KOKKOS_FORCEINLINE_FUNCTION T sum_lanes(Lanes<T> a) {
+  if constexpr (Distance == 0) {
+    return lane(a, 0);
+  } else {
+    return sum_lanes<Distance / 2>(a + policies::swapped<Distance>(a, policies::LaneNumbers{}));
+  }
+}
+
 template <int Distance = lane_count / 2, class T>
 KOKKOS_FORCEINLINE_FUNCTION T least_lane(Lanes<T> a) {
   if constexpr (Distance == 0) {

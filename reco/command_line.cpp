@@ -223,6 +223,10 @@ int run_command_line(std::vector<std::string> arguments, std::ostream& out, std:
 
   qa.add_flag("--json", json, "Print JSON: fractions, cm and radians");
 
+  CLI::App& calibrate = *app.add_subcommand("calibrate", "Fit settings to the input itself")->footer("")->require_subcommand(1);
+  add_job_options(*calibrate.add_subcommand("errors", "Fit the cluster errors to the tracks' residuals, and print the settings")
+                       ->callback([&] { calibrate_errors_command(job, console); }), job);
+
   add_input_options(*add_command("info", "Say what an input holds", [&] { info_command(job, console); }),
                     job);
   add_settings_options(*add_command("settings", "Print every setting, with its unit and help, as TOML",

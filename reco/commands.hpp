@@ -29,6 +29,7 @@ void bench_command(const JobOptions& options, const Wanted& wanted, int repeat, 
 /// `to` is "h5", "o2-dump" or a page format.
 void convert_command(const JobOptions& options, const std::string& output, const std::string& to,
                      const Console& console);
+void calibrate_errors_command(const JobOptions& options, const Console& console);
 void info_command(const JobOptions& options, const Console& console);
 void qa_command(const std::string& truth_path, const std::string& result_path, bool json, std::ostream& out);
 void simulate_command(const validation::Simulation& simulation, const std::string& detector_name,

@@ -186,8 +186,7 @@ struct Graph::State {
   Context context;
 
   State(Detector described, const Settings& settings, const Calibration& calibration)
-      : detector(std::move(described)), context{Exec(), pool, detector, {}, settings, {}} {
-    if (calibration.drift) detector.cm_per_time_bin = calibration.drift->cm_per_time_bin;
+      : detector(calibrated(std::move(described), calibration)), context{Exec(), pool, detector, {}, settings, {}} {
     context.geometry = make_geometry(context.exec, detector, constants);
     context.conditions = make_conditions(context.exec, detector, calibration, constants);
   }
@@ -197,6 +196,8 @@ Graph::Graph(const Detector& detector, const Settings& settings, const Calibrati
     : state_(std::make_unique<State>(detector, settings, calibration)) {}
 
 Graph::~Graph() = default;
+
+void Graph::change_settings(const Settings& settings) { state_->context.settings = settings; }
 
 std::vector<StageTime> Graph::run(const Frame& input, const Wanted& wanted, Frame& output,
                                   const Progress& progress) {

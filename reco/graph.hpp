@@ -34,6 +34,8 @@ class Graph {
   Graph(const Graph&) = delete;
   Graph& operator=(const Graph&) = delete;
 
+  void change_settings(const Settings& settings);
+
   /// Is told each stage's name as it starts, and the fraction of the stages that are done.
   using Progress = std::function<void(const char* stage, double done)>;
 

@@ -50,6 +50,8 @@ class Job {
   const PadMap& pad_map() const { return pad_map_; }
   const Graph& graph() const { return graph_; }
 
+  void change_settings(const Settings& settings) { graph_.change_settings(settings_ = settings); }
+
   /// A frame with the table to start from, and such of the other parts as it has.
   Frame read(const std::string& name, io::Parts parts) const;
 

@@ -67,26 +67,36 @@ struct LinkHits {
     const float weight_time = geometry.cm_per_tick / (kink_z * (1 + ratio));
     const Ticks miss_time = geometry.ticks(kink_z * (1 + ratio));
 
-    float least = 1;
-    const Range inners = candidates(here.sector, inner_row, hit.time, reach_time);
-    for (HitIndex in = inners.begin; in < inners.end; ++in) {
-      const Hit inner = hits.hit[in];
-      if (math::fabs(static_cast<float>(inner.y) - radial_y) > reach_y) continue;
-      const Ticks dt = Ticks{hit.time} - inner.time;
-      if (dt > reach_time || -dt > reach_time || claimed[in] != 0) continue;
-      const float expected_y = y + ratio * static_cast<float>(hit.y - inner.y);
-      const Ticks expected_time = hit.time + static_cast<Ticks>(ratio * static_cast<float>(dt));
-      const Range outers = candidates(here.sector, outer_row, expected_time, miss_time);
-      for (HitIndex out = outers.begin; out < outers.end; ++out) {
-        const Hit outer = hits.hit[out];
-        const float miss = math::square(weight_y * (static_cast<float>(outer.y) - expected_y)) +
-                           math::square(weight_time * static_cast<float>(outer.time - expected_time));
-        if (miss >= least || claimed[out] != 0) continue;
-        least = miss;
-        links.inward[index] = in;
-        links.outward[index] = out;
+    // The lanes hold successive candidates.
+    const auto each_run = [&](Range range, Ticks time, const auto& visit) {
+      for (auto first = static_cast<int32_t>(range.begin); first < static_cast<int32_t>(range.end); first += lane_count) {
+        const HitLanes run = unpack_hits(load_pairs(hits.hit.data() + first));
+        visit(first, counting_from(first) < static_cast<int32_t>(range.end), run.y,
+              convert<float>(convert<int32_t>(run.time - static_cast<uint32_t>(time))));
       }
-    }
+    };
+    const auto unclaimed = [&](int32_t first, Mask wanted) {
+      if (lane_count == 1 && !any(wanted)) return wanted;
+      return wanted && load_lanes<int32_t>(claimed.data() + first) == 0;
+    };
+
+    float least = 1;
+    each_run(candidates(here.sector, inner_row, hit.time, reach_time), hit.time, [&](int32_t ins, Mask valid, Floats inner_y, Floats inner_dt) {
+      const Mask near = valid && math::fabs(inner_y - radial_y) <= reach_y && math::fabs(inner_dt) <= static_cast<float>(reach_time);
+      each_lane(unclaimed(ins, near), [&](int in) {
+        const float expected_y = y + ratio * (y - lane(inner_y, in));
+        const Ticks expected_time = hit.time - static_cast<Ticks>(ratio * lane(inner_dt, in));
+        each_run(candidates(here.sector, outer_row, expected_time, miss_time), expected_time, [&](int32_t outs, Mask real, Floats outer_y, Floats outer_dt) {
+          const Floats miss = math::square(weight_y * (outer_y - expected_y)) + math::square(weight_time * outer_dt);
+          each_lane(unclaimed(outs, real && miss < least), [&](int out) {
+            if (lane(miss, out) >= least) return;
+            least = lane(miss, out);
+            links.inward[index] = ins + in;
+            links.outward[index] = outs + out;
+          });
+        });
+      });
+    });
   }
 };
 

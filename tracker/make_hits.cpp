@@ -152,7 +152,7 @@ struct MapOccupancy {
           static_cast<float>(hits.hit[last].time - hits.hit[first].time) * geometry.cm_per_tick;
       const float area =
           math::clamp(length, least_length, geometry.drift_length) * 2 * geometry.rows[row].half_width;
-      const float log_density = math::rough_log(2 * reach) - math::rough_log(area);
+      const float log_density = math::rough_log(2.0F * reach) - math::rough_log(area);
       occupancy[hit] = static_cast<uint8_t>(
           math::clamp((log_density - Hits::least_log_density) * Hits::occupancy_steps + 0.5F, 0.0F, 255.0F));
     }

@@ -14,6 +14,7 @@ struct CutToOwned {
 
   KOKKOS_FUNCTION void operator()(int64_t i) const {
     SectorTrack track = tracklets[i];
+    expect(track.path.hits, ownership.weights);
     struct Run {
       int first_row = 0, last_row = 0, owned = 0, lost = 0;
       KOKKOS_FUNCTION int merit() const { return owned - lost; }
