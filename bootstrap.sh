@@ -26,6 +26,7 @@ esac
 
 install_packages g++ cmake ninja-build ccache libhdf5-dev libcli11-dev libtomlplusplus-dev \
   nlohmann-json3-dev libfmt-dev libxxhash-dev doctest-dev
+[[ $action != test ]] || install_packages python3 valgrind
 if [[ -z ${Kokkos_ROOT:-} ]]; then
   build_kokkos openmp -DKokkos_ENABLE_OPENMP=ON
   build_kokkos_kernels openmp

@@ -234,8 +234,7 @@ struct DropBlocks {
 
 }  // namespace
 
-Pages upload_pages(const Context& context, const RawPages& pages, Arena& arena) {
-  const Exec& exec = context.exec;
+Pages upload_pages(const Exec& exec, const RawPages& pages, Arena& arena) {
   return {&pages, upload(exec, pages.bytes, arena), upload(exec, pages.entries, arena),
           upload(exec, pages.stream_entries, arena), upload(exec, pages.pad_map, arena)};
 }

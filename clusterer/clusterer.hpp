@@ -14,7 +14,7 @@ struct Pages {
   ConstSpan<PadAddress> pad_map;
 };
 
-Pages upload_pages(const Context& context, const RawPages& pages, Arena& arena);
+Pages upload_pages(const Exec& exec, const RawPages& pages, Arena& arena);
 
 /// One time bin of a stream or of a link. It has been checked, so reading it needs no tests.
 struct Block {

@@ -24,6 +24,7 @@ struct PadBins {
   Bins open;    ///< From a saturated bin on, for as long as the signal stays high.
   Bins before;  ///< The same for the bins before the tile's.
   Bins tail;
+  Bins erased;  ///< Its own tail, and those of its neighbours.
 };
 
 /// One team takes a row's tiles in order, since a tail runs on through several.
@@ -69,11 +70,11 @@ struct CutTails {
       team.barrier();  // All are done with the tile before.
       if (team.rank() == 0) tally[0] = tally[1] = 0;
       for (int pad = team.rank(); pad < n_pads; pad += team.size())
-        pads[pad] = {0, 0, 0, runs_on ? pads[pad].open << (tile_span - tile_bins) : 0, 0};
+        pads[pad] = {0, 0, 0, runs_on ? pads[pad].open << (tile_span - tile_bins) : 0, 0, 0};
       team.barrier();
       for (int i = team.rank(); i < digits.size(); i += team.size()) {
         const TileDigit digit = digits[i];
-        if (digit.adc() >= tail_end) Team::fetch_add(pads[digit.pad()].high, Bins{1} << digit.bin());
+        Team::fetch_add(pads[digit.pad()].high, static_cast<Bins>(digit.adc() >= tail_end) << digit.bin());
         if (digit.adc() >= saturated_adc) Team::fetch_add(pads[digit.pad()].saturated, Bins{1} << digit.bin());
       }
       team.barrier();
@@ -84,13 +85,14 @@ struct CutTails {
       }
       team.barrier();
       runs_on = tally[0] > 0;
-      const int reach = tally[1] > 0 ? tail_pads : 0;
+      for (int pad = team.rank(); pad < n_pads && tally[1] > 0; pad += team.size()) {
+        for (int near = math::max(pad - tail_pads, 0); near <= math::min(pad + tail_pads, n_pads - 1); ++near)
+          pads[pad].erased |= pads[near].tail;
+      }
+      team.barrier();
       for (int i = team.rank(); i < digits.size(); i += team.size()) {
         TileDigit& digit = digits[i];
-        Bins tail = 0;
-        for (int pad = math::max(digit.pad() - reach, 0); pad <= math::min(digit.pad() + reach, n_pads - 1); ++pad)
-          tail |= pads[pad].tail;
-        if ((tail >> digit.bin() & 1) != 0) {
+        if ((pads[digit.pad()].erased >> digit.bin() & 1) != 0) {
           digit.set_adc(0);
         } else if (digit.adc() >= saturated_adc) {
           digit.set_adc(sharpened(pads, n_pads, digit));

@@ -12,13 +12,32 @@ constexpr int rival_pads = 2, rival_bins = 3;
 
 static_assert(sharing_bins + rival_bins + 1 <= tile_halo);
 
+struct ThreePads {
+  Ints before, own, after;
+};
+
+/// The cells at `places` and to either side.
+KOKKOS_FORCEINLINE_FUNCTION ThreePads three_pads(const uint16_t* cells, Ints places) {
+  if constexpr (lane_count == 1) {
+    return {cells[lane(places, 0) - 1], cells[lane(places, 0)], cells[lane(places, 0) + 1]};
+  } else {
+    const WordPairs four = pairs_of([&](int l) {
+      uint64_t bytes = 0;
+      __builtin_memcpy(&bytes, cells + lane(places, l) - 1, sizeof bytes);
+      return bytes;
+    });
+    return {convert<int32_t>(four.low & 0xFFFFU), convert<int32_t>(four.low >> 16), convert<int32_t>(four.high & 0xFFFFU)};
+  }
+}
+
 /// Ties go to the later pad, then the later bin, so no two maxima touch.
-KOKKOS_FORCEINLINE_FUNCTION bool is_maximum(const uint16_t* cell, int stride) {
-  const int earlier =
-      math::max(math::max(cell[-stride - 1], cell[-1]), math::max(cell[stride - 1], cell[-stride]));
-  const int later =
-      math::max(math::max(cell[-stride + 1], cell[1]), math::max(cell[stride + 1], cell[stride]));
-  return *cell >= math::max(earlier, later + 1);
+KOKKOS_FORCEINLINE_FUNCTION Mask is_maximum(const uint16_t* cells, int stride, Ints places, int least) {
+  const ThreePads early = three_pads(cells - stride, places);
+  const ThreePads same = three_pads(cells, places);
+  const ThreePads late = three_pads(cells + stride, places);
+  const Ints earlier = math::max(math::max(early.before, same.before), math::max(late.before, early.own));
+  const Ints later = math::max(math::max(early.after, same.after), math::max(late.after, late.own));
+  return same.own >= math::max(math::max(earlier, later + 1), least);
 }
 
 /// Whether a higher maximum lies near, with no cell below `valley` on the way to it.
@@ -68,7 +87,7 @@ struct FindPeaks {
   RowGroup group{};
 
   static size_t scratch_bytes(int n_pads) {
-    return TileMap<uint16_t>::bytes(n_pads) + Team::bytes<uint32_t>(most_maxima(n_pads, tile_span) + 1) +
+    return TileMap<uint16_t>::bytes(n_pads) + Team::bytes<uint32_t>(most_maxima(n_pads, tile_span) + lane_count) +
            Team::bytes<int>(2);
   }
 
@@ -85,7 +104,7 @@ struct FindPeaks {
     }
 
     const TileMap<uint16_t> map(team, geometry.n_pads[row]);
-    auto* maxima = team.scratch<uint32_t>(most_maxima(geometry.n_pads[row], tile_span) + 1);
+    auto* maxima = team.scratch<uint32_t>(most_maxima(geometry.n_pads[row], tile_span) + lane_count);
     int* tally = team.scratch<int>(2);
     if (team.rank() == 0) tally[0] = tally[1] = 0;
     team.barrier();
@@ -95,14 +114,16 @@ struct FindPeaks {
     const uint8_t* noisy_pad =
         &noisy[(int64_t{tiles.slabs[slab].sector} * geometry.n_rows + row) * geometry.max_pads];
     Team::List<uint32_t> list(maxima, tally[0]);
-    for (int i = team.rank(); i < n_digits; i += team.size()) {
-      const TileDigit digit = digits[i];
-      const bool high = digit.adc() >= min_peak;
-      const bool quiet = noisy_pad[digit.pad()] == 0;
-      list.push_if(is_maximum(map.at(digit), map.stride()) & high & quiet, i);
+    for (int first = team.rank() * lane_count; first < n_digits; first += team.size() * lane_count) {
+      const Mask real = counting_from(first) < n_digits;
+      const Ints places = pick(real, TileDigit::places(&digits[first], map.stride()), 0);
+      list.push_where(real && is_maximum(map.at(0, 0), map.stride(), places, min_peak), first);
     }
     const int n_maxima = list.close(team);  // All have compared plain charges before any bit is set.
-    for (int k = team.rank(); k < n_maxima; k += team.size()) *map.at(digits[maxima[k]]) |= peak_bit;
+    for (int k = team.rank(); k < n_maxima; k += team.size()) {
+ const TileDigit digit = digits[maxima[k]];
+ if (noisy_pad[digit.pad()] == 0) *map.at(digit) |= peak_bit;
+}
     team.barrier();
 
     int n_owned = 0;
@@ -111,6 +132,7 @@ struct FindPeaks {
       if (digit.bin() < tile_halo - sharing_bins || digit.bin() >= tile_halo + tile_bins + sharing_bins)
         continue;
       const uint16_t* cell = map.at(digit);
+      if (*cell < peak_bit) continue;  // Its pad is noisy.
       const int valley = math::min(digit.adc() - valley_depth, (digit.adc() * valley_ratio + 1023) >> 10);
       if (block_charge(cell, map.stride()) <= min_charge || is_ripple(cell, map.stride(), valley)) continue;
       digit.mark_peak();

@@ -33,13 +33,15 @@ struct JudgePads {
         for (int64_t i = 0; i < next.size(); i += 16) prefetch(&next[i]);
       }
       team.barrier();
+      int highest = 0;
       for (int64_t i = team.rank(); i < digits.size(); i += team.size()) {
         const TileDigit digit = digits[i];
-        // Whoever else writes here writes the same.
-        if (digit.adc() >= saturated_adc) has_saturated[slab * geometry.n_rows + row] = 1;
-        if (digit.owned())
-          Team::fetch_add(pads[digit.pad()].in_tile, digit.adc() >= exemption ? loud + 1 : 1);
+        highest = math::max(highest, digit.adc());
+        const uint32_t step = 1 + loud * static_cast<uint32_t>(digit.adc() >= exemption);
+        Team::fetch_add(pads[digit.pad()].in_tile, step * static_cast<uint32_t>(digit.owned()));
       }
+      // Whoever else writes here writes the same.
+      if (highest >= saturated_adc) has_saturated[slab * geometry.n_rows + row] = 1;
       team.barrier();
       const bool follows = slab > 0 && tiles.slabs[slab - 1].block + 1 == tiles.slabs[slab].block;
       for (int pad = team.rank(); pad < n_pads; pad += team.size()) {

@@ -41,7 +41,10 @@ struct FillTiles {
     if (keeps) {
       RowDigit* end = digits;
       each_digit(team, [&](int row, TileDigit digit, uint32_t /*origin*/) { *end++ = {row, digit}; });
-      for (int64_t i = 0; i < size; ++i) ++next[digits[i].row];
+      for (int64_t i = 0; i < size; ++i) {
+ ++next[digits[i].row];
+ prefetch(&tiled[base + i]);
+}
     } else {
       each_digit(team, [&](int row, TileDigit /*digit*/, uint32_t /*origin*/) { Team::fetch_add(next[row], 1U); });
     }
@@ -74,7 +77,7 @@ void fill_tiles(const Context& context, const char* label, const EachDigit& each
   const int kept = policies::solitary_teams && K == Kernel::tile_pages ? 1 << 18 : 0;
   const FillTiles<EachDigit> fill{each_digit, sizes, n_rows, kept,
                                   filled(context.exec, arena, tiles.slabs.size() * n_rows + 1, uint64_t{0}),
-                                  arena.take<TileDigit>(n_digits),
+                                  arena.take<TileDigit>(n_digits + lane_count).part(0, n_digits),
                                   arena.take<uint32_t>(keep_origins ? n_digits : 0)};
   launch_teams<K>(context.exec, label, static_cast<int>(tiles.slabs.size()),
                   Team::bytes<uint32_t>(n_rows + 1) + Team::bytes<RowDigit>(kept), fill);

@@ -116,7 +116,7 @@ DigitTiles tile_pages(const Context& context, const Pages& pages, ConstSpan<Bloc
   const Span<uint32_t> keys = scratch.take<uint32_t>(blocks.size());
   launch(exec, "clusterer::key_blocks", blocks.size(), KeyBlocks{blocks, tiles, keys});
   const SlabBlocks slab_blocks{blocks, tiles.slabs,
-                               group_by_key(context, keys, n_slabs * groups_per_slab + 1, scratch)};
+                               group_by_key(context, keys, n_slabs * groups_per_slab, scratch)};
   const Span<uint64_t> sizes = scratch.take<uint64_t>(n_slabs + 1);
   launch_teams<Kernel::tile_pages>(exec, "clusterer::count_samples", static_cast<int>(n_slabs),
                                    Team::bytes<uint32_t>(1), CountSamples{slab_blocks, sizes});

@@ -45,6 +45,8 @@ function(driftline_kernel_sources target)
     set_target_properties(${target}_kernels PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
   endif()
   if(CUDA IN_LIST Kokkos_DEVICES)
+    # For nvcc this means quicker divisions, roots and sines. Unlike a host compiler, it keeps NaN.
+    target_compile_options(${target}_kernels PRIVATE --use_fast_math)
     # Kokkos redirects to nvcc only if the command starts with the compiler, not with ccache.
     set_property(TARGET ${target}_kernels PROPERTY CXX_COMPILER_LAUNCHER "")
   endif()

@@ -10,12 +10,16 @@ namespace driftline::compression {
 struct Options {
   bool round;   ///< Keep 4 significant bits of the charges and 3 of the widths.
   bool reject;  ///< Leave out the clusters that lie only on loopers' later legs and on soft tracks.
+  bool only_records = false;  ///< Stop short of coding them. The records of several parts can be strung together.
 };
 
 /// Clusters on `trails` are coded along them; there need not be any. `protecting` are further tracks, which
 /// only count for rejection. Throws an Error if the clusters lack a column. Waits.
 void compress(const Context& context, const Clusters& clusters, const Trails& trails,
               const Trails& protecting, const Options& options, Compressed& compressed);
+
+/// Codes the `records`, a share at a time that fits in the pool. Waits.
+void encode_records(const Context& context, Compressed& compressed);
 
 /// The clusters, in the standard order. Throws an Error if the data do not decode to valid ones. Waits.
 Clusters decompress(const Context& context, const Compressed& compressed, Arena& arena);

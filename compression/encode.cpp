@@ -26,19 +26,29 @@ KOKKOS_FORCEINLINE_FUNCTION Symbol symbol_of(int field, const Record& record, co
           rounded && m.is_charge ? 0 : value.raw_bits};
 }
 
+/// Whether a field has raw bits so often that a test for them would cost more than it saves.
+KOKKOS_FORCEINLINE_FUNCTION bool has_raw_bits(int field, bool rounded) {
+  return field == f_pad_step || field == f_time_step || (!rounded && (field == f_q_max || field == f_q_tot));
+}
+
 KOKKOS_FORCEINLINE_FUNCTION Record record_or_none(ConstSpan<Record> chunk, int64_t i) {
   return i >= 0 ? chunk[i] : Record{};
 }
 
 /// Each team counts into a table of its own, since all of them would wait for the common symbols.
 struct CountSymbols {
+  /// The first few of each context are the commonest of all, and a GPU counts those in scratch memory.
+  static constexpr int hot_symbols = policies::solitary_teams ? 0 : 5, hot_size = hot_symbols * coding::n_contexts;
+
   ConstSpan<Record> records;
   int n_teams;
   Span<uint32_t> counts;
 
   KOKKOS_FUNCTION void operator()(const Team& team) const {
     const Span<uint32_t> own = counts.part(int64_t{team.item()} * table_size, table_size);
+    auto* hot = team.scratch<uint32_t>(hot_size);
     for (int i = team.rank(); i < table_size; i += team.size()) own[i] = 0;
+    for (int i = team.rank(); i < hot_size; i += team.size()) hot[i] = 0;
     team.barrier();
     for (int64_t index = team.item(); index < count_chunks(records.size()); index += n_teams) {
       const ConstSpan<Record> chunk = chunk_of(records, index);
@@ -47,21 +57,32 @@ struct CountSymbols {
         const Record before = record_or_none(chunk, i - 1);
         const Record second = record_or_none(chunk, i - 2);
         DRIFTLINE_UNROLL
-        for (int field = 0; field < n_fields; ++field)
-          Team::fetch_add(own[symbol_of(field, record, before, second, false).entry], 1U);
+        for (int field = 0; field < n_fields; ++field) {
+          const int entry = symbol_of(field, record, before, second, false).entry;
+          if (entry % coding::alphabet < hot_symbols) {
+            Team::fetch_add(hot[entry / coding::alphabet * hot_symbols + entry % coding::alphabet], 1U);
+          } else {
+            Team::fetch_add(own[entry], 1U);
+          }
+        }
       }
+    }
+    team.barrier();
+    if constexpr (hot_symbols > 0) {
+      for (int i = team.rank(); i < hot_size; i += team.size()) own[i / hot_symbols * coding::alphabet + i % hot_symbols] = hot[i];
     }
   }
 };
 
 struct SumCounts {
   int n_teams;
-  Span<uint32_t> counts;
+  ConstSpan<uint32_t> counts;
+  Span<uint32_t> totals;
 
   KOKKOS_FUNCTION void operator()(int64_t entry) const {
     uint32_t sum = 0;
     for (int64_t team = 0; team < n_teams; ++team) sum += counts[team * table_size + entry];
-    counts[entry] = sum;
+    totals[entry] += sum;
   }
 };
 
@@ -128,12 +149,22 @@ struct EncodeChunks {
       const Record record = before;
       before = second;
       second = record_or_none(chunk, i - 2);
+      // All the tables are looked up first, so that the loads wait together and not in turn.
+      Interval interval[n_fields];
+      int raw_bits[n_fields];
+      DRIFTLINE_UNROLL
+      for (int field = 0; field < n_fields; ++field) {
+        const Symbol symbol = symbol_of(field, record, before, second, rounded);
+        interval[field] = intervals[symbol.entry];
+        raw_bits[field] = symbol.raw_bits;
+      }
       DRIFTLINE_UNROLL
       for (int field = n_fields - 1; field >= 0; --field) {
-        const Symbol symbol = symbol_of(field, record, before, second, rounded);
-        if (symbol.raw_bits > 16) encoder.put_bits(get(record, field) >> 16, symbol.raw_bits - 16);
-        if (can_escape(field)) encoder.put_bits(get(record, field), math::min(symbol.raw_bits, 16));
-        encoder.put(intervals[symbol.entry]);
+        if (can_escape(field) && (has_raw_bits(field, rounded) || raw_bits[field] > 0)) {
+          if (raw_bits[field] > 16) encoder.put_bits(get(record, field) >> 16, raw_bits[field] - 16);
+          encoder.put_bits(get(record, field), math::min(raw_bits[field], 16));
+        }
+        encoder.put(interval[field]);
       }
     }
     sizes[index] = encoder.finish();
@@ -154,19 +185,39 @@ struct JoinChunks {
   }
 };
 
-ConstSpan<uint16_t> measure_frequencies(const Context& context, ConstSpan<Record> records, Arena& arena) {
+void count_symbols(const Context& context, ConstSpan<Record> records, Span<uint32_t> totals) {
   const Exec& exec = context.exec;
   // A table costs as much to clear and sum as a few dozen chunks do to count.
   const auto n_teams = static_cast<int>(std::clamp<int64_t>(count_chunks(records.size()) / 32, 1, (policies::device_is_host ? 2 : 1) * exec.width()));
   Arena scratch(context.pool);
   const Span<uint32_t> counts = scratch.take<uint32_t>(int64_t{n_teams} * table_size);
-  const Span<uint16_t> frequencies = arena.take<uint16_t>(table_size);
-  launch_teams<Kernel::count_symbols>(exec, "compression::count_symbols", n_teams, 0,
-                                      CountSymbols{records, n_teams, counts});
-  launch(exec, "compression::sum_counts", table_size, SumCounts{n_teams, counts});
-  launch<Kernel::code_chunks>(exec, "compression::scale_counts", coding::n_contexts,
-                              ScaleCounts{counts, frequencies});
-  return frequencies;
+  launch_teams<Kernel::count_symbols>(exec, "compression::count_symbols", n_teams, Team::bytes<uint32_t>(CountSymbols::hot_size), CountSymbols{records, n_teams, counts});
+  launch(exec, "compression::sum_counts", table_size, SumCounts{n_teams, counts, totals});
+}
+
+/// Adds the chunks of some records to those before. Waits.
+void append_chunks(const Context& context, ConstSpan<Record> records, ConstSpan<Interval> intervals, Compressed& compressed) {
+  const Exec& exec = context.exec;
+  const int64_t n_chunks = count_chunks(records.size());
+  // A chunk's size is known only once it is coded. Real data stay far below 96 bits a cluster; anything
+  // else is coded a second time, with room for the worst case.
+  for (const int64_t room : {int64_t{coding::chunk_clusters} * 6, most_chunk_words + 64}) {
+    Arena attempt(context.pool);
+    const Span<uint64_t> offsets = attempt.take<uint64_t>(n_chunks + 1);
+    const EncodeChunks chunks{records, intervals, compressed.rounded, room, attempt.take<uint16_t>(n_chunks * room), offsets,
+                              filled(exec, attempt, 1, 0U)};
+    launch<Kernel::code_chunks>(exec, "compression::encode_chunks", n_chunks, chunks);
+    if (fetch_last(exec, chunks.overflow) != 0) continue;
+    const Span<uint16_t> words = attempt.take<uint16_t>(count_total(exec, offsets));
+    launch_teams<Kernel::whole_row>(exec, "compression::join_chunks", static_cast<int>(n_chunks), 0,
+                                    JoinChunks{chunks.space, room, offsets, words});
+    const size_t words_before = compressed.words.size();
+    append_to_host(exec, words, compressed.words);
+    append_to_host(exec, offsets.part(1, n_chunks), compressed.chunk_offsets);
+    exec.fence();
+    std::for_each(compressed.chunk_offsets.end() - n_chunks, compressed.chunk_offsets.end(), [&](uint64_t& offset) { offset += words_before; });
+    return;
+  }
 }
 
 }  // namespace
@@ -178,36 +229,24 @@ ConstSpan<Interval> make_intervals(const Context& context, ConstSpan<uint16_t> f
   return intervals;
 }
 
-void encode(const Context& context, ConstSpan<Record> records, Compressed& compressed) {
+void encode(const Context& context, int n_shares, const Shares& shares, Compressed& compressed) {
   const Exec& exec = context.exec;
-  const int64_t n_chunks = count_chunks(records.size());
   Arena scratch(context.pool);
-  const ConstSpan<uint16_t> frequencies = measure_frequencies(context, records, scratch);
-  const ConstSpan<Interval> intervals = make_intervals(context, frequencies, scratch);
-  const Span<uint64_t> offsets = scratch.take<uint64_t>(n_chunks + 1);
-
-  // A chunk's size is known only once it is coded. Real data stay far below 96 bits a cluster; anything
-  // else is coded a second time, with room for the worst case.
-  for (const int64_t room : {int64_t{coding::chunk_clusters} * 6, most_chunk_words + 64}) {
-    Arena attempt(context.pool);
-    const EncodeChunks chunks{records,
-                              intervals,
-                              compressed.rounded,
-                              room,
-                              attempt.take<uint16_t>(n_chunks * room),
-                              offsets,
-                              filled(exec, attempt, 1, 0U)};
-    launch<Kernel::code_chunks>(exec, "compression::encode_chunks", n_chunks, chunks);
-    if (fetch_last(exec, chunks.overflow) != 0) continue;
-    const Span<uint16_t> words = scratch.take<uint16_t>(count_total(exec, offsets));
-    launch_teams<Kernel::whole_row>(exec, "compression::join_chunks", static_cast<int>(n_chunks), 0,
-                                    JoinChunks{chunks.space, room, offsets, words});
-    copy_to_host(exec, words, compressed.words);
-    break;
+  const Span<uint32_t> totals = filled(exec, scratch, table_size, 0U);
+  for (int share = 0; share < n_shares; ++share) {
+    Arena arena(context.pool);
+    count_symbols(context, shares(share, arena), totals);
   }
+  const Span<uint16_t> frequencies = scratch.take<uint16_t>(table_size);
+  launch<Kernel::code_chunks>(exec, "compression::scale_counts", coding::n_contexts, ScaleCounts{totals, frequencies});
+  const ConstSpan<Interval> intervals = make_intervals(context, frequencies, scratch);
   copy_to_host(exec, frequencies, compressed.frequencies);
-  copy_to_host(exec, offsets, compressed.chunk_offsets);
-  exec.fence();
+  compressed.words.clear();
+  compressed.chunk_offsets.assign(1, 0);
+  for (int share = 0; share < n_shares; ++share) {
+    Arena arena(context.pool);
+    append_chunks(context, shares(share, arena), intervals, compressed);
+  }
 }
 
 }  // namespace driftline::compression

@@ -220,7 +220,25 @@ void compress(const Context& context, const Clusters& clusters, const Trails& tr
   compressed.n_clusters = records.size();
   compressed.n_rejected = clusters.time.size() - records.size();
   compressed.rounded = options.round;
-  encode(context, records, compressed);
+  if (options.only_records) {
+    copy_to_host(context.exec, ConstSpan<uint8_t>(reinterpret_cast<const uint8_t*>(records.data()), records.size() * static_cast<int64_t>(sizeof(Record))), compressed.records);
+    context.exec.fence();
+  } else {
+    encode(context, 1, [&](int /*share*/, Arena& /*arena*/) { return records; }, compressed);
+  }
+}
+
+void encode_records(const Context& context, Compressed& compressed) {
+  // A record and its words take some 60 bytes at the very most.
+  const auto chunks = static_cast<int64_t>(context.pool.limit() / 128 / coding::chunk_clusters + 1);
+  const int64_t length = chunks * coding::chunk_clusters;
+  const auto upload_share = [&](int share, Arena& arena) {
+    const Span<Record> records = arena.take<Record>(std::min(length, compressed.n_clusters - share * length));
+    copy_bytes<policies::DeviceSpace, Kokkos::HostSpace>(context.exec, records.data(), compressed.records.data() + share * length * sizeof(Record), records.size() * sizeof(Record));
+    return ConstSpan<Record>(records);
+  };
+  encode(context, static_cast<int>((compressed.n_clusters - 1) / length + 1), upload_share, compressed);
+  compressed.records = {};
 }
 
 }  // namespace driftline::compression

@@ -45,8 +45,9 @@ class Encoder {
   // On a host the store is unconditional, which spares a branch that cannot be predicted.
   KOKKOS_FORCEINLINE_FUNCTION void make_room(bool needed) {
     if (policies::device_is_host || needed) space_[at_ - 1] = static_cast<uint16_t>(state_);
-    at_ -= needed ? 1 : 0;
-    state_ >>= needed ? 16 : 0;
+    const auto words = static_cast<uint32_t>(needed);
+    at_ -= words;
+    state_ >>= 16 * words;
   }
 
   Span<uint16_t> space_;

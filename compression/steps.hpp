@@ -1,6 +1,8 @@
 // The two halves of compression: clusters to records, and records to words. And back.
 #pragma once
 
+#include <functional>
+
 #include "compression/compression.hpp"
 #include "compression/predictor.hpp"
 #include "compression/rans.hpp"
@@ -12,8 +14,11 @@ ConstSpan<Record> make_records(const Context& context, const Layout& layout, con
                                const Trails& trails, const Trails& protecting, const Options& options,
                                Arena& arena);
 
+/// Gives one share of a frame's records. All but the last are whole chunks.
+using Shares = std::function<ConstSpan<Record>(int share, Arena& arena)>;
+
 /// Fills in the frequencies, chunks and words. Waits.
-void encode(const Context& context, ConstSpan<Record> records, Compressed& compressed);
+void encode(const Context& context, int n_shares, const Shares& shares, Compressed& compressed);
 
 /// Sets `damaged[0]` if a chunk does not decode.
 ConstSpan<Record> decode(const Context& context, const Compressed& compressed, Span<uint32_t> damaged,

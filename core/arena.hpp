@@ -2,6 +2,7 @@
 #pragma once
 
 #include <map>
+#include <utility>
 #include <vector>
 
 #include "core/span.hpp"
@@ -13,12 +14,19 @@ namespace driftline {
 /// given back while kernels still use it, because its next user is queued behind them.
 class Pool {
  public:
+  /// Throws OutOfRoom rather than hold more than the limit.
   char* take(size_t bytes);
   void give_back(const char* memory);
 
-  /// Frees everything if ever larger frames have left it holding over twice what it has needed.
-  /// Nothing may be on loan.
+  /// Frees everything if ever larger frames have left it holding over twice what it has needed, and
+  /// nothing is on loan.
   void trim();
+
+  void set_limit(size_t bytes) { limit_ = bytes; }
+  size_t limit() const { return limit_; }
+
+  /// The most that was on loan since the last call.
+  size_t recent_peak() { return std::exchange(recent_peak_, lent_); }
 
   size_t peak_bytes() const { return peak_reserved_; }
   int allocations() const { return allocations_; }
@@ -29,7 +37,10 @@ class Pool {
     std::map<size_t, size_t> loans;  ///< From offset to size.
   };
 
+  void grow(size_t bytes);
+
   std::vector<Block> blocks_;
+  size_t limit_ = SIZE_MAX, recent_peak_ = 0;
   size_t reserved_ = 0, peak_reserved_ = 0, lent_ = 0, peak_lent_ = 0;
   int allocations_ = 0;
 };
@@ -48,6 +59,12 @@ class Arena {
     if (n == 0) return {};
     loans_.push_back(pool_.take(n * sizeof(T)));
     return {reinterpret_cast<T*>(loans_.back()), n};
+  }
+
+  /// Takes over another's arrays.
+  void adopt(Arena& other) {
+    loans_.insert(loans_.end(), other.loans_.begin(), other.loans_.end());
+    other.loans_.clear();
   }
 
   void clear() {

@@ -24,6 +24,12 @@ class TileDigit {
   KOKKOS_FUNCTION void set_adc(uint32_t adc) { bits_ = (bits_ & ~0xFFFU) | adc; }
   KOKKOS_FUNCTION void mark_peak() { bits_ |= 1U << 31; }
 
+  /// bin x `stride` + pad for successive digits. A table of them may be read `lane_count` past its end.
+  KOKKOS_FORCEINLINE_FUNCTION static Ints places(const TileDigit* digits, int stride) {
+    const Ints bits = load_lanes<int32_t>(&digits->bits_);
+    return (bits >> 24 & 0x7F) * stride + (bits >> 12 & 0xFFF);
+  }
+
  private:
   uint32_t bits_;
 };

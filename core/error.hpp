@@ -16,6 +16,12 @@ class Error : public std::runtime_error {
       : std::runtime_error(fmt::format(format, std::forward<Args>(args)...)) {}
 };
 
+/// A frame needs more working memory than it may have. A smaller part of it might not.
+class OutOfRoom : public Error {
+ public:
+  using Error::Error;
+};
+
 /// Calls `work`, and puts `place` before the message of any Error that it throws.
 template <class Work>
 decltype(auto) within(const std::string& place, const Work& work) {

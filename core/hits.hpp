@@ -16,19 +16,15 @@ struct alignas(8) Hit {
   uint8_t error_y, error_z;  ///< In `Hits::cm_per_error`, for a track at right angles to the row.
 };
 
-struct HitLanes {
-  Words time;
-  Floats y, error_y, error_z;
+/// A window in a row, in the units of `Hit`. Both ranges include their ends, and times may wrap.
+struct Box {
+  int32_t y, y_span;
+  uint32_t time, time_span;
 };
-
-KOKKOS_FORCEINLINE_FUNCTION HitLanes unpack_hits(const WordPairs& words) {
-  const Ints errors = convert<int32_t>(words.high >> 16);
-  return {words.low, low_half(words.high), convert<float>(errors & 0xFF), convert<float>(errors >> 8)};
-}
 
 /// Hits sorted by sector, row and time. A row's grid has cells in time alone: a search window then holds
 /// only a few hits across the whole row, and one contiguous run of them is quicker to scan than the
-/// several runs that cells in y would give. `hit` and `off_row` may be read `lane_count` past their ends.
+/// several runs that cells in y would give. `hit` may be read `lane_count` past its end.
 struct Hits {
   ConstSpan<Hit> hit;
   ConstSpan<uint32_t> cluster;   ///< Each hit's row in the cluster table.
@@ -65,9 +61,11 @@ struct Hits {
     return {cells[first_cell(sector, row)], cells[first_cell(sector, row + 1)]};
   }
 
+  static constexpr int crowded = 64;
+
   /// An uneven frame can have crowded cells. This cuts a long range down to the times from `from` to `to`.
   KOKKOS_FORCEINLINE_FUNCTION Range narrowed(Range range, Ticks from, Ticks to) const {
-    if (range.end - range.begin > 64) {
+    if (range.end - range.begin > crowded) {
       range.begin = partition_point(range.begin, range.end, [&](HitIndex h) { return hit[h].time < from; });
       range.end = partition_point(range.begin, range.end, [&](HitIndex h) { return hit[h].time <= to; });
     }
@@ -78,6 +76,27 @@ struct Hits {
   KOKKOS_FORCEINLINE_FUNCTION Range in_window(int sector, int row, Ticks from, Ticks to) const {
     const int64_t first = first_cell(sector, row);
     return narrowed({cells[first + cell(from)], cells[first + cell(to) + 1]}, from, to);
+  }
+
+  /// A bit for each of the first 32 hits of a range that lies in the box. The lanes hold successive hits. This
+  /// scan is cheap and has no branches, and leaves only a hit or two for the costly tests.
+  KOKKOS_FORCEINLINE_FUNCTION uint32_t in_box(Range range, const Box& box) const {
+    const int n = math::min(static_cast<int>(range.end - range.begin), 32);
+    uint32_t bits = 0;
+    for (int k = 0; k < n; k += lane_count) {
+      const WordPairs run = load_pairs(hit.data() + range.begin + k);
+      const Words y = convert<uint32_t>((convert<int32_t>(run.high << 16) >> 16) - box.y);
+      bits |= lane_bits(y <= static_cast<uint32_t>(box.y_span) && run.low - box.time <= box.time_span) << k;
+    }
+    return lane_count == 1 || n == 32 ? bits : bits & ((1U << math::max(n, 0)) - 1);
+  }
+
+  /// Calls `visit(hit)` for all of them.
+  template <class Visit>
+  KOKKOS_FORCEINLINE_FUNCTION void each_in_box(Range range, const Box& box, const Visit& visit) const {
+    for (; range.begin < range.end; range.begin += 32) {
+      for (uint32_t bits = in_box(range, box); bits != 0; bits &= bits - 1) visit(range.begin + math::lowest_bit(bits));
+    }
   }
 
   /// For lanes: the entry of `cells` that has a time bin.

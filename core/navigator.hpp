@@ -133,7 +133,7 @@ struct Navigator {
     return {y, z, scale * y * y, scale * z * z};
   }
 
-  /// How a hit's numbers become a measurement of one track. Pad and time become a position here, and nowhere else.
+  /// How a hit's numbers become a measurement of a track. Pad and time become a position here, and nowhere else.
   struct Lens {
     Words origin;
     Floats shift_y, z_at_origin, z_per_tick;
@@ -145,25 +145,21 @@ struct Navigator {
             side(poses) * -geometry.cm_per_tick, slopes(poses.state, row)};
   }
 
-  /// `index(l)` says which hit a lane has.
-  template <class Index>
-  KOKKOS_FORCEINLINE_FUNCTION Points look(const Lens& lens, const HitLanes& hit, const Index& index) const {
-    Points point{hit.y * hits.cm_per_y + lens.shift_y,
-                 lens.z_at_origin + lens.z_per_tick * convert<float>(convert<int32_t>(hit.time - lens.origin)),
-                 math::square(hit.error_y * hits.cm_per_error) + lens.slopes.var_y,
-                 math::square(hit.error_z * hits.cm_per_error) + lens.slopes.var_z};
+  /// Hits as measurements of the tracks, which have been moved to their row. It means nothing for `no_hit`.
+  KOKKOS_FORCEINLINE_FUNCTION Points measure(const Lens& lens, Words index) const {
+    const Words safe = pick(index != no_hit, index, 0U);
+    const WordPairs hit = pairs_of([&](int l) { return hits.hit[lane(safe, l)]; });
+    const Ints errors = convert<int32_t>(hit.high >> 16);
+    Points point{low_half(hit.high) * hits.cm_per_y + lens.shift_y,
+                 lens.z_at_origin + lens.z_per_tick * convert<float>(convert<int32_t>(hit.low - lens.origin)),
+                 math::square(convert<float>(errors & 0xFF) * hits.cm_per_error) + lens.slopes.var_y,
+                 math::square(convert<float>(errors >> 8) * hits.cm_per_error) + lens.slopes.var_z};
     if (!hits.off_row.empty()) {
-      const Floats off_row = lanes_of<float>([&](int l) { return hits.off_row.data()[index(l)]; });
+      const Floats off_row = lanes_of<float>([&](int l) { return hits.off_row[lane(safe, l)]; });
       point.y -= lens.slopes.y * off_row;
       point.z -= lens.slopes.z * off_row;
     }
     return point;
-  }
-
-  /// Hits as measurements of the tracks, which have been moved to their row. It means nothing for `no_hit`.
-  KOKKOS_FORCEINLINE_FUNCTION Points measure(const Lens& lens, Words hit) const {
-    const Words safe = pick(hit != no_hit, hit, 0U);
-    return look(lens, unpack_hits(pairs_of([&](int l) { return hits.hit[lane(safe, l)]; })), [&](int l) { return lane(safe, l); });
   }
   KOKKOS_FORCEINLINE_FUNCTION Points measure(const Poses& poses, int row, Words hit) const {
     return measure(lens(poses, row), hit);

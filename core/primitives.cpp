@@ -18,14 +18,16 @@ struct ScanInPlace {
 struct CountKeys {
   ConstSpan<uint32_t> keys;
   Span<uint32_t> counts, ranks;
-  KOKKOS_FUNCTION void operator()(int64_t i) const { ranks[i] = atomic::fetch_add(counts[keys[i]], 1U); }
+  KOKKOS_FUNCTION void operator()(int64_t i) const {
+ if (keys[i] < counts.size() - 1) ranks[i] = atomic::fetch_add(counts[keys[i]], 1U);
+}
 };
 
 struct PlaceMembers {
   ConstSpan<uint32_t> keys, offsets, ranks;
   Span<uint32_t> members;
   KOKKOS_FUNCTION void operator()(int64_t i) const {
-    members[offsets[keys[i]] + ranks[i]] = static_cast<uint32_t>(i);
+    if (keys[i] < offsets.size() - 1) members[offsets[keys[i]] + ranks[i]] = static_cast<uint32_t>(i);
   }
 };
 

@@ -111,7 +111,7 @@ struct Groups {
   Span<uint32_t> members;
 };
 
-/// A counting sort of the indices of `keys`, all of which are below `n_groups`. The order within a group
+/// A counting sort of the indices of `keys`, without those whose key is `n_groups` or more. The order within a group
 /// is arbitrary, so a caller either sorts it or breaks its ties by index.
 Groups group_by_key(const Context& context, ConstSpan<uint32_t> keys, int64_t n_groups, Arena& arena);
 

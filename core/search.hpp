@@ -5,71 +5,27 @@
 
 namespace driftline {
 
-namespace detail {
-
-/// Twice the negative log-likelihood of a hit, but for a constant. `chi2` is set too.
-KOKKOS_FORCEINLINE_FUNCTION Floats cost_of(const Points& hit, const Points& expected, Floats& chi2) {
-  const Floats var_y = hit.var_y + expected.var_y;
-  const Floats var_z = hit.var_z + expected.var_z;
-  chi2 = (math::square(hit.y - expected.y) * var_z + math::square(hit.z - expected.z) * var_y) / (var_y * var_z);
-  return chi2 + math::rough_log(var_y * var_z);
-}
-
-struct Window {
-  Points centre;
-  Floats reach_y, reach_z;
-};
-
-/// The cheapest hit of a range, for the track in lane `l`. Here the lanes hold successive hits.
-KOKKOS_FORCEINLINE_FUNCTION HitIndex cheapest(const Navigator& navigator, const Navigator::Lens& lenses,
-                                              const Window& windows, int l, Range range, float max_chi2) {
-  const Slopes& slopes = lenses.slopes;
-  const Navigator::Lens lens{lane(lenses.origin, l), lane(lenses.shift_y, l), lane(lenses.z_at_origin, l),
-                             lane(lenses.z_per_tick, l),
-                             {lane(slopes.y, l), lane(slopes.z, l), lane(slopes.var_y, l), lane(slopes.var_z, l)}};
-  const Points expected{lane(windows.centre.y, l), lane(windows.centre.z, l), lane(windows.centre.var_y, l),
-                        lane(windows.centre.var_z, l)};
-  constexpr float none = 1e30F;
-  Floats least = none;
-  Ints best = INT32_MAX;
-  for (int64_t first = range.begin; first < range.end; first += lane_count) {
-    const Points point = navigator.look(lens, unpack_hits(load_pairs(navigator.hits.hit.data() + first)), [&](int k) { return first + k; });
-    const Ints index = counting_from(static_cast<int32_t>(first));
-    const Mask near = index < static_cast<int32_t>(range.end) &&
-                      math::fabs(point.y - expected.y) <= lane(windows.reach_y, l) &&
-                      math::fabs(point.z - expected.z) <= lane(windows.reach_z, l);
-    if (lane_count == 1 && !any(near)) continue;
-    Floats chi2;
-    const Floats cost = cost_of(point, expected, chi2);
-    const Mask better = near && chi2 < max_chi2 && cost < least;
-    least = pick(better, cost, least);
-    best = pick(better, index, best);
-  }
-  const int32_t index = least_lane(pick(least == least_lane(least), best, INT32_MAX));
-  return index == INT32_MAX ? no_hit : index;
-}
-
-}  // namespace detail
+/// No window reaches further than this along the drift, in cm, which bounds the work on a track that is lost.
+inline constexpr float longest_reach = 6;
 
 /// The likeliest hit near each expected position, if there is one within `max_chi2`. The rows that follow in
 /// the direction of `step` are made ready.
 KOKKOS_FORCEINLINE_FUNCTION Matches search(const Navigator& navigator, const Poses& poses, int row, int step,
- const Points& expected, float max_chi2, Mask wanted) {
+                                           const Points& expected, float max_chi2, Mask wanted) {
   const Hits& hits = navigator.hits;
   const Navigator::Lens lens = navigator.lens(poses, row);
   const float poor = math::square(64 * hits.cm_per_error);  // The variance of a poor cluster.
-  const detail::Window window{expected, math::sqrt(max_chi2 * (expected.var_y + lens.slopes.var_y + poor)),
-                              math::sqrt(max_chi2 * (expected.var_z + lens.slopes.var_z + poor))};
+  const Floats reach_y = math::sqrt(max_chi2 * (expected.var_y + lens.slopes.var_y + poor));
+  const Floats reach_z = math::min(math::sqrt(max_chi2 * (expected.var_z + lens.slopes.var_z + poor)), longest_reach);
+  const auto whole = [](Floats value) { return convert<int32_t>(math::clamp(value, -1e9F, 1e9F)); };
+  const Ints low_y = whole((expected.y - lens.shift_y - reach_y) * (1 / hits.cm_per_y));
+  const Ints span_y = math::max(whole(reach_y * (2 / hits.cm_per_y)), 0);
+  const Ints from = whole((navigator.side(poses) * (lens.z_at_origin - expected.z) - reach_z) * navigator.geometry.ticks_per_cm);
+  const Ints span = whole(reach_z * (2 * navigator.geometry.ticks_per_cm));
 
-  const Floats drift = navigator.side(poses) * (lens.z_at_origin - expected.z);
-  const auto bin_at = [&](Floats cm) {
-    const Ints ticks = convert<int32_t>(math::clamp(cm * navigator.geometry.ticks_per_cm, -1e9F, 1e9F));
-    return poses.origin_bin + ((ticks + convert<int32_t>(poses.origin & (position_scale - 1U))) >> tick_bits);
-  };
-  const Ints from = bin_at(drift - window.reach_z);
-  const Ints to = bin_at(drift + window.reach_z);
-  const Ints first_cell = hits.cell_of_bin(poses.sector, row, from);
-  const Ints last_cell = hits.cell_of_bin(poses.sector, row, math::max(from, to));
+  const Ints from_bin = from + convert<int32_t>(poses.origin & (position_scale - 1U));  // In ticks from `origin_bin`.
+  const Ints first_cell = hits.cell_of_bin(poses.sector, row, poses.origin_bin + (from_bin >> tick_bits));
+  const Ints last_cell = hits.cell_of_bin(poses.sector, row, poses.origin_bin + ((from_bin + span) >> tick_bits));
   if (lane_count > 1 && row + 2 * step >= 0 && row + 2 * step < hits.n_rows) {
     // The next windows lie at nearly the same time. Each takes two loads, of which the second needs the first.
     for (int l = 0; l < lane_count; ++l) {
@@ -80,18 +36,40 @@ KOKKOS_FORCEINLINE_FUNCTION Matches search(const Navigator& navigator, const Pos
       prefetch(hits.occupancy.data() + next);
     }
   }
-
-  Matches match{false, no_hit, 0.0F, {}};
-  each_lane(wanted, [&](int l) {
-    const Range range = hits.narrowed({hits.cells[lane(first_cell, l)], hits.cells[lane(last_cell, l) + 1]}, Ticks{lane(from, l)} * position_scale,
-                                      (Ticks{lane(to, l)} + 1) * position_scale);
-    set_lane(match.hit, l, detail::cheapest(navigator, lens, window, l, range, max_chi2));
+  Ints begin = lanes_of<int32_t>([&](int l) { return hits.cells[lane(first_cell, l)]; });
+  Ints end = pick(wanted, lanes_of<int32_t>([&](int l) { return hits.cells[lane(last_cell, l) + 1]; }), begin);
+  each_lane(end - begin > Hits::crowded, [&](int l) {
+    const Ticks time = Ticks{lane(poses.origin_bin, l)} * position_scale + lane(from_bin, l);
+    const Range range = hits.narrowed({static_cast<HitIndex>(lane(begin, l)), static_cast<HitIndex>(lane(end, l))}, time, time + lane(span, l));
+    set_lane(begin, l, static_cast<int32_t>(range.begin));
+    set_lane(end, l, static_cast<int32_t>(range.end));
   });
+
+  Matches match{false, no_hit, 0.0F, expected};
+  Floats least = 1e30F;  // Twice the negative log-likelihood, but for a constant.
+  const Words time = poses.origin + convert<uint32_t>(from);
+  for (; any(begin < end); begin += 32) {
+    uint32_t inside[lane_count];
+    for (int l = 0; l < lane_count; ++l) {
+      inside[l] = hits.in_box({static_cast<HitIndex>(lane(begin, l)), static_cast<HitIndex>(lane(end, l))},
+                              {lane(low_y, l), lane(span_y, l), lane(time, l), static_cast<uint32_t>(lane(span, l))});
+    }
+    for (Words bits = lanes_of<uint32_t>([&](int l) { return inside[l]; }); any(bits != 0U); bits &= bits - 1U) {
+      const Words hit = pick(bits != 0U, convert<uint32_t>(begin + math::lowest_bits(bits)), no_hit);
+      const Points point = navigator.measure(lens, hit);
+      const Floats var_y = point.var_y + expected.var_y;
+      const Floats var_z = point.var_z + expected.var_z;
+      const Floats chi2 = (math::square(point.y - expected.y) * var_z + math::square(point.z - expected.z) * var_y) / (var_y * var_z);
+      const Floats cost = chi2 + math::rough_log(var_y * var_z);
+      const Mask better = bits != 0U && chi2 < max_chi2 && cost < least;
+      least = pick(better, cost, least);
+      match.hit = pick(better, hit, match.hit);
+      match.point = {pick(better, point.y, match.point.y), pick(better, point.z, match.point.z),
+                     pick(better, point.var_y, match.point.var_y), pick(better, point.var_z, match.point.var_z)};
+    }
+  }
   match.found = match.hit != no_hit;
-  match.point = navigator.measure(lens, match.hit);
-  Floats chi2;
-  match.score = navigator.log_found - 0.5F * detail::cost_of(match.point, expected, chi2) - log_two_pi -
-                hits.log_densities(match.hit);
+  match.score = navigator.log_found - 0.5F * least - log_two_pi - hits.log_densities(match.hit);
   return match;
 }
 

@@ -28,10 +28,16 @@ Span<T> copy_to_device(const Exec& exec, const std::vector<T, Allocator>& from, 
 }
 
 template <class T, class Vector>
+void append_to_host(const Exec& exec, Span<T> from, Vector& to) {
+  const size_t before = to.size();
+  to.resize(before + from.size());
+  copy_bytes<Kokkos::HostSpace, policies::DeviceSpace>(exec, to.data() + before, from.data(), from.size() * sizeof(T));
+}
+
+template <class T, class Vector>
 void copy_to_host(const Exec& exec, Span<T> from, Vector& to) {
   to.clear();  // So that growing copies nothing.
-  to.resize(from.size());
-  copy_bytes<Kokkos::HostSpace, policies::DeviceSpace>(exec, to.data(), from.data(), to.size() * sizeof(T));
+  append_to_host(exec, from, to);
 }
 
 namespace detail {

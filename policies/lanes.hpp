@@ -172,7 +172,12 @@ KOKKOS_FORCEINLINE_FUNCTION Real rough_log(Real value) {
   return convert<float>(same_bits<int32_t>(value)) * 8.262958e-8F - 88.0F;
 }
 
-/// Its inverse, for arguments within +-80.
+/// The position of each lane's lowest set bit, which is the exponent of that bit as a float.
+KOKKOS_FORCEINLINE_FUNCTION Ints lowest_bits(Words bits) {
+  return ((same_bits<int32_t>(convert<float>(convert<int32_t>(bits & (0U - bits)))) >> 23) & 0xFF) - 127;
+}
+
+/// The inverse of `rough_log`, for arguments within +-80.
 template <class Real>
 KOKKOS_FORCEINLINE_FUNCTION Real rough_exp(Real value) {
   return same_bits<float>(convert<int32_t>((value + 88.0F) * (1 / 8.262958e-8F)));

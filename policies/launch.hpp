@@ -119,6 +119,16 @@ class Team {
       }
     }
 
+    /// Adds `first` + l for each lane l of the mask. The list then needs `lane_count` spare entries.
+    KOKKOS_FORCEINLINE_FUNCTION void push_where(Mask wanted, T first) {
+      uint32_t bits = lane_bits(wanted);
+      if constexpr (lane_count > 1) {
+        // There are seldom more than two, so those are stored without a branch.
+        for (int k = 0; k < 2; ++k, bits &= bits - 1) push_if(bits != 0, first + math::lowest_bit(bits | 1U << lane_count));
+      }
+      for (; bits != 0; bits &= bits - 1) push_if(true, first + math::lowest_bit(bits));
+    }
+
     /// A barrier, after which the length is known.
     KOKKOS_FUNCTION int close(const Team& team) const {
       team.barrier();

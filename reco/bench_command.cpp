@@ -14,8 +14,9 @@ double median(std::vector<double> values) {
 
 }  // namespace
 
-void bench_command(const JobOptions& options, const Wanted& wanted, int repeat, bool json,
+void bench_command(const JobOptions& options, const Wanted& wanted, const BenchOptions& bench,
                    const Console& console) {
+  const int repeat = bench.repeat;
   Job job(options, console.warnings);
   std::ostream& out = console.out;
   io::Parts parts;
@@ -30,11 +31,13 @@ void bench_command(const JobOptions& options, const Wanted& wanted, int repeat, 
   for (const std::string& name : job.source().frame_names()) {
     const Frame input = job.read(name, parts);
     std::vector<StageTime> warm_up;
-    job.process(name, input, wanted, result, warm_up);
+    const Frame* next = bench.stream ? &input : nullptr;
+    // A stream holds two frames, so its memory settles a run later.
+    for (int i = 0; i < (bench.stream ? 3 : 1); ++i) job.process(name, input, wanted, result, warm_up, {}, next);
     job.report_faults(name, result);
     for (int i = 0; i < repeat; ++i) {
       const auto start = std::chrono::steady_clock::now();
-      job.process(name, input, wanted, result, stage_times[i]);
+      job.process(name, input, wanted, result, stage_times[i], {}, i + 1 < repeat ? next : nullptr);
       totals[i] +=
           std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start).count();
     }
@@ -44,14 +47,14 @@ void bench_command(const JobOptions& options, const Wanted& wanted, int repeat, 
   }
 
   job.warn_of_assumed_field();
-  std::vector<StageTime> stages = stage_times.front();
+  std::vector<StageTime> stages = stage_times.back();
   for (size_t stage = 0; stage < stages.size(); ++stage) {
     std::vector<double> values(repeat);
     for (int i = 0; i < repeat; ++i) values[i] = stage_times[i][stage].ms;
     stages[stage].ms = median(values);
   }
 
-  if (!json) {
+  if (!bench.json) {
     out << fmt::format("{}: {} clusters, {} tracks; the median of {} on {}\n", options.input, n_clusters,
                        n_tracks, repeat, policies::describe_backend())
         << format_times(stages) << format_times({{"total", median(totals)}})
@@ -60,7 +63,9 @@ void bench_command(const JobOptions& options, const Wanted& wanted, int repeat, 
     return;
   }
   nlohmann::ordered_json report{{"backend", policies::describe_backend()},
-                                {"frames", job.source().frame_names().size()},
+{"architecture", policies::architecture_names[static_cast<size_t>(policies::built_for())]},
+{"lanes", policies::lanes_built_for()},
+{"frames", job.source().frame_names().size()},
                                 {"repeat", repeat},
                                 {"clusters", n_clusters},
                                 {"tracks", n_tracks},
@@ -68,7 +73,13 @@ void bench_command(const JobOptions& options, const Wanted& wanted, int repeat, 
                                 {"stages", nlohmann::ordered_json::object()},
                                 {"peak_bytes", job.graph().peak_bytes()}};
   if (wanted.compressed) report["compressed_bytes"] = n_words * sizeof(uint16_t);
-  for (const StageTime& stage : stages) report["stages"][stage.name] = stage.ms;
+  for (const StageTime& stage : stages) {
+    report["stages"][stage.name] = stage.ms;
+    nlohmann::ordered_json& counts = report["counts"][stage.name];
+    counts = {{"launches", stage.launches}, {"waits", stage.waits}, {"allocations", stage.allocations}, {"peak_bytes", stage.peak_bytes}};
+    if (options.count_steps) counts["kalman_steps"] = stage.kalman_steps;
+  }
+  report["regions"] = job.graph().regions();
   out << report.dump(2) << '\n';
 }
 

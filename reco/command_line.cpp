@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "io/dlz_file.hpp"
+#include "io/policies_file.hpp"
 #include "reco/commands.hpp"
 
 namespace driftline {
@@ -21,7 +22,15 @@ void add_settings_options(CLI::App& command, JobOptions& job) {
       ->allow_extra_args(false);
 }
 
+void add_policies_option(CLI::App& command, JobOptions& job) {
+  command.add_option("--policies", job.policies, "Launch parameters from 'reco tune'; no result depends on them")->type_name("FILE");
+}
+
 void add_machine_options(CLI::App& command, JobOptions& job) {
+  add_policies_option(command, job);
+  command.add_option("--max-memory", job.max_memory, "The most working memory, such as 8GB; a larger frame is taken in parts")
+      ->transform(CLI::AsSizeValue(true))
+      ->check([](const std::string& bytes) { return std::atof(bytes.c_str()) >= 16e6 ? "" : "it must be at least 16MB, with its unit"; });
   command.add_option("--threads", job.threads, "CPU threads (default: all)")->check(CLI::Range(1, 512));
   command.add_option("--device", job.device, "The GPU to use (default: the first)")
       ->check(CLI::Range(0, 255));
@@ -154,20 +163,31 @@ int run_command_line(std::vector<std::string> arguments, std::ostream& out, std:
                     run.add_option("--compressed", outputs.compressed, "Write the compressed clusters too")
                         ->type_name("OUT.dlz"));
 
-  int repeat = 5;
-  bool json = false;
+  BenchOptions timing;
   CLI::App& bench = *add_command("bench", "Time the reconstruction, from host memory to host memory", [&] {
     outputs.wanted.round = true;
-    bench_command(job, outputs.wanted, repeat, json, console);
+    bench_command(job, outputs.wanted, timing, console);
   });
   add_job_options(bench, job);
   add_until_option(bench, outputs.wanted);
   bench.add_flag("--compress", outputs.wanted.compressed,
                  "Include compression, with the precision of --round");
-  bench.add_option("--repeat", repeat, "Timed runs after the warm-up; their median is shown")
+  bench.add_option("--repeat", timing.repeat, "Timed runs after the warm-up; their median is shown")
       ->check(CLI::Range(1, 10000))
       ->capture_default_str();
-  bench.add_flag("--json", json, "Print JSON");
+  bench.add_flag("--stream", timing.stream, "Time a stream of frames, each of which is uploaded during the one before");
+  bench.add_flag("--count-steps", job.count_steps, "Count the Kalman steps for --json, which slows them");
+  bench.add_flag("--json", timing.json, "Print JSON");
+
+  CLI::App& tune = *add_command("tune", "Search the launch parameters on this machine, for --policies", [&] {
+    outputs.wanted.round = true;
+    tune_command(job, outputs.wanted, timing.repeat, output, console);
+  });
+  add_output(tune, output, "The file to write", "OUT.toml");
+  add_job_options(tune, job);
+  tune.add_flag("--compress", outputs.wanted.compressed, "Include compression");
+  tune.add_option("--repeat", timing.repeat, "Runs of the first frame for each choice; the quickest counts")->check(CLI::Range(1, 10000))->capture_default_str();
+  add_policies_option(*add_command("policies", "Print the launch parameters of this build, as TOML", [&] { out << io::to_toml(load_tuning(job)); }), job);
 
   const auto run_without_tracks = [&] {
     outputs.wanted.tracks = false;
@@ -216,6 +236,7 @@ int run_command_line(std::vector<std::string> arguments, std::ostream& out, std:
 
   std::string file;
   std::string result;
+  bool json = false;
   CLI::App& qa =
       *add_command("qa", "Compare a result with the truth", [&] { qa_command(file, result, json, out); });
   qa.add_option("truth", file, "A simulated event file")->required()->type_name("TRUTH");

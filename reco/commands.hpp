@@ -22,10 +22,16 @@ struct RunOptions {
   Wanted wanted;
 };
 
+struct BenchOptions {
+  int repeat = 5;
+  bool json = false;
+  bool stream = false;  ///< Each run uploads the input of the next.
+};
+
 /// Serves `run`, `compress` and `decompress`.
 void run_command(const JobOptions& options, const RunOptions& run, const Console& console);
-void bench_command(const JobOptions& options, const Wanted& wanted, int repeat, bool json,
-                   const Console& console);
+void bench_command(const JobOptions& options, const Wanted& wanted, const BenchOptions& bench, const Console& console);
+void tune_command(const JobOptions& options, const Wanted& wanted, int repeat, const std::string& output, const Console& console);
 /// `to` is "h5", "o2-dump" or a page format.
 void convert_command(const JobOptions& options, const std::string& output, const std::string& to,
                      const Console& console);

@@ -86,7 +86,7 @@ std::string write_pages(Job& job, const std::string& output, const std::string& 
 
 void convert_command(const JobOptions& options, const std::string& output, const std::string& to,
                      const Console& console) {
-  refuse_same_file(options.input, output);
+  refuse_to_replace_inputs(options, output);
   Job job(options, console.warnings);
   if (to != "h5" && job.detector().name != io::page_detector) {
     throw Error("--to {} is a format of {}, not of {}", to, io::page_detector, job.detector().name);

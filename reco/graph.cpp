@@ -1,5 +1,6 @@
 #include "reco/graph.hpp"
 
+#include <algorithm>
 #include <chrono>
 #include <deque>
 
@@ -39,12 +40,24 @@ enum : Tables {
 };
 }
 
+/// A frame's input on the device.
+struct Upload {
+  explicit Upload(Pool& pool) : arena(pool) {}
+
+  Arena arena;
+  const Frame* frame = nullptr;
+  clusterer::Pages pages{};
+  Digits digits{};
+};
+
 /// One frame on its way through the stages.
 struct Work {
   const Context& context;
   const Frame& input;
   const Wanted& wanted;
   Frame& output;
+  const Exec& copies;
+  Upload& ahead;  ///< Of this frame, if that was sent ahead; then of the next.
   clusterer::Pages pages{};
   ConstSpan<clusterer::Block> blocks{};
   Digits digits{};
@@ -68,6 +81,27 @@ Table& reuse(std::optional<Table>& table) {
   return table ? *table : table.emplace();
 }
 
+/// Takes over what was sent ahead, if that is this frame.
+bool arrived(Work& w, Arena& arena) {
+  if (w.ahead.frame != &w.input) return false;
+  w.pages = w.ahead.pages;
+  w.digits = w.ahead.digits;
+  arena.adopt(w.ahead.arena);
+  return true;
+}
+
+void send_ahead(const Exec& copies, const Frame* next, Upload& ahead) {
+  ahead.arena.clear();
+  ahead.frame = nullptr;
+  if (next == nullptr || (!next->pages && !next->digits)) return;
+  if (next->pages) {
+    ahead.pages = clusterer::upload_pages(copies, *next->pages, ahead.arena);
+  } else {
+    ahead.digits = upload(copies, *next->digits, ahead.arena);
+  }
+  ahead.frame = next;
+}
+
 Trails input_trails(const Work& w, Arena& arena) {
   if (!w.input.tracks || w.input.digits || w.input.pages) return {};
   const Exec& exec = w.context.exec;
@@ -79,27 +113,31 @@ Trails input_trails(const Work& w, Arena& arena) {
 }
 
 /// In an order in which every table is written before it is read. Where two stages could write a table, the
-/// first that has its input does.
+/// first that has its input does. A download only starts its copies, which run beside the stages after it.
 // clang-format off
 const Stage stages[] = {
     {"upload", table::host_pages, table::pages,
-     [](Work& w, Arena& a) { w.pages = clusterer::upload_pages(w.context, *w.input.pages, a); }},
+     [](Work& w, Arena& a) { if (!arrived(w, a)) w.pages = clusterer::upload_pages(w.context.exec, *w.input.pages, a); }},
     {"pages", table::pages, table::blocks,
      [](Work& w, Arena& a) { w.blocks = clusterer::check_pages(w.context, w.pages, w.output.faults, a); }},
     {"tiles", table::pages | table::blocks, table::tiles,
      [](Work& w, Arena& a) { w.tiles = clusterer::tile_pages(w.context, w.pages, w.blocks, a); }},
     {"upload", table::host_digits, table::digits,
-     [](Work& w, Arena& a) { w.digits = upload(w.context.exec, *w.input.digits, a); }},
+     [](Work& w, Arena& a) { if (!arrived(w, a)) w.digits = upload(w.context.exec, *w.input.digits, a); }},
     {"tiles", table::digits, table::tiles,
      [](Work& w, Arena& a) { w.tiles = clusterer::tile_digits(w.context, w.digits, a); }},
     {"digits", table::tiles, table::digits,
      [](Work& w, Arena& a) { w.digits = clusterer::untile_digits(w.context, w.tiles, a); }},
+    {"download", table::digits, table::digits_out,
+     [](Work& w, Arena& /*a*/) { download(w.copies, w.digits, reuse(w.output.digits)); }},
     {"clusters", table::tiles, table::clusters,
      [](Work& w, Arena& a) { w.clusters = clusterer::find_clusters(w.context, w.tiles, a); }},
     {"decompress", table::host_compressed, table::clusters,
      [](Work& w, Arena& a) { w.clusters = compression::decompress(w.context, *w.input.compressed, a); }},
     {"upload", table::host_clusters, table::clusters,
      [](Work& w, Arena& a) { w.clusters = upload(w.context.exec, *w.input.clusters, a); }},
+    {"download", table::clusters, table::clusters_out,
+     [](Work& w, Arena& /*a*/) { download(w.copies, w.clusters, reuse(w.output.clusters)); }},
     {"upload", table::host_tracks, table::trails,
      [](Work& w, Arena& a) { w.trails = input_trails(w, a); }},
     {"hits", table::clusters, table::hits,
@@ -112,6 +150,12 @@ const Stage stages[] = {
      [](Work& w, Arena& a) { w.fitted_tracks = merger::fit_tracks(w.context, w.hits, w.merged_tracks, a); }},
     {"tracks", table::clusters | table::hits | table::fitted_tracks, table::tracks,
      [](Work& w, Arena& a) { w.tracks = merger::write_tracks(w.context, w.clusters, w.hits, w.fitted_tracks, a); }},
+    {"download", table::tracks, table::tracks_out,
+     [](Work& w, Arena& /*a*/) {
+       download(w.copies, w.tracks.tracks, reuse(w.output.tracks));
+       download(w.copies, w.tracks.collisions, reuse(w.output.collisions));
+       if (!w.context.frame.continuous) w.output.collisions.reset();
+     }},
     {"compress", table::hits | table::fitted_tracks, table::trails,
      [](Work& w, Arena& a) {
        w.trails = merger::write_trails(w.context, w.hits, w.fitted_tracks, a);
@@ -119,18 +163,8 @@ const Stage stages[] = {
      }},
     {"compress", table::clusters | table::trails, table::compressed_out,
      [](Work& w, Arena& /*a*/) {
-       compression::compress(w.context, w.clusters, w.trails, w.protecting, {w.wanted.round, w.wanted.reject},
-                             reuse(w.output.compressed));
-     }},
-    {"download", table::digits, table::digits_out,
-     [](Work& w, Arena& /*a*/) { download(w.context.exec, w.digits, reuse(w.output.digits)); }},
-    {"download", table::clusters, table::clusters_out,
-     [](Work& w, Arena& /*a*/) { download(w.context.exec, w.clusters, reuse(w.output.clusters)); }},
-    {"download", table::tracks, table::tracks_out,
-     [](Work& w, Arena& /*a*/) {
-       download(w.context.exec, w.tracks.tracks, reuse(w.output.tracks));
-       download(w.context.exec, w.tracks.collisions, reuse(w.output.collisions));
-       if (!w.context.frame.continuous) w.output.collisions.reset();
+       compression::compress(w.context, w.clusters, w.trails, w.protecting,
+                             {w.wanted.round, w.wanted.reject, w.wanted.only_records}, reuse(w.output.compressed));
      }},
 };
 // clang-format on
@@ -177,6 +211,15 @@ struct Region {
   Region& operator=(const Region&) = delete;
 };
 
+/// Nothing may be freed while it is being copied, whatever ends a run.
+struct WaitFor {
+  explicit WaitFor(const Exec& queue) : exec(queue) {}
+  ~WaitFor() { exec.space().fence(); }
+  WaitFor(const WaitFor&) = delete;
+  WaitFor& operator=(const WaitFor&) = delete;
+  const Exec& exec;
+};
+
 }  // namespace
 
 struct Graph::State {
@@ -184,53 +227,109 @@ struct Graph::State {
   Pool constants_pool, pool;
   Arena constants{constants_pool};
   Context context;
+  Exec copies = Exec::for_copies();
+  Upload ahead{pool};
+  std::vector<std::string> regions;
 
   State(Detector described, const Settings& settings, const Calibration& calibration)
       : detector(calibrated(std::move(described), calibration)), context{Exec(), pool, detector, {}, settings, {}} {
     context.geometry = make_geometry(context.exec, detector, constants);
     context.conditions = make_conditions(context.exec, detector, calibration, constants);
   }
+
+  /// Runs `work` as a stage, and waits for its kernels.
+  template <class Work>
+  StageTime measure(const char* name, const Work& work) {
+    const Exec& exec = context.exec;
+    const Span<atomic::Wide> counter(context.kalman_steps, 1);
+    const auto steps = [&] { return counter.data() == nullptr ? 0 : static_cast<int64_t>(fetch_last(exec, counter)); };
+    const int64_t steps_before = steps();
+    exec.launches = exec.waits = 0;
+    const int allocations = pool.allocations();
+    pool.recent_peak();
+    const auto start = std::chrono::steady_clock::now();
+    {
+      const Region region(name);
+      work();
+      exec.fence();
+    }
+    regions.emplace_back(name);
+    StageTime time{name, std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start).count(),
+                   exec.launches, exec.waits, pool.allocations() - allocations, 0, pool.recent_peak()};
+    time.kalman_steps = steps() - steps_before;
+    return time;
+  }
 };
+
+void add_times(const std::vector<StageTime>& stages, std::vector<StageTime>& sums) {
+  for (const StageTime& stage : stages) {
+    const auto sum = std::find_if(sums.begin(), sums.end(), [&](const StageTime& time) { return time.name == stage.name; });
+    if (sum == sums.end()) {
+      sums.push_back(stage);
+      continue;
+    }
+    sum->ms += stage.ms;
+    sum->launches += stage.launches;
+    sum->waits += stage.waits;
+    sum->allocations += stage.allocations;
+    sum->kalman_steps += stage.kalman_steps;
+    sum->peak_bytes = std::max(sum->peak_bytes, stage.peak_bytes);
+  }
+}
 
 Graph::Graph(const Detector& detector, const Settings& settings, const Calibration& calibration)
     : state_(std::make_unique<State>(detector, settings, calibration)) {}
 
 Graph::~Graph() = default;
 
+const Detector& Graph::detector() const { return state_->detector; }
 void Graph::change_settings(const Settings& settings) { state_->context.settings = settings; }
+void Graph::change_tuning(const policies::Tuning& tuning) { state_->context.exec.tuning = tuning; }
+void Graph::limit_memory(size_t bytes) { state_->pool.set_limit(bytes); }
+const std::vector<std::string>& Graph::regions() const { return state_->regions; }
 
-std::vector<StageTime> Graph::run(const Frame& input, const Wanted& wanted, Frame& output,
-                                  const Progress& progress) {
-  Context& context = state_->context;
+void Graph::count_kalman_steps() {
+  state_->context.kalman_steps = filled(state_->context.exec, state_->constants, 1, atomic::Wide{0}).data();
+}
+
+std::vector<StageTime> Graph::run(const Frame& input, const Wanted& wanted, Frame& output, const Progress& progress,
+                                  const Frame* next) {
+  State& state = *state_;
+  Context& context = state.context;
   context.frame = output.info = input.info;
   context.pool.trim();
+  state.regions.clear();
   output.faults = input.faults;
   const std::vector<const Stage*> steps = plan(tables_at_hand(input, wanted), tables_wanted(input, wanted));
 
-  Work work{context, input, wanted, output};
+  Work work{context, input, wanted, output, state.copies, state.ahead};
   std::deque<Arena> arenas;
+  const WaitFor copies(state.copies);
   std::vector<StageTime> times;
+  std::vector<StageTime> downloads;
+  Tables in_flight = 0;
   for (size_t i = 0; i < steps.size(); ++i) {
     const Stage& stage = *steps[i];
+    const bool download = std::string_view(stage.name) == "download";
     if (progress) progress(stage.name, static_cast<double>(i) / static_cast<double>(steps.size()));
-    const auto start = std::chrono::steady_clock::now();
-    {
-      const Region region(stage.name);
-      stage.run(work, arenas.emplace_back(context.pool));
-      context.exec.fence();
-    }
-    if (times.empty() || times.back().name != stage.name) times.push_back({stage.name, 0});
-    times.back().ms +=
-        std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start).count();
+    add_times({state.measure(stage.name, [&] { stage.run(work, arenas.emplace_back(context.pool)); })}, download ? downloads : times);
+    if (i == 0) send_ahead(state.copies, next, state.ahead);
+    if (download && !policies::device_is_host) in_flight |= stage.reads;
 
-    Tables still_read = 0;
+    Tables still_read = in_flight;
     for (size_t later = i + 1; later < steps.size(); ++later) still_read |= steps[later]->reads;
     if ((still_read & table::tiles) != 0) still_read |= table::digits;  // Tiles refer to the digits' labels.
     for (size_t done = 0; done <= i; ++done) {
       if ((steps[done]->writes & still_read) == 0) arenas[done].clear();
     }
   }
+  if (!downloads.empty()) downloads.push_back(state.measure("download", [&] { state.copies.fence(); }));
+  add_times(downloads, times);
   return times;
+}
+
+StageTime Graph::encode_records(Compressed& compressed) {
+  return state_->measure("compress", [&] { compression::encode_records(state_->context, compressed); });
 }
 
 size_t Graph::peak_bytes() const { return state_->constants_pool.peak_bytes() + state_->pool.peak_bytes(); }

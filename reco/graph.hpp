@@ -10,6 +10,7 @@
 #include "core/calibration.hpp"
 #include "core/frame.hpp"
 #include "core/settings.hpp"
+#include "policies/traits.hpp"
 
 namespace driftline {
 
@@ -19,12 +20,19 @@ struct Wanted {
   bool digits = false;
   bool compressed = false;
   bool round = false, reject = false;  ///< How they are compressed.
+  bool only_records = false;  ///< Leave the coding to `Graph::encode_records`.
 };
 
+/// A stage's time, and the counts of its work, which a noisy machine cannot move.
 struct StageTime {
   std::string name;
   double ms;
+  int64_t launches = 0, waits = 0, allocations = 0, kalman_steps = 0;
+  size_t peak_bytes = 0;  ///< On loan, with the tables of earlier stages that are still needed.
 };
+
+/// Adds each stage to the one of its name.
+void add_times(const std::vector<StageTime>& stages, std::vector<StageTime>& sums);
 
 class Graph {
  public:
@@ -34,7 +42,15 @@ class Graph {
   Graph(const Graph&) = delete;
   Graph& operator=(const Graph&) = delete;
 
+  const Detector& detector() const;
   void change_settings(const Settings& settings);
+  void change_tuning(const policies::Tuning& tuning);
+
+  /// From now on `run` throws OutOfRoom rather than hold more working memory.
+  void limit_memory(size_t bytes);
+
+  /// From now on the Kalman steps are counted, which slows them.
+  void count_kalman_steps();
 
   /// Is told each stage's name as it starts, and the fraction of the stages that are done.
   using Progress = std::function<void(const char* stage, double done)>;
@@ -42,8 +58,17 @@ class Graph {
   /// Starts from the earliest table of a validated `input`. Puts those of the wanted tables that it had to
   /// make into `output`, whose memory it reuses, along with the faults of any pages. Compression follows
   /// the tracks that it finds or, if it starts from clusters and has no reason to find any, the input's.
+  ///
+  /// The pages or digits of `next` go to the device meanwhile. It must stay as it is until its own run, which must
+  /// be the next.
   std::vector<StageTime> run(const Frame& input, const Wanted& wanted, Frame& output,
-                             const Progress& progress = {});
+                             const Progress& progress = {}, const Frame* next = nullptr);
+
+  /// Completes a frame's compression, given the records of all its parts.
+  StageTime encode_records(Compressed& compressed);
+
+  /// The profiling regions of the last run, in order.
+  const std::vector<std::string>& regions() const;
 
   /// The most device memory held so far. On a CPU that leaves out the input and output tables.
   size_t peak_bytes() const;

@@ -5,7 +5,9 @@
 
 #include "io/calibration_file.hpp"
 #include "io/pages.hpp"
+#include "io/policies_file.hpp"
 #include "io/settings_file.hpp"
+#include "reco/in_parts.hpp"
 
 namespace driftline {
 
@@ -16,6 +18,10 @@ Settings load_settings(const JobOptions& options) {
   return settings;
 }
 
+policies::Tuning load_tuning(const JobOptions& options) {
+  return options.policies.empty() ? policies::Tuning(policies::built_for()) : io::read_policies(options.policies);
+}
+
 Detector detector_of(const io::Source& source, const std::string& name) {
   if (!name.empty()) return find_detector(name);
   const std::string named = source.attribute("detector");
@@ -23,10 +29,13 @@ Detector detector_of(const io::Source& source, const std::string& name) {
   return within(source.path(), [&] { return find_detector(named); });
 }
 
-void refuse_same_file(const std::string& input, const std::string& output) {
-  std::error_code absent;
-  if (std::filesystem::equivalent(input, output, absent))
-    throw Error("{}: the output would replace the input", output);
+void refuse_to_replace_inputs(const JobOptions& options, const std::string& output) {
+  std::vector<std::string> inputs{options.input, options.config, options.pad_map};
+  inputs.insert(inputs.end(), options.calibrations.begin(), options.calibrations.end());
+  for (const std::string& input : inputs) {
+    std::error_code absent;
+    if (std::filesystem::equivalent(input, output, absent)) throw Error("{}: the output would replace the input", output);
+  }
 }
 
 void refuse_one_name(const std::string& a, const std::string& b) {
@@ -43,7 +52,11 @@ Job::Job(const JobOptions& options, std::ostream& warnings)
       calibration_(io::read_calibration(options.calibrations, detector_)),
       runtime_(options.threads, options.device),
       pad_map_(options.pad_map.empty() ? PadMap() : io::read_pad_map(options.pad_map)),
-      graph_(detector_, settings_, calibration_) {}
+      graph_(detector_, settings_, calibration_) {
+  graph_.change_tuning(load_tuning(options));
+  if (options.max_memory > 0) graph_.limit_memory(options.max_memory);
+  if (options.count_steps) graph_.count_kalman_steps();
+}
 
 Frame Job::read(const std::string& name, io::Parts parts) const {
   parts.digits = options_.from != "clusters";
@@ -83,18 +96,9 @@ void Job::report_faults(const std::string& name, const Frame& output) const {
 }
 
 void Job::process(const std::string& name, const Frame& input, const Wanted& wanted, Frame& output,
-                  std::vector<StageTime>& times, const Graph::Progress& progress) {
-  const std::vector<StageTime> stages =
-      within(options_.input + ", frame " + name, [&] { return graph_.run(input, wanted, output, progress); });
-  for (const StageTime& stage : stages) {
-    const auto known = std::find_if(times.begin(), times.end(),
-                                    [&](const StageTime& time) { return time.name == stage.name; });
-    if (known == times.end()) {
-      times.push_back(stage);
-    } else {
-      known->ms += stage.ms;
-    }
-  }
+                  std::vector<StageTime>& times, const Graph::Progress& progress, const Frame* next) {
+  add_times(within(options_.input + ", frame " + name,
+                   [&] { return run_within_memory(graph_, input, wanted, output, progress, looks_ahead() ? next : nullptr); }), times);
 }
 
 double total_ms(const std::vector<StageTime>& times) {

@@ -23,17 +23,23 @@ struct JobOptions {
   std::optional<float> bz;  ///< Replaces the input's field.
   std::string pad_map;
   std::vector<std::string> calibrations;
+  std::string policies;
+  size_t max_memory = 0;  ///< Bytes; 0 for no limit.
+  bool count_steps = false;
   bool strict = false;  ///< A damaged page is an error.
 };
 
 /// The file's settings, then the assignments, over the defaults.
 Settings load_settings(const JobOptions& options);
 
+/// This build's, with the changes of the policies file.
+policies::Tuning load_tuning(const JobOptions& options);
+
 /// The detector of that name or, if it is empty, the one that the input names.
 Detector detector_of(const io::Source& source, const std::string& name);
 
-/// Throws an Error if writing to `output` would destroy `input`.
-void refuse_same_file(const std::string& input, const std::string& output);
+/// Throws an Error if writing to `output` would destroy one of the job's inputs.
+void refuse_to_replace_inputs(const JobOptions& options, const std::string& output);
 
 /// Throws an Error if two outputs would be one file. Either may be empty.
 void refuse_one_name(const std::string& a, const std::string& b);
@@ -51,6 +57,10 @@ class Job {
   const Graph& graph() const { return graph_; }
 
   void change_settings(const Settings& settings) { graph_.change_settings(settings_ = settings); }
+  void change_tuning(const policies::Tuning& tuning) { graph_.change_tuning(tuning); }
+
+  /// Whether it pays to have the next frame at hand while one is processed.
+  bool looks_ahead() const { return policies::built_for() != policies::Architecture::cpu && options_.max_memory == 0; }
 
   /// A frame with the table to start from, and such of the other parts as it has.
   Frame read(const std::string& name, io::Parts parts) const;
@@ -60,7 +70,7 @@ class Job {
 
   /// Runs the graph, and adds the stages' times to `times`.
   void process(const std::string& name, const Frame& input, const Wanted& wanted, Frame& output,
-               std::vector<StageTime>& times, const Graph::Progress& progress = {});
+               std::vector<StageTime>& times, const Graph::Progress& progress = {}, const Frame* next = nullptr);
 
   /// Reports the damaged pages of a processed frame or, if strict, throws an Error for the first.
   void report_faults(const std::string& name, const Frame& output) const;

@@ -1,5 +1,6 @@
 #include <unistd.h>
 
+#include <array>
 #include <cstdio>
 #include <filesystem>
 
@@ -66,10 +67,8 @@ void print_summary(const Job& job, const RunOptions& run, const Totals& totals, 
 }  // namespace
 
 void run_command(const JobOptions& options, const RunOptions& run, const Console& console) {
-  for (const std::string& output : {run.output, run.compressed}) {
-    refuse_same_file(options.input, output);
-    for (const std::string& calibration : options.calibrations) refuse_same_file(calibration, output);
-  }
+  refuse_to_replace_inputs(options, run.output);
+  refuse_to_replace_inputs(options, run.compressed);
   refuse_one_name(run.output, run.compressed);
   Job job(options, console.warnings);
   const std::string settings = job.settings().to_toml(false);
@@ -89,15 +88,18 @@ void run_command(const JobOptions& options, const RunOptions& run, const Console
 
   const std::vector<std::string>& names = job.source().frame_names();
   Totals totals;
+  std::array<Frame, 2> inputs;
   Frame result;
   for (size_t i = 0; i < names.size(); ++i) {
-    Frame input;
+    Frame& input = inputs[i % 2];
+    Frame* next = job.looks_ahead() && i + 1 < names.size() ? &inputs[(i + 1) % 2] : nullptr;
     {
       const ProgressBar bar(names.size());
       bar.show(i, 0, "reading");
-      input = job.read(names[i], parts);
+      if (i == 0 || !job.looks_ahead()) input = job.read(names[i], parts);
+      if (next != nullptr) *next = job.read(names[i + 1], parts);
       job.process(names[i], input, wanted, result, totals.times,
-                  [&](const char* stage, double done) { bar.show(i, done, stage); });
+                  [&](const char* stage, double done) { bar.show(i, done, stage); }, next);
     }
     job.report_faults(names[i], result);
     totals.damaged_pages += result.faults.size();
@@ -113,6 +115,7 @@ void run_command(const JobOptions& options, const RunOptions& run, const Console
       totals.compressed_clusters += result.compressed->n_clusters;
       totals.rejected += result.compressed->n_rejected;
     }
+    input = {};
   }
   if (events) events->commit();
   if (dlz) {

@@ -8,11 +8,11 @@ namespace {
 /// comes near it; it bounds the work on a frame that is a solid block of clusters.
 constexpr uint32_t most_candidates = 256;
 
-/// Which row of which sector a team has.
+/// Which row of which sector an item is.
 struct BandRow {
   int sector, index, row;
-  KOKKOS_FUNCTION BandRow(const Band& band, const Team& team)
-      : sector(team.item() / band.n_rows), index(team.item() % band.n_rows), row(band.row(index)) {}
+  KOKKOS_FUNCTION BandRow(const Band& band, int item)
+      : sector(item / band.n_rows), index(item % band.n_rows), row(band.row(index)) {}
 };
 
 struct Links {
@@ -20,6 +20,9 @@ struct Links {
 };
 
 struct LinkHits {
+  /// This many teams share a row, and take turns at batches of this many hits.
+  static constexpr int shares = policies::solitary_teams ? 1 : 4, batch = 512;
+
   Geometry geometry;
   Hits hits;
   ConstSpan<uint8_t> claimed;
@@ -28,7 +31,7 @@ struct LinkHits {
   float kink_y, kink_z;  ///< The limits, in cm.
   Links links;
 
-  KOKKOS_FUNCTION Range candidates(int sector, int row, Ticks time, Ticks reach) const {
+  KOKKOS_FORCEINLINE_FUNCTION Range candidates(int sector, int row, Ticks time, Ticks reach) const {
     Range range = hits.in_window(sector, row, time - reach, time + reach);
     if (range.end - range.begin > most_candidates) {
       const HitIndex middle =
@@ -41,19 +44,29 @@ struct LinkHits {
   }
 
   KOKKOS_FUNCTION void operator()(const Team& team) const {
-    const BandRow here(band, team);
+    const BandRow here(band, team.item() / shares);
     const int inner_row = here.row - band.stride;
     const int outer_row = here.row + band.stride;
     const bool linkable = inner_row >= 0 && outer_row < geometry.n_rows;
     const Range all = hits.in_row(here.sector, here.row);
-    for (HitIndex hit = all.begin + team.rank(); hit < all.end; hit += team.size()) {
-      links.inward[hit] = links.outward[hit] = no_hit;
-      if (linkable && claimed[hit] == 0) link(hit, here, inner_row, outer_row);
+    auto* unclaimed = team.scratch<HitIndex>(batch + 1);
+    int& count = *team.scratch<int>(1);
+    for (HitIndex first = all.begin + team.item() % shares * batch; first < all.end; first += shares * batch) {
+      team.barrier();  // All are done with the batch before.
+      if (team.rank() == 0) count = 0;
+      team.barrier();
+      Team::List<HitIndex> list(unclaimed, count);
+      for (HitIndex hit = first + team.rank(); hit < math::min(first + batch, all.end); hit += team.size()) {
+        links.inward[hit] = links.outward[hit] = no_hit;
+        list.push_if(linkable && claimed[hit] == 0, hit);
+      }
+      const int n = list.close(team);
+      for (int k = team.rank(); k < n; k += team.size()) link(unclaimed[k], here, inner_row, outer_row);
     }
   }
 
   /// Each inner neighbour predicts where the outer one must be; the pair that misses least wins.
-  KOKKOS_FUNCTION void link(HitIndex index, const BandRow& here, int inner_row, int outer_row) const {
+  KOKKOS_FORCEINLINE_FUNCTION void link(HitIndex index, const BandRow& here, int inner_row, int outer_row) const {
     const Hit hit = hits.hit[index];
     const float x = geometry.rows[here.row].x;
     const float dx_in = x - geometry.rows[inner_row].x;
@@ -65,38 +78,34 @@ struct LinkHits {
     // A miss at the outer hit is (1 + ratio) times the kink at the middle one.
     const float weight_y = hits.cm_per_y / (kink_y * (1 + ratio));
     const float weight_time = geometry.cm_per_tick / (kink_z * (1 + ratio));
+    const float miss_y = 1 / weight_y + 1;
     const Ticks miss_time = geometry.ticks(kink_z * (1 + ratio));
 
-    // The lanes hold successive candidates.
-    const auto each_run = [&](Range range, Ticks time, const auto& visit) {
-      for (auto first = static_cast<int32_t>(range.begin); first < static_cast<int32_t>(range.end); first += lane_count) {
-        const HitLanes run = unpack_hits(load_pairs(hits.hit.data() + first));
-        visit(first, counting_from(first) < static_cast<int32_t>(range.end), run.y,
-              convert<float>(convert<int32_t>(run.time - static_cast<uint32_t>(time))));
-      }
-    };
-    const auto unclaimed = [&](int32_t first, Mask wanted) {
-      if (lane_count == 1 && !any(wanted)) return wanted;
-      return wanted && load_lanes<int32_t>(claimed.data() + first) == 0;
+    const auto box = [](float centre, float reach, Ticks time, Ticks span) {
+      return Box{static_cast<int32_t>(math::max(centre - reach, -1e6F)), static_cast<int32_t>(math::min(2 * reach, 2e6F)),
+                 static_cast<uint32_t>(time - span), static_cast<uint32_t>(2 * span)};
     };
 
     float least = 1;
-    each_run(candidates(here.sector, inner_row, hit.time, reach_time), hit.time, [&](int32_t ins, Mask valid, Floats inner_y, Floats inner_dt) {
-      const Mask near = valid && math::fabs(inner_y - radial_y) <= reach_y && math::fabs(inner_dt) <= static_cast<float>(reach_time);
-      each_lane(unclaimed(ins, near), [&](int in) {
-        const float expected_y = y + ratio * (y - lane(inner_y, in));
-        const Ticks expected_time = hit.time - static_cast<Ticks>(ratio * lane(inner_dt, in));
-        each_run(candidates(here.sector, outer_row, expected_time, miss_time), expected_time, [&](int32_t outs, Mask real, Floats outer_y, Floats outer_dt) {
-          const Floats miss = math::square(weight_y * (outer_y - expected_y)) + math::square(weight_time * outer_dt);
-          each_lane(unclaimed(outs, real && miss < least), [&](int out) {
-            if (lane(miss, out) >= least) return;
-            least = lane(miss, out);
-            links.inward[index] = ins + in;
-            links.outward[index] = outs + out;
-          });
-        });
+    HitIndex best_in = no_hit;
+    HitIndex best_out = no_hit;
+    hits.each_in_box(candidates(here.sector, inner_row, hit.time, reach_time), box(radial_y, reach_y, hit.time, reach_time), [&](HitIndex in) {
+      if (claimed[in] != 0) return;
+      const Hit inner = hits.hit[in];
+      const float expected_y = y + ratio * static_cast<float>(hit.y - inner.y);
+      const Ticks expected_time = Ticks{hit.time} + static_cast<int32_t>(ratio * static_cast<float>(static_cast<int32_t>(hit.time - inner.time)));
+      hits.each_in_box(candidates(here.sector, outer_row, expected_time, miss_time), box(expected_y, miss_y, expected_time, miss_time), [&](HitIndex out) {
+        const Hit outer = hits.hit[out];
+        const float miss = math::square(weight_y * (static_cast<float>(outer.y) - expected_y)) +
+                           math::square(weight_time * static_cast<float>(static_cast<int32_t>(outer.time - expected_time)));
+        if (miss >= least || claimed[out] != 0) return;
+        least = miss;
+        best_in = in;
+        best_out = out;
       });
     });
+    links.inward[index] = best_in;
+    links.outward[index] = best_out;
   }
 };
 
@@ -108,7 +117,7 @@ struct CleanLinks {
   Span<HitIndex> mutual;
 
   KOKKOS_FUNCTION void operator()(const Team& team) const {
-    const BandRow here(band, team);
+    const BandRow here(band, team.item());
     const Range all = hits.in_row(here.sector, here.row);
     for (HitIndex hit = all.begin + team.rank(); hit < all.end; hit += team.size()) {
       const HitIndex next = here.index + 1 < band.n_rows ? outward[hit] : no_hit;
@@ -137,7 +146,7 @@ struct ListSeeds {
   }
 
   KOKKOS_FUNCTION void operator()(const Team& team) const {
-    const BandRow here(band, team);
+    const BandRow here(band, team.item());
     const Range all = hits.in_row(here.sector, here.row);
     uint32_t slot = Fill ? offsets[team.item()] : 0;
     for (HitIndex base = all.begin; base < all.end; base += team.size()) {
@@ -164,7 +173,7 @@ Seeds find_seeds(const Context& context, const Hits& hits, ConstSpan<uint8_t> cl
   const Links links{scratch.take<HitIndex>(hits.size()), scratch.take<HitIndex>(hits.size())};
   const Span<HitIndex> mutual = arena.take<HitIndex>(hits.size());
   launch_teams<Kernel::link_hits>(
-      exec, "tracker::link_hits", n_teams, 0,
+      exec, "tracker::link_hits", n_teams * LinkHits::shares, Team::bytes<HitIndex>(LinkHits::batch + 1) + Team::bytes<int>(1),
       LinkHits{context.geometry, hits, claimed, band, settings.link_slope_y, settings.link_slope_z,
                settings.link_kink * context.detector.resolution_y,
                settings.link_kink * context.detector.resolution_z, links});

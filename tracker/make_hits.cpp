@@ -168,11 +168,6 @@ struct BoundSectors {
   }
 };
 
-template <class T>
-Span<T> take_padded(Arena& arena, int64_t n) {
-  return arena.take<T>(n + lane_count).part(0, n);
-}
-
 /// Cells are at least one time bin long, and there are at most two for each hit.
 void choose_cells(Hits& hits, int64_t n_hits, int n_sector_rows, uint32_t earliest, uint32_t latest) {
   hits.first_time = n_hits > 0 ? earliest >> tick_bits << tick_bits : 0;
@@ -225,8 +220,8 @@ Hits make_hits(const Context& context, const Clusters& clusters, Arena& arena) {
                       scratch.take<uint32_t>(n),
                       arena.take<uint32_t>(int64_t{geometry.n_sector_rows()} * hits.n_cells + 1),
                       arena.take<uint32_t>(n),
-                      take_padded<Hit>(arena, n),
-                      take_padded<float>(arena, convert.off_row.size())};
+                      arena.take<Hit>(n + lane_count).part(0, n),
+                      arena.take<float>(convert.off_row.size())};
   launch_teams<Kernel::whole_row>(exec, "tracker::sort_rows", geometry.n_sector_rows(), 0, sort);
   hits.hit = sort.hits;
   hits.cluster = sort.cluster;

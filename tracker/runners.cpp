@@ -5,7 +5,7 @@
 namespace driftline::tracker {
 namespace {
 
-/// Sorts the runners that are within a block by their row, and puts all others last.
+/// Sorts the runners that are within a block by their row, and leaves the others out.
 struct KeyRunners {
   ConstSpan<Runner> runners;
   int low, size;  ///< The block.
@@ -28,7 +28,7 @@ struct Advance {
   Span<HitIndex> rows;  ///< A hit for each runner and row, if they are to be noted.
 
   KOKKOS_FUNCTION void operator()(int64_t i) const {
-    const Packs packs{sorted.members.part(0, sorted.offsets[sorted.offsets.size() - 2])};
+    const Packs packs{sorted.members.part(0, sorted.offsets[sorted.offsets.size() - 1])};
     if (i >= packs.size()) return;
     const Pack pack = packs[i];
     Runners now{load_poses(pack, [&](uint32_t k) { return runners[k].pose; }),
@@ -68,7 +68,7 @@ void run_all(const Context& context, const Navigator& navigator, Span<Runner> ru
     const Span<uint32_t> keys = scratch.take<uint32_t>(runners.size());
     launch(exec, "tracker::key_runners", keys.size(), KeyRunners{runners, low, length, static_cast<uint32_t>(n_keys), keys});
     launch<Kernel::follow_seeds>(exec, step > 0 ? "tracker::run_outwards" : "tracker::run_inwards", count_packs(runners.size()),
-                                 Advance{navigator, group_by_key(context, keys, n_keys + 1, scratch), step,
+                                 Advance{navigator, group_by_key(context, keys, n_keys, scratch), step,
                                          step > 0 ? low + length : low - 1, context.settings.tracker.give_up, runners, rows});
   }
 }

@@ -23,11 +23,6 @@ struct Seeds {
   int stride;
 };
 
-/// A flag for each hit, with the same room past the end as the hits have.
-inline Span<uint8_t> unclaimed_hits(const Context& context, const Hits& hits, Arena& arena) {
-  return filled(context.exec, arena, hits.size() + lane_count, uint8_t{0}).part(0, hits.size());
-}
-
 /// Links each unclaimed hit of the band to the pair of neighbours that lines up best with it, keeps the
 /// links that are returned, and lists the chains that are long enough. Waits.
 Seeds find_seeds(const Context& context, const Hits& hits, ConstSpan<uint8_t> claimed, Band band,

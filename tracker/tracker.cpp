@@ -24,7 +24,7 @@ std::vector<Band> plan_rounds(const TrackerSettings& settings, int n_rows) {
 
 ConstSpan<SectorTrack> find_sector_tracks(const Context& context, const Hits& hits, Arena& arena) {
   Arena scratch(context.pool);
-  const Span<uint8_t> claimed = unclaimed_hits(context, hits, scratch);
+  const Span<uint8_t> claimed = filled(context.exec, scratch, hits.size(), uint8_t{0});
   std::vector<ConstSpan<SectorTrack>> rounds;
   for (const Band band : plan_rounds(context.settings.tracker, context.geometry.n_rows)) {
     Arena round(context.pool);

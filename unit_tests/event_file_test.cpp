@@ -31,9 +31,9 @@ std::string foreign_file(const TemporaryFolder& folder, double adc, int version 
   const io::Group digits = frame.create_group("digits");
   std::vector<int> offsets(37, 1);
   offsets[0] = 0;
-  digits.write<int32_t>("sector_offsets", offsets);
-  for (const char* name : {"time", "row", "pad", "unknown"}) digits.write<int64_t>(name, std::vector<int>{9});
-  digits.write<double>("adc", std::vector<double>{adc});
+  digits.write<int32_t>("sector_offsets", offsets, {offsets.size()});
+  for (const char* name : {"time", "row", "pad", "unknown"}) digits.write<int64_t>(name, std::vector<int>{9}, {1});
+  digits.write<double>("adc", std::vector<double>{adc}, {1});
   return folder / "foreign.h5";
 }
 

@@ -127,16 +127,6 @@ Frame random_digits(uint32_t seed, int n_time_bins) {
   return frame;
 }
 
-std::string pad_map_text() {
-  std::string text = "fec,sampa,channel,row,pad\n";
-  int i = 0;
-  for (int row = 0; row < alice().n_rows(); ++row) {
-    for (int pad = 0; pad < alice().rows[row].n_pads; ++pad, ++i)
-      text += fmt::format("{},{},{},{},{}\n", i / 160, i / 32 % 5, i % 32, row, pad);
-  }
-  return text;
-}
-
 PadMap pad_map() {
   static const std::vector<PadAddress> addresses = [] {
     const TemporaryFolder folder;
@@ -146,10 +136,10 @@ PadMap pad_map() {
   return {addresses.begin(), addresses.end()};
 }
 
-Frame reconstruct(const Frame& input, const Settings& settings, const Detector& detector) {
+Frame reconstruct(const Frame& input, const Settings& settings, const Detector& detector, const Calibration& calibration) {
   validate(input, detector);
   Frame result;
-  Graph(detector, settings).run(input, {}, result);
+  Graph(detector, settings, calibration).run(input, {}, result);
   if (!result.clusters) result.clusters = input.clusters;
   validate(result, detector);
   return result;

@@ -6,9 +6,10 @@
 #include <string>
 #include <vector>
 
-#include "core/detector.hpp"
+#include "core/calibration.hpp"
 #include "core/frame.hpp"
 #include "core/settings.hpp"
+#include "unit_tests/wiring.hpp"
 
 namespace driftline::testing {
 
@@ -47,12 +48,11 @@ Frame frame_of(std::vector<Crossing> all, double bz, bool continuous = false);
 /// Random digits in a few sectors: lone ones, runs, and time bins with every pad.
 Frame random_digits(uint32_t seed, int n_time_bins);
 
-/// A made-up wiring of the channels to the pads, as the lines of a pad map file and as that file reads.
-std::string pad_map_text();
+/// What `pad_map_text` reads as.
 PadMap pad_map();
 
 /// Validates the frame and runs the whole chain. The result always has the clusters.
-Frame reconstruct(const Frame& input, const Settings& settings = {}, const Detector& detector = alice());
+Frame reconstruct(const Frame& input, const Settings& settings = {}, const Detector& detector = alice(), const Calibration& calibration = {});
 
 size_t track_length(const Frame& result, size_t track);
 

@@ -70,7 +70,7 @@ TEST_SUITE("tracker_steps") {
         stages.context, stages.hits, stages.seeds({60, 2, 5}), stages.claimed, stages.arena));
     REQUIRE(tracklets.size() == 1);
     CHECK(tracklets[0].n_hits == 152);
-    CHECK(tracklets[0].pose.state.q_over_pt == doctest::Approx(0.3).epsilon(0.005));
+    CHECK(tracklets[0].inner.state.q_over_pt == doctest::Approx(0.3).epsilon(0.005));
     CHECK(stages.seeds({1, 2, 76}).seeds.empty());
   }
 
@@ -79,7 +79,7 @@ TEST_SUITE("tracker_steps") {
     const tracker::Seeds seeds = stages.seeds({60, 2, 5});
     const auto tracklets =
         tracker::follow_seeds(stages.context, stages.hits, seeds, stages.claimed, stages.arena);
-    CHECK(tracker::select_tracklets(stages.context, stages.hits.size(), {tracklets, tracklets}, stages.arena)
+    CHECK(tracker::select_tracklets(stages.context, stages.hits.size(), concatenate<SectorTrack>(stages.context.exec, {tracklets, tracklets}, stages.arena), stages.arena)
               .size() == 1);
   }
 

@@ -19,7 +19,8 @@ constexpr size_t most_residuals = 2'000'000, least_residuals = 2000;
 constexpr size_t least_support = 200;
 
 struct Coefficient {
-  float ErrorSettings::*value;
+  using Member = float ErrorSettings::*;
+  Member value;
   bool squared;  ///< Whether the variance has its square.
 };
 constexpr Coefficient coefficients[ErrorFit::n_terms] = {
