@@ -127,9 +127,15 @@ struct MakeIntervals {
   }
 };
 
+struct ListInverses {
+  Span<uint64_t> inverses;
+  KOKKOS_FUNCTION void operator()(int64_t i) const { inverses[i] = inverse_of(math::max(static_cast<uint32_t>(i), 1U)); }
+};
+
 struct EncodeChunks {
   ConstSpan<Record> records;
   ConstSpan<Interval> intervals;
+  ConstSpan<uint64_t> inverses;  ///< Of each frequency.
   bool rounded;
   int64_t room;  ///< Words for each chunk.
   Span<uint16_t> space;
@@ -151,11 +157,13 @@ struct EncodeChunks {
       second = record_or_none(chunk, i - 2);
       // All the tables are looked up first, so that the loads wait together and not in turn.
       Interval interval[n_fields];
+      uint64_t inverse[n_fields];
       int raw_bits[n_fields];
       DRIFTLINE_UNROLL
       for (int field = 0; field < n_fields; ++field) {
         const Symbol symbol = symbol_of(field, record, before, second, rounded);
         interval[field] = intervals[symbol.entry];
+        inverse[field] = inverses[interval[field].frequency];
         raw_bits[field] = symbol.raw_bits;
       }
       DRIFTLINE_UNROLL
@@ -164,7 +172,7 @@ struct EncodeChunks {
           if (raw_bits[field] > 16) encoder.put_bits(get(record, field) >> 16, raw_bits[field] - 16);
           encoder.put_bits(get(record, field), math::min(raw_bits[field], 16));
         }
-        encoder.put(interval[field]);
+        encoder.put(interval[field], inverse[field]);
       }
     }
     sizes[index] = encoder.finish();
@@ -204,7 +212,9 @@ void append_chunks(const Context& context, ConstSpan<Record> records, ConstSpan<
   for (const int64_t room : {int64_t{coding::chunk_clusters} * 6, most_chunk_words + 64}) {
     Arena attempt(context.pool);
     const Span<uint64_t> offsets = attempt.take<uint64_t>(n_chunks + 1);
-    const EncodeChunks chunks{records, intervals, compressed.rounded, room, attempt.take<uint16_t>(n_chunks * room), offsets,
+    const Span<uint64_t> inverses = attempt.take<uint64_t>((1 << coding::probability_bits) + 1);
+    launch(exec, "compression::list_inverses", inverses.size(), ListInverses{inverses});
+    const EncodeChunks chunks{records, intervals, inverses, compressed.rounded, room, attempt.take<uint16_t>(n_chunks * room), offsets,
                               filled(exec, attempt, 1, 0U)};
     launch<Kernel::code_chunks>(exec, "compression::encode_chunks", n_chunks, chunks);
     if (fetch_last(exec, chunks.overflow) != 0) continue;

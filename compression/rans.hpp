@@ -15,15 +15,22 @@ struct alignas(4) Interval {
   uint16_t start, frequency;
 };
 
+/// Multiplying by a frequency's inverse divides exactly: the state is below the frequency x 2^20 by then, so the
+/// product fits in 64 bits, and the rounding error stays below one part in the frequency.
+inline constexpr int inverse_bits = 32 + coding::probability_bits;
+KOKKOS_INLINE_FUNCTION uint64_t inverse_of(uint32_t frequency) {
+  return ((uint64_t{1} << inverse_bits) + frequency - 1) / frequency;
+}
+
 /// Writes from the end of its space towards the start.
 class Encoder {
  public:
   KOKKOS_FUNCTION explicit Encoder(Span<uint16_t> space) : space_(space), at_(space.size()) {}
 
-  KOKKOS_FORCEINLINE_FUNCTION void put(Interval symbol) {
+  KOKKOS_FORCEINLINE_FUNCTION void put(Interval symbol, uint64_t inverse) {
     make_room(state_ >> (32 - coding::probability_bits) >= symbol.frequency);
-    state_ =
-        (state_ / symbol.frequency << coding::probability_bits) + state_ % symbol.frequency + symbol.start;
+    const auto quotient = static_cast<uint32_t>(state_ * inverse >> inverse_bits);
+    state_ += quotient * ((1U << coding::probability_bits) - symbol.frequency) + symbol.start;
   }
 
   /// Up to 16 bits, as they are.

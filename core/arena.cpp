@@ -9,7 +9,6 @@ namespace driftline {
 namespace {
 
 constexpr size_t alignment = 256;
-constexpr size_t smallest_block = size_t{16} << 20;
 
 }  // namespace
 
@@ -22,7 +21,7 @@ void Pool::grow(size_t bytes) {
     if (bytes > limit_ - reserved_) throw OutOfRoom("it needs more than the {:.0f} MB of --max-memory", static_cast<double>(limit_) / 1e6);
   }
   // The spare sixteenth lets the next frame be a little larger.
-  const size_t size = std::min(std::max(bytes + bytes / 16, std::min(smallest_block, limit_ / 16)), limit_ - reserved_);
+  const size_t size = std::min(std::max(bytes + bytes / 16, std::min(smallest_block_, limit_ / 16)), limit_ - reserved_);
   const auto options = Kokkos::view_alloc(Kokkos::WithoutInitializing, std::string("driftline::pool"));
   blocks_.push_back({Kokkos::View<char*, policies::DeviceSpace>(options, size), {}});
   if (policies::device_is_host) policies::prefer_large_pages(blocks_.back().view.data(), size);
@@ -64,7 +63,7 @@ void Pool::give_back(const char* memory) {
 }
 
 void Pool::trim() {
-  if (lent_ > 0 || reserved_ <= 2 * peak_lent_ + 8 * smallest_block) return;
+  if (lent_ > 0 || reserved_ <= 2 * peak_lent_ + 8 * smallest_block_) return;
   blocks_.clear();
   reserved_ = 0;
 }

@@ -14,6 +14,8 @@ namespace driftline {
 /// given back while kernels still use it, because its next user is queued behind them.
 class Pool {
  public:
+  explicit Pool(size_t smallest_block = size_t{16} << 20) : smallest_block_(smallest_block) {}
+
   /// Throws OutOfRoom rather than hold more than the limit.
   char* take(size_t bytes);
   void give_back(const char* memory);
@@ -40,6 +42,7 @@ class Pool {
   void grow(size_t bytes);
 
   std::vector<Block> blocks_;
+  size_t smallest_block_;
   size_t limit_ = SIZE_MAX, recent_peak_ = 0;
   size_t reserved_ = 0, peak_reserved_ = 0, lent_ = 0, peak_lent_ = 0;
   int allocations_ = 0;

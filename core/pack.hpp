@@ -120,7 +120,7 @@ class Paths {
 namespace detail {
 
 /// Ends that differ by less than this many rows count as equal.
-inline constexpr int like_rows = 8;
+inline constexpr int like_rows = 16;
 
 template <class Describe>
 struct KeyPaths {
@@ -133,7 +133,7 @@ struct KeyPaths {
     const int end = n_classes - 1 - math::max(last_row, 0) / like_rows;
     // Back and forth, so that neighbouring classes are alike too.
     const int start = end % 2 == 0 ? first_row / like_rows : n_classes - 1 - first_row / like_rows;
-    keys[i] = ((policies::device_is_host ? sector : 0) * n_classes + end) * n_classes + start;
+    keys[i] = (sector * n_classes + end) * n_classes + start;
   }
 };
 
@@ -144,14 +144,14 @@ struct Extent {
 };
 
 /// Packs n tracks, given `describe(i)` for the `Extent` of each. Those that run through the same rows come
-/// together, which keeps all lanes and all threads of a warp busy. A host takes one sector at a time, for its cache.
+/// together, which keeps all lanes and all threads of a warp busy. The sector counts first, for the caches and
+/// the TLB: with the sectors mixed, a search on a GPU takes several times as long.
 template <class Describe>
 Packs pack_alike(const Context& context, int64_t n, const Describe& describe, Arena& arena) {
   const int n_classes = context.geometry.n_rows / detail::like_rows + 1;
   const Span<uint32_t> keys = arena.take<uint32_t>(n);
   launch(context.exec, "core::key_paths", n, detail::KeyPaths<Describe>{describe, n_classes, keys});
-  const int n_sectors = policies::device_is_host ? context.geometry.n_sectors() : 1;
-  return {group_by_key(context, keys, int64_t{n_sectors} * n_classes * n_classes, arena).members};
+  return {group_by_key(context, keys, int64_t{context.geometry.n_sectors()} * n_classes * n_classes, arena).members};
 }
 
 }  // namespace driftline

@@ -38,7 +38,17 @@ struct Gather {
   ConstSpan<T> from;
   ConstSpan<uint32_t> indices;
   Span<T> to;
-  KOKKOS_FUNCTION void operator()(int64_t i) const { to[i] = from[indices[i]]; }
+
+  /// On a GPU, neighbouring threads copy neighbouring words of a large value.
+  static constexpr int parts = policies::device_is_host || alignof(T) < 8 ? 1 : sizeof(T) / 8;
+
+  KOKKOS_FUNCTION void operator()(int64_t i) const {
+    if constexpr (parts == 1) {
+      to[i] = from[indices[i]];
+    } else {
+      reinterpret_cast<uint64_t*>(to.data())[i] = reinterpret_cast<const uint64_t*>(&from[indices[i / parts]])[i % parts];
+    }
+  }
 };
 
 }  // namespace detail
@@ -75,7 +85,7 @@ ConstSpan<uint32_t> select(const Exec& exec, const char* label, int64_t n, const
 template <class T>
 Span<T> gather(const Exec& exec, ConstSpan<T> from, ConstSpan<uint32_t> indices, Arena& arena) {
   const Span<T> to = arena.take<T>(indices.size());
-  launch(exec, "core::gather", to.size(), detail::Gather<T>{from, indices, to});
+  launch(exec, "core::gather", to.size() * detail::Gather<T>::parts, detail::Gather<T>{from, indices, to});
   return to;
 }
 

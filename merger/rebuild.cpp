@@ -11,8 +11,8 @@ namespace {
 /// The outward pass leaves out a hit that is further off than this.
 constexpr float wild_chi2 = 30;
 
-/// For one pack and row.
-struct Expectation {
+/// For one pack and row. Aligned so that a GPU writes it without reading the memory round it first.
+struct alignas(32) Expectation {
   Points point;
   Ints sector;         ///< -1 if the pass did not reach the row.
   Floats chi2_beyond;  ///< Of the pass back, over the rows further out.
@@ -62,8 +62,7 @@ struct LookOutwards {
       const Words hit = paths[row];
       const Mask gap = paths.cover(row) && hit == no_hit;
       const Mask reached = navigator.move(poses, material, row, navigator.enter_at(poses, hit) || gap, gap);
-      expected[row - paths.lowest].point = position(poses.state);
-      expected[row - paths.lowest].sector = pick(reached, poses.sector, -1);
+      expected[row - paths.lowest] = {position(poses.state), pick(reached, poses.sector, -1), 0.0F};
       const Points point = navigator.measure(poses, row, hit);
       navigator.filter(poses.state, point, reached && !gap && chi2_between(point, position(poses.state)) < wild_chi2);
     }
@@ -91,8 +90,8 @@ struct ChooseInwards {
     Ints first_row = paths.first;
     Ints last_row = paths.first - 1;
     for (int row = paths.highest; row >= paths.lowest; --row) {
-      Expectation& outward = expected[row - paths.lowest];
-      outward.chi2_beyond = chi2;
+      const Expectation outward = expected[row - paths.lowest];
+      expected[row - paths.lowest].chi2_beyond = chi2;
       const Mask moved =
           navigator.move_within(poses, material, row, navigator.enter(poses, outward.sector, outward.sector >= 0));
       const Points between = combine(position(poses.state), outward.point);

@@ -42,6 +42,18 @@ struct WriteTrails {
   }
 };
 
+/// The filter takes the rows as independent. But diffusion carries charge between them, and a neighbour pulls at
+/// several in the same way. These factors bring the pulls of simulated frames to 1, from empty ones to crowded.
+KOKKOS_FUNCTION Covariance<float> widened(const Covariance<float>& c, float crowding) {
+  const float y = math::sqrt(1.27F + 1.2F * crowding);
+  const float z = math::sqrt(0.93F + 2.4F * crowding);
+  const float sin = math::sqrt(1.02F + 0.6F * crowding);
+  const float tan = math::sqrt(0.88F + 0.8F * crowding);
+  const float q = math::sqrt(1 + 0.4F * crowding);
+  return {c.y_y * y * y, c.y_sin * y * sin, c.sin_sin * sin * sin, c.y_q * y * q, c.sin_q * sin * q, c.q_q * q * q,
+          c.z_z * z * z, c.z_tan * z * tan, c.tan_tan * tan * tan};
+}
+
 struct WriteTracks {
   Navigator navigator;
   ConstSpan<Track> tracks;
@@ -69,13 +81,7 @@ struct WriteTracks {
     out.z[i] = state.z + geometry.side(track.inner.sector) * shift;
     out.sin_phi[i] = state.sin_phi;
     out.tan_lambda[i] = state.tan_lambda;
-    // The filter takes the rows as independent. But diffusion carries charge between them, and a neighbour
-    // pulls at several in the same way, so the end point is less certain than it thinks.
-    Covariance<float>& c = state.cov;
-    const float crowding = occupancy_error * math::exp(hits.log_density(track.path.hits[0]));
-    c.y_y *= 1.25F + crowding;
-    c.z_z *= 1.05F + 1.5F * crowding;
-    store_covariance(c, &out.covariance[i * covariance_terms]);
+    store_covariance(widened(state.cov, occupancy_error * math::exp(hits.log_density(track.path.hits[0]))), &out.covariance[i * covariance_terms]);
     out.q_over_pt[i] = state.q_over_pt;
     out.chi2[i] = track.chi2;
     out.ndf[i] = 2 * track.n_hits - (navigator.medium.has_field() ? 5 : 4);

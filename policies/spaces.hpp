@@ -52,4 +52,7 @@ inline constexpr bool solitary_teams = architecture == Architecture::cpu;
 /// The fast scratch memory that a team may count on. A larger request goes to main memory.
 inline constexpr size_t fast_scratch_bytes = solitary_teams ? 0 : size_t{46} * 1024;
 
+/// And what all the teams on one multiprocessor may, on every card of the architecture.
+inline constexpr size_t multiprocessor_scratch_bytes = size_t{architecture == Architecture::hopper ? 216 : 90} * 1024;
+
 }  // namespace driftline::policies

@@ -45,8 +45,8 @@ struct TraitsRow {
   Launch columns[n_architectures];
 };
 
-// In the order of `Kernel`. Only the CPU and Hopper columns have been measured. Ampere and Blackwell repeat
-// Hopper's bounds, and the AMD columns keep teams to whole wavefronts.
+// In the order of `Kernel`. Only the CPU and Hopper columns have been measured. Ampere and Blackwell follow
+// Hopper, but for cards with less scratch memory, and the AMD columns keep teams to whole wavefronts.
 // clang-format off
 inline constexpr TraitsRow traits_table[] = {
     //                         default    CPU          Ampere     Hopper     Blackwell  CDNA      RDNA
@@ -55,8 +55,8 @@ inline constexpr TraitsRow traits_table[] = {
     {"tile_pages",     true,  {{256, 1}, {1, 0, 1},   {256, 4},  {256, 4},  {256, 4},  {},       {}}},
     {"tile_digits",    true,  {{256, 1}, {1, 0, 1},   {512, 2},  {512, 2},  {512, 2},  {},       {}}},
     {"noisy_pads",     true,  {{128, 1}, {1, 0, 4},   {},        {},        {},        {},       {}}},
-    {"find_peaks",     true,  {{128, 1}, {1, 0, 32},  {128, 8},  {128, 8},  {128, 8},  {256, 1}, {}}},
-    {"build_clusters", true,  {{128, 1}, {1, 0, 32},  {256, 4},  {256, 4},  {256, 4},  {256, 1}, {}}},
+    {"find_peaks",     true,  {{128, 1}, {1, 0, 32},  {256, 3},  {128, 8},  {256, 3},  {256, 1}, {}}},
+    {"build_clusters", true,  {{128, 1}, {1, 0, 32},  {256, 2},  {128, 4},  {256, 2},  {256, 1}, {}}},
     {"whole_row",      true,  {{256, 1}, {1, 0, 8},   {},        {},        {},        {},       {}}},
     {"link_hits",      true,  {{256, 1}, {1, 0, 2},   {256, 4},  {256, 4},  {256, 4},  {},       {}}},
     {"follow_seeds",   false, {{64, 1},  {1, 0, 8},   {32, 12},  {32, 12},  {32, 12},  {},       {32, 1}}},

@@ -224,7 +224,7 @@ struct WaitFor {
 
 struct Graph::State {
   Detector detector;
-  Pool constants_pool, pool;
+  Pool constants_pool{size_t{1} << 16}, pool;
   Arena constants{constants_pool};
   Context context;
   Exec copies = Exec::for_copies();

@@ -5,8 +5,8 @@
 namespace driftline::tracker {
 namespace {
 
-/// The way back starts where the track is this steep to the radius, or at most this many cm on.
-constexpr float entry_sin = 0.8F, longest_turn = 80;
+/// The way back starts where the track is this steep to the radius, if that is at most this many cm on.
+constexpr float entry_sin = 0.85F, longest_turn = 200;
 
 /// A new leg must show mostly unclaimed hits in this many rows.
 constexpr int probe_rows = 8;
@@ -51,8 +51,8 @@ struct CarryRound {
              -state.q_over_pt,
              {}};
     // `TurnBack` doubles these errors.
-    state.cov.y_y = math::square(0.15F + 0.01F * arc);
-    state.cov.z_z = math::square(0.15F + 0.01F * arc * math::fabs(state.tan_lambda));
+    state.cov.y_y = math::square(0.15F + 0.005F * arc);
+    state.cov.z_z = math::square(0.15F + 0.005F * arc * math::fabs(state.tan_lambda));
     state.cov.sin_sin = math::square(0.015F);
     state.cov.tan_tan = math::square(0.015F) * (1 + math::square(state.tan_lambda));
     state.cov.q_q = math::square(0.02F * state.q_over_pt);

@@ -5,7 +5,7 @@
 namespace driftline::tracker {
 namespace {
 
-/// Sorts the runners that are within a block by their row, and leaves the others out.
+/// Sorts the runners that are within a block by sector and row, and leaves the others out.
 struct KeyRunners {
   ConstSpan<Runner> runners;
   int low, size;  ///< The block.
@@ -14,8 +14,7 @@ struct KeyRunners {
 
   KOKKOS_FUNCTION void operator()(int64_t i) const {
     const int place = runners[i].row - low;
-    const int sector = policies::device_is_host ? runners[i].pose.sector : 0;
-    keys[i] = place >= 0 && place < size ? sector * size + place : idle;
+    keys[i] = place >= 0 && place < size ? runners[i].pose.sector * size + place : idle;
   }
 };
 
@@ -60,7 +59,7 @@ void run_all(const Context& context, const Navigator& navigator, Span<Runner> ru
   const Exec& exec = context.exec;
   const int n_rows = context.geometry.n_rows;
   const int size = std::min(exec.tuning.follow_rows, n_rows);
-  const int n_keys = (policies::device_is_host ? context.geometry.n_sectors() : 1) * size;
+  const int n_keys = context.geometry.n_sectors() * size;
   for (int done = 0; done < n_rows; done += size) {
     const int length = std::min(size, n_rows - done);
     const int low = step > 0 ? done : n_rows - done - length;
