@@ -117,7 +117,8 @@ struct BuildClusters {
     const Profile pad = profile(sum.charge, sum.pad, sum.pad2);
     const Profile time = profile(sum.charge, sum.time, sum.time2);
     const int last_pad = peak.pad() < 2 ? 0 : n_pads - 1;
-    const bool edge = math::abs(peak.pad() - last_pad) < 2 && (*map.at(peak.bin(), last_pad) & charge_mask) != 0;
+    const bool edge =
+        math::abs(peak.pad() - last_pad) < 2 && (*map.at(peak.bin(), last_pad) & charge_mask) != 0;
     const int flags = (sum.shared_pad * split_divisor > sum.charge ? cluster_flag::split_pad : 0) |
                       (sum.shared_time * split_divisor > sum.charge ? cluster_flag::split_time : 0) |
                       (edge ? cluster_flag::edge : 0) |

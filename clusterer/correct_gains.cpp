@@ -10,7 +10,8 @@ struct CorrectGains {
 
   KOKKOS_FUNCTION void operator()(const Team& team) const {
     const int n_rows = inverse_gain.n_rows;
-    const uint16_t* factors = inverse_gain.row(tiles.slabs[team.item() / n_rows].sector, team.item() % n_rows);
+    const uint16_t* factors =
+        inverse_gain.row(tiles.slabs[team.item() / n_rows].sector, team.item() % n_rows);
     const Span<TileDigit> digits = tiles.tile(team.item());
     for (int i = team.rank(); i < digits.size(); i += team.size()) {
       const int adc = digits[i].adc();

@@ -1,5 +1,6 @@
 // A highly ionising particle saturates a few pads, whose signal then takes long to die away. Every ripple on
-// that tail would be a cluster. This erases the tail and leaves its head, so one cluster marks the rising edge.
+// that tail would be a cluster. This erases the tail and leaves its head, so one cluster marks the rising
+// edge.
 #include "clusterer/steps.hpp"
 
 namespace driftline::clusterer {
@@ -35,7 +36,9 @@ struct CutTails {
   int tail_end;
 
   /// The runs of `high` from each bit of `starts` upwards. The carry of the addition sweeps through them.
-  KOKKOS_FUNCTION static Bins runs_from(Bins starts, Bins high) { return (((high + starts) ^ high) & high) | starts; }
+  KOKKOS_FUNCTION static Bins runs_from(Bins starts, Bins high) {
+    return (((high + starts) ^ high) & high) | starts;
+  }
 
   KOKKOS_FUNCTION static void find_tail(PadBins& pad) {
     pad.open = runs_from(pad.saturated | (pad.before >> 63 & pad.high), pad.high);
@@ -49,7 +52,9 @@ struct CutTails {
   KOKKOS_FUNCTION static int sharpened(const PadBins* pads, int n_pads, TileDigit digit) {
     const auto run = [&](int step) {
       int n = 0;
-      for (int pad = digit.pad() + step; pad >= 0 && pad < n_pads && (pads[pad].saturated >> digit.bin() & 1) != 0; pad += step) ++n;
+      for (int pad = digit.pad() + step;
+           pad >= 0 && pad < n_pads && (pads[pad].saturated >> digit.bin() & 1) != 0; pad += step)
+        ++n;
       return n;
     };
     return digit.adc() - math::abs(run(1) - run(-1)) / 2;
@@ -75,7 +80,8 @@ struct CutTails {
       for (int i = team.rank(); i < digits.size(); i += team.size()) {
         const TileDigit digit = digits[i];
         Team::fetch_add(pads[digit.pad()].high, static_cast<Bins>(digit.adc() >= tail_end) << digit.bin());
-        if (digit.adc() >= saturated_adc) Team::fetch_add(pads[digit.pad()].saturated, Bins{1} << digit.bin());
+        if (digit.adc() >= saturated_adc)
+          Team::fetch_add(pads[digit.pad()].saturated, Bins{1} << digit.bin());
       }
       team.barrier();
       for (int pad = team.rank(); pad < n_pads; pad += team.size()) {

@@ -26,7 +26,8 @@ KOKKOS_FORCEINLINE_FUNCTION ThreePads three_pads(const uint16_t* cells, Ints pla
       __builtin_memcpy(&bytes, cells + lane(places, l) - 1, sizeof bytes);
       return bytes;
     });
-    return {convert<int32_t>(four.low & 0xFFFFU), convert<int32_t>(four.low >> 16), convert<int32_t>(four.high & 0xFFFFU)};
+    return {convert<int32_t>(four.low & 0xFFFFU), convert<int32_t>(four.low >> 16),
+            convert<int32_t>(four.high & 0xFFFFU)};
   }
 }
 
@@ -49,7 +50,8 @@ KOKKOS_FORCEINLINE_FUNCTION bool is_ripple(const uint16_t* cell, int stride, int
     for (int dp = -rival_pads; dp <= rival_pads; dp += lane_count) {
       Ints highest = 0;
       DRIFTLINE_UNROLL
-      for (int dt = -rival_bins; dt <= rival_bins; ++dt) highest = math::max(highest, load_lanes<int32_t>(cell + dt * stride + dp));
+      for (int dt = -rival_bins; dt <= rival_bins; ++dt)
+        highest = math::max(highest, load_lanes<int32_t>(cell + dt * stride + dp));
       rivals = rivals || (highest > height && counting_from(dp) <= rival_pads);
     }
     if (!any(rivals)) return false;
@@ -87,8 +89,8 @@ struct FindPeaks {
   RowGroup group{};
 
   static size_t scratch_bytes(int n_pads) {
-    return TileMap<uint16_t>::bytes(n_pads) + Team::bytes<uint32_t>(most_maxima(n_pads, tile_span) + lane_count) +
-           Team::bytes<int>(2);
+    return TileMap<uint16_t>::bytes(n_pads) +
+           Team::bytes<uint32_t>(most_maxima(n_pads, tile_span) + lane_count) + Team::bytes<int>(2);
   }
 
   KOKKOS_FUNCTION void operator()(const Team& team) const {
@@ -121,9 +123,9 @@ struct FindPeaks {
     }
     const int n_maxima = list.close(team);  // All have compared plain charges before any bit is set.
     for (int k = team.rank(); k < n_maxima; k += team.size()) {
- const TileDigit digit = digits[maxima[k]];
- if (noisy_pad[digit.pad()] == 0) *map.at(digit) |= peak_bit;
-}
+      const TileDigit digit = digits[maxima[k]];
+      if (noisy_pad[digit.pad()] == 0) *map.at(digit) |= peak_bit;
+    }
     team.barrier();
 
     int n_owned = 0;

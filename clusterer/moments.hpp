@@ -37,12 +37,12 @@ KOKKOS_FORCEINLINE_FUNCTION uint32_t charged_directions(const uint32_t* cell, in
   return charged;
 }
 
-/// The lanes take successive pads of a peak's 5 x 5 block. This calls `visit(dt, dp, pads, claims)` for each run
-/// of them, from the pad `dp` on.
+/// The lanes take successive pads of a peak's 5 x 5 block. This calls `visit(dt, dp, pads, claims)` for each
+/// run of them, from the pad `dp` on.
 ///
-/// A peak's claim on a cell is roughly the charge that it expects there: its height times a bell. A cell of the
-/// outer ring is claimed only if the cell that leads to it has charge. Peaks do not touch, so those that reach
-/// one cell claim less than 2^20 in all.
+/// A peak's claim on a cell is roughly the charge that it expects there: its height times a bell. A cell of
+/// the outer ring is claimed only if the cell that leads to it has charge. Peaks do not touch, so those that
+/// reach one cell claim less than 2^20 in all.
 template <class Visit>
 KOKKOS_FORCEINLINE_FUNCTION void each_claim(const Peak& peak, const Visit& visit) {
   DRIFTLINE_UNROLL
@@ -50,9 +50,13 @@ KOKKOS_FORCEINLINE_FUNCTION void each_claim(const Peak& peak, const Visit& visit
     DRIFTLINE_UNROLL
     for (int dp = -2; dp <= 2; dp += lane_count) {
       const auto distance2 = [&](int l) { return dt * dt + (dp + l) * (dp + l); };
-      const Ints bell = lanes_of<int32_t>([&](int l) { return dp + l > 2 ? 0 : distance2(l) <= 5 ? 128 >> distance2(l) : 1; });
-      const Words needed = lanes_of<uint32_t>([&](int l) { return distance2(l) <= 2 ? 0 : direction_bit(dt, dp + l); });
-      visit(dt, dp, counting_from(dp), pick((needed & peak.charged) == needed, bell * static_cast<int32_t>(peak.height), 0));
+      const Ints bell = lanes_of<int32_t>([&](int l) {
+        return dp + l > 2 ? 0 : distance2(l) <= 5 ? 128 >> distance2(l) : 1;
+      });
+      const Words needed =
+          lanes_of<uint32_t>([&](int l) { return distance2(l) <= 2 ? 0 : direction_bit(dt, dp + l); });
+      visit(dt, dp, counting_from(dp),
+            pick((needed & peak.charged) == needed, bell * static_cast<int32_t>(peak.height), 0));
     }
   }
 }
@@ -88,8 +92,8 @@ KOKKOS_FORCEINLINE_FUNCTION Moments sum_moments(const Peak& peak) {
     sum.shared_pad += pick(pads != 0, whole - q, 0);
     if (dt != 0) sum.shared_time += whole - q;
   });
-  return {sum_lanes(sum.charge), sum_lanes(sum.pad), sum_lanes(sum.pad2), sum_lanes(sum.time), sum_lanes(sum.time2),
-          sum_lanes(sum.shared_pad), sum_lanes(sum.shared_time)};
+  return {sum_lanes(sum.charge), sum_lanes(sum.pad),        sum_lanes(sum.pad2),       sum_lanes(sum.time),
+          sum_lanes(sum.time2),  sum_lanes(sum.shared_pad), sum_lanes(sum.shared_time)};
 }
 
 struct Profile {

@@ -1,4 +1,5 @@
-// Pads that fire too often to be believed, judged over the whole frame. The same pass notes where signals saturate.
+// Pads that fire too often to be believed, judged over the whole frame. The same pass notes where signals
+// saturate.
 #include "clusterer/steps.hpp"
 
 namespace driftline::clusterer {
@@ -75,7 +76,8 @@ Survey survey_pads(const Context& context, const DigitTiles& tiles, Arena& arena
                         static_cast<uint32_t>(noisy_total),
                         static_cast<uint32_t>(settings.noisy_run / tile_bins),
                         quarters(settings.noisy_exemption),
-                        arena.take<uint8_t>(int64_t{geometry.n_sector_rows()} * geometry.max_pads), filled(context.exec, arena, tiles.n_tiles(), uint8_t{0})};
+                        arena.take<uint8_t>(int64_t{geometry.n_sector_rows()} * geometry.max_pads),
+                        filled(context.exec, arena, tiles.n_tiles(), uint8_t{0})};
   launch_teams<Kernel::noisy_pads>(context.exec, "clusterer::judge_pads", geometry.n_sector_rows(),
                                    Team::bytes<PadHistory>(geometry.max_pads), judge);
   return {judge.noisy, judge.has_saturated};

@@ -51,7 +51,8 @@ struct LinkMask {
     } else {
       DRIFTLINE_UNROLL
       for (int word = 0; word < 3; ++word) {
-        for (uint32_t bits = words[word]; bits != 0; bits &= bits - 1) visit(32 * word + math::lowest_bit(bits));
+        for (uint32_t bits = words[word]; bits != 0; bits &= bits - 1)
+          visit(32 * word + math::lowest_bit(bits));
       }
     }
   }

@@ -42,11 +42,12 @@ struct FillTiles {
       RowDigit* end = digits;
       each_digit(team, [&](int row, TileDigit digit, uint32_t /*origin*/) { *end++ = {row, digit}; });
       for (int64_t i = 0; i < size; ++i) {
- ++next[digits[i].row];
- prefetch(&tiled[base + i]);
-}
+        ++next[digits[i].row];
+        prefetch(&tiled[base + i]);
+      }
     } else {
-      each_digit(team, [&](int row, TileDigit /*digit*/, uint32_t /*origin*/) { Team::fetch_add(next[row], 1U); });
+      each_digit(team,
+                 [&](int row, TileDigit /*digit*/, uint32_t /*origin*/) { Team::fetch_add(next[row], 1U); });
     }
     team.exclusive_scan(next, n_rows + 1);
     const int n_offsets = slab + 2 == slab_offsets.size() ? n_rows + 1 : n_rows;
@@ -75,7 +76,10 @@ void fill_tiles(const Context& context, const char* label, const EachDigit& each
   const int n_rows = context.geometry.n_rows;
   const int64_t n_digits = count_total(context.exec, sizes);
   const int kept = policies::solitary_teams && K == Kernel::tile_pages ? 1 << 18 : 0;
-  const FillTiles<EachDigit> fill{each_digit, sizes, n_rows, kept,
+  const FillTiles<EachDigit> fill{each_digit,
+                                  sizes,
+                                  n_rows,
+                                  kept,
                                   filled(context.exec, arena, tiles.slabs.size() * n_rows + 1, uint64_t{0}),
                                   arena.take<TileDigit>(n_digits + lane_count).part(0, n_digits),
                                   arena.take<uint32_t>(keep_origins ? n_digits : 0)};

@@ -61,7 +61,8 @@ template <class Cell>
 class TileMap {
  public:
   KOKKOS_FUNCTION static constexpr size_t n_words(int n_pads) {
-    return Team::bytes<Cell>(static_cast<size_t>(n_pads + 2) * (tile_span + 2) + 2 + lane_count) / sizeof(uint64_t);
+    return Team::bytes<Cell>(static_cast<size_t>(n_pads + 2) * (tile_span + 2) + 2 + lane_count) /
+           sizeof(uint64_t);
   }
   static size_t bytes(int n_pads) { return n_words(n_pads) * sizeof(uint64_t); }
 

@@ -38,7 +38,8 @@ KOKKOS_FORCEINLINE_FUNCTION Record record_or_none(ConstSpan<Record> chunk, int64
 /// Each team counts into a table of its own, since all of them would wait for the common symbols.
 struct CountSymbols {
   /// The first few of each context are the commonest of all, and a GPU counts those in scratch memory.
-  static constexpr int hot_symbols = policies::solitary_teams ? 0 : 5, hot_size = hot_symbols * coding::n_contexts;
+  static constexpr int hot_symbols = policies::solitary_teams ? 0 : 5,
+                       hot_size = hot_symbols * coding::n_contexts;
 
   ConstSpan<Record> records;
   int n_teams;
@@ -69,7 +70,8 @@ struct CountSymbols {
     }
     team.barrier();
     if constexpr (hot_symbols > 0) {
-      for (int i = team.rank(); i < hot_size; i += team.size()) own[i / hot_symbols * coding::alphabet + i % hot_symbols] = hot[i];
+      for (int i = team.rank(); i < hot_size; i += team.size())
+        own[i / hot_symbols * coding::alphabet + i % hot_symbols] = hot[i];
     }
   }
 };
@@ -129,7 +131,9 @@ struct MakeIntervals {
 
 struct ListInverses {
   Span<uint64_t> inverses;
-  KOKKOS_FUNCTION void operator()(int64_t i) const { inverses[i] = inverse_of(math::max(static_cast<uint32_t>(i), 1U)); }
+  KOKKOS_FUNCTION void operator()(int64_t i) const {
+    inverses[i] = inverse_of(math::max(static_cast<uint32_t>(i), 1U));
+  }
 };
 
 struct EncodeChunks {
@@ -196,15 +200,19 @@ struct JoinChunks {
 void count_symbols(const Context& context, ConstSpan<Record> records, Span<uint32_t> totals) {
   const Exec& exec = context.exec;
   // A table costs as much to clear and sum as a few dozen chunks do to count.
-  const auto n_teams = static_cast<int>(std::clamp<int64_t>(count_chunks(records.size()) / 32, 1, (policies::device_is_host ? 2 : 1) * exec.width()));
+  const auto n_teams = static_cast<int>(std::clamp<int64_t>(
+      count_chunks(records.size()) / 32, 1, (policies::device_is_host ? 2 : 1) * exec.width()));
   Arena scratch(context.pool);
   const Span<uint32_t> counts = scratch.take<uint32_t>(int64_t{n_teams} * table_size);
-  launch_teams<Kernel::count_symbols>(exec, "compression::count_symbols", n_teams, Team::bytes<uint32_t>(CountSymbols::hot_size), CountSymbols{records, n_teams, counts});
+  launch_teams<Kernel::count_symbols>(exec, "compression::count_symbols", n_teams,
+                                      Team::bytes<uint32_t>(CountSymbols::hot_size),
+                                      CountSymbols{records, n_teams, counts});
   launch(exec, "compression::sum_counts", table_size, SumCounts{n_teams, counts, totals});
 }
 
 /// Adds the chunks of some records to those before. Waits.
-void append_chunks(const Context& context, ConstSpan<Record> records, ConstSpan<Interval> intervals, Compressed& compressed) {
+void append_chunks(const Context& context, ConstSpan<Record> records, ConstSpan<Interval> intervals,
+                   Compressed& compressed) {
   const Exec& exec = context.exec;
   const int64_t n_chunks = count_chunks(records.size());
   // A chunk's size is known only once it is coded. Real data stay far below 96 bits a cluster; anything
@@ -214,8 +222,10 @@ void append_chunks(const Context& context, ConstSpan<Record> records, ConstSpan<
     const Span<uint64_t> offsets = attempt.take<uint64_t>(n_chunks + 1);
     const Span<uint64_t> inverses = attempt.take<uint64_t>((1 << coding::probability_bits) + 1);
     launch(exec, "compression::list_inverses", inverses.size(), ListInverses{inverses});
-    const EncodeChunks chunks{records, intervals, inverses, compressed.rounded, room, attempt.take<uint16_t>(n_chunks * room), offsets,
-                              filled(exec, attempt, 1, 0U)};
+    const EncodeChunks chunks{records,  intervals,
+                              inverses, compressed.rounded,
+                              room,     attempt.take<uint16_t>(n_chunks * room),
+                              offsets,  filled(exec, attempt, 1, 0U)};
     launch<Kernel::code_chunks>(exec, "compression::encode_chunks", n_chunks, chunks);
     if (fetch_last(exec, chunks.overflow) != 0) continue;
     const Span<uint16_t> words = attempt.take<uint16_t>(count_total(exec, offsets));
@@ -225,7 +235,8 @@ void append_chunks(const Context& context, ConstSpan<Record> records, ConstSpan<
     append_to_host(exec, words, compressed.words);
     append_to_host(exec, offsets.part(1, n_chunks), compressed.chunk_offsets);
     exec.fence();
-    std::for_each(compressed.chunk_offsets.end() - n_chunks, compressed.chunk_offsets.end(), [&](uint64_t& offset) { offset += words_before; });
+    std::for_each(compressed.chunk_offsets.end() - n_chunks, compressed.chunk_offsets.end(),
+                  [&](uint64_t& offset) { offset += words_before; });
     return;
   }
 }
@@ -248,7 +259,8 @@ void encode(const Context& context, int n_shares, const Shares& shares, Compress
     count_symbols(context, shares(share, arena), totals);
   }
   const Span<uint16_t> frequencies = scratch.take<uint16_t>(table_size);
-  launch<Kernel::code_chunks>(exec, "compression::scale_counts", coding::n_contexts, ScaleCounts{totals, frequencies});
+  launch<Kernel::code_chunks>(exec, "compression::scale_counts", coding::n_contexts,
+                              ScaleCounts{totals, frequencies});
   const ConstSpan<Interval> intervals = make_intervals(context, frequencies, scratch);
   copy_to_host(exec, frequencies, compressed.frequencies);
   compressed.words.clear();

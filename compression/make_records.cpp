@@ -96,7 +96,17 @@ struct GatherTrails {
     prefetch(&sector_rows[soon]);
     if (slots[k + 1] == slots[k]) return;
     const Cluster c = clusters[trails.clusters[k]];
-    records[slots[k]] = {c.time, c.pad, sector_rows[trails.clusters[k]], c.q_max, c.q_tot, 0, c.sigma_pad, c.sigma_time, c.flags, 0, 0};
+    records[slots[k]] = {c.time,
+                         c.pad,
+                         sector_rows[trails.clusters[k]],
+                         c.q_max,
+                         c.q_tot,
+                         0,
+                         c.sigma_pad,
+                         c.sigma_time,
+                         c.flags,
+                         0,
+                         0};
   }
 };
 
@@ -108,7 +118,8 @@ struct CodeTrails {
 
   KOKKOS_FUNCTION void operator()(int64_t trail) const {
     const uint32_t first = slots[static_cast<int64_t>(trails.offsets[trail])];
-    const Span<Record> own = records.part(first, slots[static_cast<int64_t>(trails.offsets[trail + 1])] - first);
+    const Span<Record> own =
+        records.part(first, slots[static_cast<int64_t>(trails.offsets[trail + 1])] - first);
     TrackPredictor predictor;
     int row_before = 0;
     for (int64_t n = 0; n < own.size(); ++n) {
@@ -201,7 +212,8 @@ ConstSpan<Record> make_records(const Context& context, const Layout& layout, con
   const ConstSpan<uint32_t> chosen = select(exec, "compression::select_loose", n, places, scratch);
 
   const Span<Record> records = arena.take<Record>(n_attached + chosen.size());
-  launch(exec, "compression::gather_trails", trails.clusters.size(), GatherTrails{trails, packed.clusters, packed.sector_rows, slots, records});
+  launch(exec, "compression::gather_trails", trails.clusters.size(),
+         GatherTrails{trails, packed.clusters, packed.sector_rows, slots, records});
   launch<Kernel::walk_path>(exec, "compression::code_trails", trails.size(),
                             CodeTrails{layout, trails, slots, records});
   launch(exec, "compression::code_loose", chosen.size(),
@@ -221,10 +233,14 @@ void compress(const Context& context, const Clusters& clusters, const Trails& tr
   compressed.n_rejected = clusters.time.size() - records.size();
   compressed.rounded = options.round;
   if (options.only_records) {
-    copy_to_host(context.exec, ConstSpan<uint8_t>(reinterpret_cast<const uint8_t*>(records.data()), records.size() * static_cast<int64_t>(sizeof(Record))), compressed.records);
+    copy_to_host(context.exec,
+                 ConstSpan<uint8_t>(reinterpret_cast<const uint8_t*>(records.data()),
+                                    records.size() * static_cast<int64_t>(sizeof(Record))),
+                 compressed.records);
     context.exec.fence();
   } else {
-    encode(context, 1, [&](int /*share*/, Arena& /*arena*/) { return records; }, compressed);
+    encode(
+        context, 1, [&](int /*share*/, Arena& /*arena*/) { return records; }, compressed);
   }
 }
 
@@ -234,7 +250,9 @@ void encode_records(const Context& context, Compressed& compressed) {
   const int64_t length = chunks * coding::chunk_clusters;
   const auto upload_share = [&](int share, Arena& arena) {
     const Span<Record> records = arena.take<Record>(std::min(length, compressed.n_clusters - share * length));
-    copy_bytes<policies::DeviceSpace, Kokkos::HostSpace>(context.exec, records.data(), compressed.records.data() + share * length * sizeof(Record), records.size() * sizeof(Record));
+    copy_bytes<policies::DeviceSpace, Kokkos::HostSpace>(
+        context.exec, records.data(), compressed.records.data() + share * length * sizeof(Record),
+        records.size() * sizeof(Record));
     return ConstSpan<Record>(records);
   };
   encode(context, static_cast<int>((compressed.n_clusters - 1) / length + 1), upload_share, compressed);

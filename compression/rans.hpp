@@ -15,8 +15,8 @@ struct alignas(4) Interval {
   uint16_t start, frequency;
 };
 
-/// Multiplying by a frequency's inverse divides exactly: the state is below the frequency x 2^20 by then, so the
-/// product fits in 64 bits, and the rounding error stays below one part in the frequency.
+/// Multiplying by a frequency's inverse divides exactly: the state is below the frequency x 2^20 by then, so
+/// the product fits in 64 bits, and the rounding error stays below one part in the frequency.
 inline constexpr int inverse_bits = 32 + coding::probability_bits;
 KOKKOS_INLINE_FUNCTION uint64_t inverse_of(uint32_t frequency) {
   return ((uint64_t{1} << inverse_bits) + frequency - 1) / frequency;

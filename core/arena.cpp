@@ -15,13 +15,17 @@ constexpr size_t alignment = 256;
 void Pool::grow(size_t bytes) {
   if (bytes > limit_ - reserved_) {
     Kokkos::fence();  // Kernels may still be using what has been given back.
-    blocks_.erase(std::remove_if(blocks_.begin(), blocks_.end(), [](const Block& block) { return block.loans.empty(); }), blocks_.end());
+    blocks_.erase(std::remove_if(blocks_.begin(), blocks_.end(),
+                                 [](const Block& block) { return block.loans.empty(); }),
+                  blocks_.end());
     reserved_ = 0;
     for (const Block& block : blocks_) reserved_ += block.view.size();
-    if (bytes > limit_ - reserved_) throw OutOfRoom("it needs more than the {:.0f} MB of --max-memory", static_cast<double>(limit_) / 1e6);
+    if (bytes > limit_ - reserved_)
+      throw OutOfRoom("it needs more than the {:.0f} MB of --max-memory", static_cast<double>(limit_) / 1e6);
   }
   // The spare sixteenth lets the next frame be a little larger.
-  const size_t size = std::min(std::max(bytes + bytes / 16, std::min(smallest_block_, limit_ / 16)), limit_ - reserved_);
+  const size_t size =
+      std::min(std::max(bytes + bytes / 16, std::min(smallest_block_, limit_ / 16)), limit_ - reserved_);
   const auto options = Kokkos::view_alloc(Kokkos::WithoutInitializing, std::string("driftline::pool"));
   blocks_.push_back({Kokkos::View<char*, policies::DeviceSpace>(options, size), {}});
   if (policies::device_is_host) policies::prefer_large_pages(blocks_.back().view.data(), size);

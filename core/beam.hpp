@@ -18,12 +18,14 @@ KOKKOS_INLINE_FUNCTION float shift_to_beam(const Geometry& geometry, float bend,
   const TrackState& state = pose.state;
   const float chord = math::sqrt(state.x * state.x + state.y * state.y);
   const float half_turn = math::clamp(math::fabs(bend * state.q_over_pt) * chord / 2, 1e-4F, 1.0F);
-  return geometry.side(pose.sector) * (state.tan_lambda * chord * math::asin(half_turn) / half_turn - state.z);
+  return geometry.side(pose.sector) *
+         (state.tan_lambda * chord * math::asin(half_turn) / half_turn - state.z);
 }
 
 /// The same helix, with its z taken for another collision time.
 KOKKOS_INLINE_FUNCTION Pose with_origin(const Geometry& geometry, Pose pose, Ticks origin) {
-  pose.state.z += geometry.side(pose.sector) * static_cast<float>(origin - pose.origin) * geometry.cm_per_tick;
+  pose.state.z +=
+      geometry.side(pose.sector) * static_cast<float>(origin - pose.origin) * geometry.cm_per_tick;
   pose.origin = origin;
   return pose;
 }

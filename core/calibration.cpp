@@ -38,7 +38,8 @@ void require_shape(const char* name, const Grid& grid, const std::vector<Axis>& 
 /// Such as "gain[3, 17, 40]".
 std::string place_in(const char* name, const Grid& grid, size_t at) {
   std::vector<size_t> indices(grid.shape.size());
-  for (size_t axis = indices.size(); axis-- > 0; at /= grid.shape[axis]) indices[axis] = at % grid.shape[axis];
+  for (size_t axis = indices.size(); axis-- > 0; at /= grid.shape[axis])
+    indices[axis] = at % grid.shape[axis];
   return fmt::format("{}[{}]", name, fmt::join(indices, ", "));
 }
 
@@ -57,8 +58,8 @@ void check_gain(const Grid& gain, const Detector& detector) {
     const float value = gain.values[i];
     const bool exists = static_cast<int>(i % n_pads) < detector.rows[i / n_pads % gain.shape[1]].n_pads;
     if (exists && value != 0 && !(value >= least && value <= most)) {
-      throw Error("{} is {}, but must be from {} to {}, or 0 for a dead pad", place_in("gain", gain, i), value,
-                  least, most);
+      throw Error("{} is {}, but must be from {} to {}, or 0 for a dead pad", place_in("gain", gain, i),
+                  value, least, most);
     }
   }
 }

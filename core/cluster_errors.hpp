@@ -42,7 +42,8 @@ KOKKOS_INLINE_FUNCTION Variances cluster_variances(const ErrorSettings& errors, 
   const float time3 = shape.width_time * math::square(shape.width_time);
   return {math::square(errors.floor) + errors.counting_y * over_charge + errors.wide_y * pad3 * pad3 +
               ((shape.flags & cluster_flag::split_pad) != 0 ? errors.split_y : 0) +
-              math::square(errors.edge) * shape.nearness_to_edge + (shape.beside_dead ? math::square(errors.dead) : 0),
+              math::square(errors.edge) * shape.nearness_to_edge +
+              (shape.beside_dead ? math::square(errors.dead) : 0),
           math::square(errors.floor) + errors.counting_z * over_charge + errors.wide_z * time3 * time3 +
               ((shape.flags & cluster_flag::split_time) != 0 ? errors.split_z : 0)};
 }

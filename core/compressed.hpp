@@ -34,7 +34,7 @@ struct Compressed {
   HostColumn<uint64_t> chunk_offsets;  ///< Where each chunk starts in `words`, and the end.
   HostColumn<uint16_t> words;
   HostColumn<uint8_t> records;  ///< Not yet coded, while a frame is compressed in parts.
-  int64_t n_rejected = 0;  ///< Clusters that were left out on purpose.
+  int64_t n_rejected = 0;       ///< Clusters that were left out on purpose.
 };
 
 }  // namespace driftline

@@ -25,7 +25,8 @@ ConstSpan<T> keep(const Exec& exec, const std::vector<T>& values, Arena& arena) 
 /// Calls `value(sector, plane, across, along)` for every knot, in their order, and stores what it gives.
 /// No component may exceed `largest`.
 template <class Value>
-void tabulate(const Exec& exec, int n_sectors, float largest, const Value& value, SectorMap& map, Arena& arena) {
+void tabulate(const Exec& exec, int n_sectors, float largest, const Value& value, SectorMap& map,
+              Arena& arena) {
   map.unit = std::max(largest, 1e-6F) / 32767;
   std::vector<Knot> knots(static_cast<size_t>(n_sectors) * map.n_z * map.n_y * map.n_planes);
   const auto pack = [&](float v) {
@@ -33,8 +34,9 @@ void tabulate(const Exec& exec, int n_sectors, float largest, const Value& value
   };
   for (size_t i = 0; i < knots.size(); ++i) {
     const auto line = static_cast<int>(i / map.n_planes);
-    const Triple v = value(line / map.n_y / map.n_z, static_cast<int>(i % map.n_planes),
-                           2 * fraction(line % map.n_y, map.n_y) - 1, fraction(line / map.n_y % map.n_z, map.n_z));
+    const Triple v =
+        value(line / map.n_y / map.n_z, static_cast<int>(i % map.n_planes),
+              2 * fraction(line % map.n_y, map.n_y) - 1, fraction(line / map.n_y % map.n_z, map.n_z));
     knots[i] = {pack(v[0]), pack(v[1]), pack(v[2]), 0};
   }
   map.knots = keep(exec, knots, arena);
@@ -74,11 +76,13 @@ struct Spline {
 };
 
 /// The map's shift for a cluster that seems to lie at y and at a depth from the central electrode.
-Triple shift_of(const Distortion& distortion, const Detector& detector, int sector, int row, float y, float depth) {
+Triple shift_of(const Distortion& distortion, const Detector& detector, int sector, int row, float y,
+                float depth) {
   const auto n_pads = static_cast<int>(distortion.shift.shape[2]);
   const auto n_times = static_cast<int>(distortion.shift.shape[3]);
   const PadRow& pads = detector.rows[row];
-  const float across = static_cast<float>(detector.side(sector)) * y / (pads.pad_width * static_cast<float>(pads.n_pads - 1));
+  const float across =
+      static_cast<float>(detector.side(sector)) * y / (pads.pad_width * static_cast<float>(pads.n_pads - 1));
   const float time = (detector.drift_length - depth) / detector.cm_per_time_bin;
   const Spline by_pad((across + 0.5F) * static_cast<float>(n_pads - 1), n_pads);
   const Spline by_time(time / distortion.last_time * static_cast<float>(n_times - 1), n_times);
@@ -93,7 +97,8 @@ Triple shift_of(const Distortion& distortion, const Detector& detector, int sect
   return sum;
 }
 
-DistortionTable invert(const Exec& exec, const Detector& detector, const Distortion& distortion, Arena& arena) {
+DistortionTable invert(const Exec& exec, const Detector& detector, const Distortion& distortion,
+                       Arena& arena) {
   constexpr float tolerance = 0.003F;  // cm
   constexpr int most_steps = 40;
   Triple largest{};
@@ -104,8 +109,11 @@ DistortionTable invert(const Exec& exec, const Detector& detector, const Distort
   const float length = detector.drift_length + 2 * table.margin;
   table.over_length = 1 / length;
   // Twice as fine as the map, since kernels interpolate linearly.
-  table.map = {{}, detector.n_rows(), 2 * static_cast<int>(distortion.shift.shape[2]) - 1,
-               2 * static_cast<int>(distortion.shift.shape[3]) - 1, 0};
+  table.map = {{},
+               detector.n_rows(),
+               2 * static_cast<int>(distortion.shift.shape[2]) - 1,
+               2 * static_cast<int>(distortion.shift.shape[3]) - 1,
+               0};
 
   Triple shift{};  // That of the row before is a good first guess.
   const auto solve = [&](int sector, int row, float across, float along) {
@@ -118,8 +126,10 @@ DistortionTable invert(const Exec& exec, const Detector& detector, const Distort
                        depth - static_cast<float>(detector.side(sector)) * shift[2]);
       if (std::fabs(shift[1] - before[1]) + std::fabs(shift[2] - before[2]) < tolerance) return shift;
     }
-    throw Error("the distortion map has no inverse in sector {}, row {}: near y = {:.1f} cm and |z| = {:.1f} cm "
-                "its shift changes as fast as the position", sector, row, y, depth);
+    throw Error(
+        "the distortion map has no inverse in sector {}, row {}: near y = {:.1f} cm and |z| = {:.1f} cm "
+        "its shift changes as fast as the position",
+        sector, row, y, depth);
   };
   tabulate(exec, detector.n_sectors(), 2 * std::max(largest[0], table.margin), solve, table.map, arena);
   return table;
@@ -154,7 +164,8 @@ FieldTable resample(const Exec& exec, const Detector& detector, const FieldMap& 
   const auto deviation = [&](int turn, int plane, float across, float along) {
     const std::complex<float> direction(1, across * FieldTable::max_slope);
     const float x = (static_cast<float>(plane) + 0.5F) / table.planes_per_cm;
-    const Triple b = field_at(field, x * std::abs(direction), static_cast<float>(detector.alpha(turn)) + std::arg(direction),
+    const Triple b = field_at(field, x * std::abs(direction),
+                              static_cast<float>(detector.alpha(turn)) + std::arg(direction),
                               (2 * along - 1) * detector.drift_length);
     const std::complex<float> transverse = std::complex<float>(b[0], b[1]) * direction / std::abs(direction);
     return Triple{transverse.real(), transverse.imag(), b[2] - 1};
@@ -163,7 +174,8 @@ FieldTable resample(const Exec& exec, const Detector& detector, const FieldMap& 
   return table;
 }
 
-void add_pads(const Exec& exec, const Detector& detector, const Grid& gain, Conditions& conditions, Arena& arena) {
+void add_pads(const Exec& exec, const Detector& detector, const Grid& gain, Conditions& conditions,
+              Arena& arena) {
   const int max_pads = detector.max_pads();
   std::vector<uint16_t> inverse(gain.values.size());
   std::vector<PadState> states(gain.values.size());
@@ -174,9 +186,12 @@ void add_pads(const Exec& exec, const Detector& detector, const Grid& gain, Cond
     const auto dead = [&](int pad) { return pad >= 0 && pad < n_pads && gain.values[first + pad] == 0; };
     for (int pad = 0; pad < n_pads; ++pad) {
       any_dead = any_dead || dead(pad);
-      states[first + pad] = dead(pad) ? PadState::dead : dead(pad - 1) || dead(pad + 1) ? PadState::beside_dead : PadState::live;
+      states[first + pad] = dead(pad)                        ? PadState::dead
+                            : dead(pad - 1) || dead(pad + 1) ? PadState::beside_dead
+                                                             : PadState::live;
       if (!dead(pad))
-        inverse[first + pad] = static_cast<uint16_t>(std::lround(Conditions::unit_factor / gain.values[first + pad]));
+        inverse[first + pad] =
+            static_cast<uint16_t>(std::lround(Conditions::unit_factor / gain.values[first + pad]));
     }
   }
   conditions.inverse_gain = {keep(exec, inverse, arena), detector.n_rows(), max_pads};
@@ -189,7 +204,8 @@ Conditions make_conditions(const Exec& exec, const Detector& detector, const Cal
                            Arena& arena) {
   Conditions conditions{};
   if (calibration.gain) add_pads(exec, detector, *calibration.gain, conditions, arena);
-  if (calibration.drift) conditions.time_offset = std::llround(calibration.drift->time_offset * position_scale);
+  if (calibration.drift)
+    conditions.time_offset = std::llround(calibration.drift->time_offset * position_scale);
   if (calibration.distortion) conditions.distortion = invert(exec, detector, *calibration.distortion, arena);
   if (calibration.field) conditions.field = resample(exec, detector, *calibration.field, arena);
   if (calibration.material) conditions.layers = keep(exec, *calibration.material, arena);

@@ -46,7 +46,8 @@ struct FieldTable {
 
   KOKKOS_FORCEINLINE_FUNCTION Vector3<Floats> at(Ints sector, Floats x, Floats y, Floats z) const {
     const Floats plane = math::clamp(x * planes_per_cm, 0.0F, static_cast<float>(map.n_planes - 1));
-    return map.at(sector, convert<int32_t>(plane), y / (max_slope * math::max(x, 1.0F)), 0.5F + z * over_length);
+    return map.at(sector, convert<int32_t>(plane), y / (max_slope * math::max(x, 1.0F)),
+                  0.5F + z * over_length);
   }
 };
 

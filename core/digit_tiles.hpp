@@ -52,9 +52,7 @@ struct DigitTiles {
   ConstSpan<int32_t> particle, particle2;  ///< Those labels.
 
   KOKKOS_FUNCTION int n_tiles() const { return static_cast<int>(offsets.size()) - 1; }
-  KOKKOS_FUNCTION Span<TileDigit> tile(int64_t index) const {
-    return digits.slice(offsets, index);
-  }
+  KOKKOS_FUNCTION Span<TileDigit> tile(int64_t index) const { return digits.slice(offsets, index); }
 };
 
 }  // namespace driftline

@@ -46,7 +46,9 @@ struct Hits {
   }
   KOKKOS_FORCEINLINE_FUNCTION Floats log_densities(Words h) const {
     const Words safe = pick(h != no_hit, h, 0U);
-    return convert<float>(lanes_of<int32_t>([&](int l) { return occupancy[lane(safe, l)]; })) * (1 / occupancy_steps) + least_log_density;
+    return convert<float>(lanes_of<int32_t>([&](int l) { return occupancy[lane(safe, l)]; })) *
+               (1 / occupancy_steps) +
+           least_log_density;
   }
   static constexpr float occupancy_steps = 16, least_log_density = -12;
 
@@ -78,8 +80,8 @@ struct Hits {
     return narrowed({cells[first + cell(from)], cells[first + cell(to) + 1]}, from, to);
   }
 
-  /// A bit for each of the first 32 hits of a range that lies in the box. The lanes hold successive hits. This
-  /// scan is cheap and has no branches, and leaves only a hit or two for the costly tests.
+  /// A bit for each of the first 32 hits of a range that lies in the box. The lanes hold successive hits.
+  /// This scan is cheap and has no branches, and leaves only a hit or two for the costly tests.
   KOKKOS_FORCEINLINE_FUNCTION uint32_t in_box(Range range, const Box& box) const {
     const int n = math::min(static_cast<int>(range.end - range.begin), 32);
     uint32_t bits = 0;
@@ -95,7 +97,8 @@ struct Hits {
   template <class Visit>
   KOKKOS_FORCEINLINE_FUNCTION void each_in_box(Range range, const Box& box, const Visit& visit) const {
     for (; range.begin < range.end; range.begin += 32) {
-      for (uint32_t bits = in_box(range, box); bits != 0; bits &= bits - 1) visit(range.begin + math::lowest_bit(bits));
+      for (uint32_t bits = in_box(range, box); bits != 0; bits &= bits - 1)
+        visit(range.begin + math::lowest_bit(bits));
     }
   }
 
@@ -106,7 +109,8 @@ struct Hits {
   }
 
   KOKKOS_FUNCTION int sector_of(HitIndex h) const {
-    return partition_point(0, static_cast<int>(sectors.size()), [&](int sector) { return sectors[sector].end <= h; });
+    return partition_point(0, static_cast<int>(sectors.size()),
+                           [&](int sector) { return sectors[sector].end <= h; });
   }
 };
 
@@ -129,7 +133,7 @@ struct Path {
 struct Pose {
   TrackState state;
   int sector;
-  Ticks origin;  ///< The collision time that its z assumes.
+  Ticks origin;   ///< The collision time that its z assumes.
   float off_row;  ///< How far its x lies from its row's, because of distortions.
 };
 

@@ -4,7 +4,8 @@
 // (y, sin phi, q/pT) and the drift direction (z, tan lambda) are filtered apart: nine covariance
 // terms, and no matrix to invert.
 //
-// `Real` is a number, or lanes of them. A step leaves the lanes in which it is not `wanted` exactly as they were.
+// `Real` is a number, or lanes of them. A step leaves the lanes in which it is not `wanted` exactly as they
+// were.
 #pragma once
 
 #include "policies/lanes.hpp"
@@ -57,7 +58,8 @@ struct Material {
 
 /// Adds the effect of a path through material, which is negative against the flight.
 template <class Real>
-KOKKOS_FORCEINLINE_FUNCTION void traverse(State<Real>& state, const Material<Real>& material, Same<Real> path) {
+KOKKOS_FORCEINLINE_FUNCTION void traverse(State<Real>& state, const Material<Real>& material,
+                                          Same<Real> path) {
   const Real scattering = material.scattering * math::fabs(path);
   const Real secant2_lambda = 1 + state.tan_lambda * state.tan_lambda;
   state.cov.sin_sin += scattering * secant2_lambda * (1 - state.sin_phi * state.sin_phi);
@@ -70,7 +72,8 @@ KOKKOS_FORCEINLINE_FUNCTION void traverse(State<Real>& state, const Material<Rea
 /// the state as it was, if |sin phi| would pass `max_sin`.
 template <class Real>
 KOKKOS_FORCEINLINE_FUNCTION MaskOf<Real> propagate(State<Real>& state, Same<Real> x, Same<Real> bend,
-    const Material<Real>& material, Same<Real> max_sin, MaskOf<Real> wanted = true) {
+                                                   const Material<Real>& material, Same<Real> max_sin,
+                                                   MaskOf<Real> wanted = true) {
   const Real s0 = state.sin_phi;
   const Real full_turn = bend * state.q_over_pt * (x - state.x);
   const MaskOf<Real> able = wanted && math::max(s0 * s0, math::square(s0 + full_turn)) < max_sin * max_sin;
@@ -116,8 +119,8 @@ KOKKOS_FORCEINLINE_FUNCTION MaskOf<Real> propagate(State<Real>& state, Same<Real
 /// Turns the frame about z by the angle with this cosine and sine. Fails, leaving the state as it was,
 /// if the track would not run towards larger x there with |sin phi| below `max_sin`.
 template <class Real>
-KOKKOS_FORCEINLINE_FUNCTION MaskOf<Real> rotate(State<Real>& state, Same<Real> cos, Same<Real> sin, Same<Real> max_sin,
-                                                MaskOf<Real> wanted = true) {
+KOKKOS_FORCEINLINE_FUNCTION MaskOf<Real> rotate(State<Real>& state, Same<Real> cos, Same<Real> sin,
+                                                Same<Real> max_sin, MaskOf<Real> wanted = true) {
   const Real c0 = state.cos_phi();
   const Real c1 = c0 * cos + state.sin_phi * sin;
   const Real s1 = state.sin_phi * cos - c0 * sin;
@@ -161,7 +164,8 @@ KOKKOS_FORCEINLINE_FUNCTION Point<Real> combine(const Point<Real>& a, const Poin
 
 /// Takes in a measurement at the state's x, and returns its chi2.
 template <class Real>
-KOKKOS_FORCEINLINE_FUNCTION Real update(State<Real>& state, const Point<Real>& measured, MaskOf<Real> wanted = true) {
+KOKKOS_FORCEINLINE_FUNCTION Real update(State<Real>& state, const Point<Real>& measured,
+                                        MaskOf<Real> wanted = true) {
   Covariance<Real>& c = state.cov;
   const Real weight_y = pick(wanted, 1 / (c.y_y + measured.var_y), 0);
   const Real dy = pick(wanted, measured.y - state.y, 0);

@@ -17,7 +17,8 @@ KOKKOS_INLINE_FUNCTION Substance make_substance(float radiation_lengths, float a
                                                 float excitation) {
   constexpr float electron_mass = 0.511e-3F;
   constexpr float bethe_constant = 0.307075e-3F;  // GeV cm^2/mol
-  return {radiation_lengths, bethe_constant * z_over_a * areal_density, math::log(2 * electron_mass / excitation)};
+  return {radiation_lengths, bethe_constant * z_over_a * areal_density,
+          math::log(2 * electron_mass / excitation)};
 }
 
 struct Medium {
@@ -56,14 +57,15 @@ struct Medium {
   /// `propagate` in the true field, given its `deviation` from the nominal one in the state's frame. A
   /// component along the flight changes the bending, and one across it the dip.
   template <class Real>
-  KOKKOS_FORCEINLINE_FUNCTION MaskOf<Real> propagate_in(const Vector3<Real>& deviation, State<Real>& state, Real x,
-                                                const Material<Real>& material, float max_sin,
-                                                MaskOf<Real> wanted) const {
+  KOKKOS_FORCEINLINE_FUNCTION MaskOf<Real> propagate_in(const Vector3<Real>& deviation, State<Real>& state,
+                                                        Real x, const Material<Real>& material, float max_sin,
+                                                        MaskOf<Real> wanted) const {
     const Real cos = math::sqrt(math::max(1 - math::square(state.sin_phi), 1e-3F));
     const Real along = deviation.x * cos + deviation.y * state.sin_phi;
     const Real across = deviation.y * cos - deviation.x * state.sin_phi;
     const Real lift = bend * across * state.q_over_pt * (state.x - x) / cos;
-    const MaskOf<Real> moved = propagate(state, x, bend * (1 + deviation.z - state.tan_lambda * along), material, max_sin, wanted);
+    const MaskOf<Real> moved =
+        propagate(state, x, bend * (1 + deviation.z - state.tan_lambda * along), material, max_sin, wanted);
     const Real t = state.tan_lambda;
     state.tan_lambda = pick(moved, t + lift * (1 + t * t), t);
     state.q_over_pt = pick(moved, state.q_over_pt * (1 + lift * t), state.q_over_pt);

@@ -1,6 +1,6 @@
 // Moves tracks from row to row and from sector to sector, and compares them with hits. The tracker and the
-// merger are both written in these terms. It works on lanes: a step changes only those in which it is `wanted`,
-// and returns those in which it succeeded.
+// merger are both written in these terms. It works on lanes: a step changes only those in which it is
+// `wanted`, and returns those in which it succeeded.
 #pragma once
 
 #include "core/medium.hpp"
@@ -55,7 +55,8 @@ struct Navigator {
     if (!any(turning)) return wanted;
     const Ints apart = pick(turning, turn(sector) - turn(poses.sector), 0) + geometry.sectors_per_side;
     const WordPairs by = pairs_of([&](int l) { return geometry.rotations[lane(apart, l)]; });
-    const Mask turned = rotate(poses.state, same_bits<float>(by.low), same_bits<float>(by.high), max_sin, turning);
+    const Mask turned =
+        rotate(poses.state, same_bits<float>(by.low), same_bits<float>(by.high), max_sin, turning);
     poses.sector = pick(turned, sector, poses.sector);
     return turned || (wanted && !turning);
   }
@@ -69,9 +70,9 @@ struct Navigator {
     const Floats half_bend = 0.5F * medium.bend * state.q_over_pt * secant * secant;
     for (int look = 0; look < 4 && any(wanted); ++look) {
       const Floats dx = geometry.rows[row].x + poses.shift.x - state.x;
-      const Vector3<Floats> shift =
-          distortion.at(poses.sector, row, geometry.rows[row], state.y + dx * secant * (state.sin_phi + half_bend * dx),
-                        side(poses) * (state.z + dx * secant * state.tan_lambda));
+      const Vector3<Floats> shift = distortion.at(poses.sector, row, geometry.rows[row],
+                                                  state.y + dx * secant * (state.sin_phi + half_bend * dx),
+                                                  side(poses) * (state.z + dx * secant * state.tan_lambda));
       const Mask again = wanted && math::fabs(shift.x - poses.shift.x) > settled;
       poses.shift = {pick(wanted, shift.x, poses.shift.x), pick(wanted, shift.y, poses.shift.y),
                      pick(wanted, shift.z, poses.shift.z)};
@@ -87,8 +88,8 @@ struct Navigator {
     State<Floats>& state = poses.state;
     const Floats x = geometry.rows[row].x + poses.shift.x;
     if (medium.field.map.empty()) return propagate(state, x, medium.bend, material, max_sin, wanted);
-    return medium.propagate_in(medium.field.at(turn(poses.sector), 0.5F * (state.x + x), state.y, state.z), state, x,
-                               material, max_sin, wanted);
+    return medium.propagate_in(medium.field.at(turn(poses.sector), 0.5F * (state.x + x), state.y, state.z),
+                               state, x, material, max_sin, wanted);
   }
 
   /// Moves to a row. A lane that is `free` goes on into whichever sector it meets that row in.
@@ -133,7 +134,8 @@ struct Navigator {
     return {y, z, scale * y * y, scale * z * z};
   }
 
-  /// How a hit's numbers become a measurement of a track. Pad and time become a position here, and nowhere else.
+  /// How a hit's numbers become a measurement of a track. Pad and time become a position here, and nowhere
+  /// else.
   struct Lens {
     Words origin;
     Floats shift_y, z_at_origin, z_per_tick;
@@ -180,8 +182,10 @@ struct Navigator {
     const Floats y = expected.y - poses.shift.y;
     const Mask inside = math::fabs(y) + pads.pad_width + math::sqrt(expected.var_y) < pads.half_width;
     if (pad_states.empty()) return inside;
-    const Ints pad = convert<int32_t>(pick(inside, (side(poses) * y + pads.half_width) / pads.pad_width, 0.0F));
-    const Ints state = lanes_of<int32_t>([&](int l) { return pad_states.row(lane(poses.sector, l), row)[lane(pad, l)]; });
+    const Ints pad =
+        convert<int32_t>(pick(inside, (side(poses) * y + pads.half_width) / pads.pad_width, 0.0F));
+    const Ints state =
+        lanes_of<int32_t>([&](int l) { return pad_states.row(lane(poses.sector, l), row)[lane(pad, l)]; });
     return inside && state != static_cast<int32_t>(PadState::dead);
   }
 
@@ -194,7 +198,8 @@ struct Navigator {
   /// chi2, or 0 where it is not wanted.
   KOKKOS_FORCEINLINE_FUNCTION Floats filter(State<Floats>& state, const Points& point, Mask wanted) const {
     const Floats chi2 = update(state, point, wanted);
-    state.sin_phi = pick(wanted, math::clamp(state.sin_phi, -0.9999F * max_sin, 0.9999F * max_sin), state.sin_phi);
+    state.sin_phi =
+        pick(wanted, math::clamp(state.sin_phi, -0.9999F * max_sin, 0.9999F * max_sin), state.sin_phi);
     return chi2;
   }
 };

@@ -29,7 +29,8 @@ KOKKOS_INLINE_FUNCTION constexpr int64_t count_packs(int64_t n) { return (n + la
 KOKKOS_FORCEINLINE_FUNCTION Pack successive(int64_t i, int64_t n) {
   Pack pack{};
   pack.size = static_cast<int>(math::min(n - i * lane_count, int64_t{lane_count}));
-  for (int l = 0; l < lane_count; ++l) pack.item[l] = static_cast<uint32_t>(i * lane_count + math::min(l, pack.size - 1));
+  for (int l = 0; l < lane_count; ++l)
+    pack.item[l] = static_cast<uint32_t>(i * lane_count + math::min(l, pack.size - 1));
   return pack;
 }
 
@@ -144,14 +145,15 @@ struct Extent {
 };
 
 /// Packs n tracks, given `describe(i)` for the `Extent` of each. Those that run through the same rows come
-/// together, which keeps all lanes and all threads of a warp busy. The sector counts first, for the caches and
-/// the TLB: with the sectors mixed, a search on a GPU takes several times as long.
+/// together, which keeps all lanes and all threads of a warp busy. The sector counts first, for the caches
+/// and the TLB: with the sectors mixed, a search on a GPU takes several times as long.
 template <class Describe>
 Packs pack_alike(const Context& context, int64_t n, const Describe& describe, Arena& arena) {
   const int n_classes = context.geometry.n_rows / detail::like_rows + 1;
   const Span<uint32_t> keys = arena.take<uint32_t>(n);
   launch(context.exec, "core::key_paths", n, detail::KeyPaths<Describe>{describe, n_classes, keys});
-  return {group_by_key(context, keys, int64_t{context.geometry.n_sectors()} * n_classes * n_classes, arena).members};
+  return {group_by_key(context, keys, int64_t{context.geometry.n_sectors()} * n_classes * n_classes, arena)
+              .members};
 }
 
 }  // namespace driftline

@@ -19,8 +19,8 @@ struct CountKeys {
   ConstSpan<uint32_t> keys;
   Span<uint32_t> counts, ranks;
   KOKKOS_FUNCTION void operator()(int64_t i) const {
- if (keys[i] < counts.size() - 1) ranks[i] = atomic::fetch_add(counts[keys[i]], 1U);
-}
+    if (keys[i] < counts.size() - 1) ranks[i] = atomic::fetch_add(counts[keys[i]], 1U);
+  }
 };
 
 struct PlaceMembers {

@@ -46,7 +46,8 @@ struct Gather {
     if constexpr (parts == 1) {
       to[i] = from[indices[i]];
     } else {
-      reinterpret_cast<uint64_t*>(to.data())[i] = reinterpret_cast<const uint64_t*>(&from[indices[i / parts]])[i % parts];
+      reinterpret_cast<uint64_t*>(to.data())[i] =
+          reinterpret_cast<const uint64_t*>(&from[indices[i / parts]])[i % parts];
     }
   }
 };
@@ -97,7 +98,8 @@ Span<T> concatenate(const Exec& exec, const std::vector<ConstSpan<T>>& parts, Ar
   const Span<T> whole = arena.take<T>(n);
   n = 0;
   for (const ConstSpan<T>& part : parts) {
-    copy_bytes<policies::DeviceSpace, policies::DeviceSpace>(exec, whole.data() + n, part.data(), part.size() * sizeof(T));
+    copy_bytes<policies::DeviceSpace, policies::DeviceSpace>(exec, whole.data() + n, part.data(),
+                                                             part.size() * sizeof(T));
     n += part.size();
   }
   return whole;
@@ -107,7 +109,8 @@ Span<T> concatenate(const Exec& exec, const std::vector<ConstSpan<T>>& parts, Ar
 template <class T>
 KOKKOS_FORCEINLINE_FUNCTION void expect(ConstSpan<uint32_t> indices, Span<T> values) {
   if constexpr (policies::device_is_host) {
-    for (int64_t k = 0; k < indices.size(); ++k) prefetch(values.data() + math::min(int64_t{indices[k]}, values.size()));
+    for (int64_t k = 0; k < indices.size(); ++k)
+      prefetch(values.data() + math::min(int64_t{indices[k]}, values.size()));
   }
 }
 
@@ -121,8 +124,8 @@ struct Groups {
   Span<uint32_t> members;
 };
 
-/// A counting sort of the indices of `keys`, without those whose key is `n_groups` or more. The order within a group
-/// is arbitrary, so a caller either sorts it or breaks its ties by index.
+/// A counting sort of the indices of `keys`, without those whose key is `n_groups` or more. The order within
+/// a group is arbitrary, so a caller either sorts it or breaks its ties by index.
 Groups group_by_key(const Context& context, ConstSpan<uint32_t> keys, int64_t n_groups, Arena& arena);
 
 /// The first index in [begin, end) for which `before` is false; it must be true for all earlier ones.

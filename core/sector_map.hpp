@@ -24,7 +24,8 @@ struct SectorMap {
 
   KOKKOS_FUNCTION bool empty() const { return knots.empty(); }
 
-  /// `across` runs from -1 to 1 over the knots in y, and `along` from 0 to 1 over those in z. Both are clamped.
+  /// `across` runs from -1 to 1 over the knots in y, and `along` from 0 to 1 over those in z. Both are
+  /// clamped.
   KOKKOS_FORCEINLINE_FUNCTION Vector3<Floats> at(Ints sector, Ints plane, Floats across, Floats along) const {
     const Floats y = math::clamp(0.5F * across + 0.5F, 0.0F, 0.9999F) * static_cast<float>(n_y - 1);
     const Floats z = math::clamp(along, 0.0F, 0.9999F) * static_cast<float>(n_z - 1);

@@ -77,7 +77,9 @@ struct ClusterTable {
 };
 
 inline constexpr int covariance_terms = 15;
-inline bool is_covariance(std::string_view column) { return column.find("covariance") != std::string_view::npos; }
+inline bool is_covariance(std::string_view column) {
+  return column.find("covariance") != std::string_view::npos;
+}
 inline bool is_at_beam(std::string_view column) { return column.substr(0, 5) == "beam_"; }
 
 template <template <class> class Column>
@@ -88,7 +90,7 @@ struct TrackTable {
   Column<float> chi2;
   Column<int32_t> ndf;
   Column<float> dedx;
-  Column<float> dedx_max;     ///< Optional, as are the collision and the state at the beam line.
+  Column<float> dedx_max;  ///< Optional, as are the collision and the state at the beam line.
   Column<int32_t> collision;
   Column<float> beam_d0, beam_z, beam_phi, beam_tan_lambda, beam_q_over_pt, beam_covariance;
   Column<uint64_t> cluster_offsets;

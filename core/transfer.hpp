@@ -31,7 +31,8 @@ template <class T, class Vector>
 void append_to_host(const Exec& exec, Span<T> from, Vector& to) {
   const size_t before = to.size();
   to.resize(before + from.size());
-  copy_bytes<Kokkos::HostSpace, policies::DeviceSpace>(exec, to.data() + before, from.data(), from.size() * sizeof(T));
+  copy_bytes<Kokkos::HostSpace, policies::DeviceSpace>(exec, to.data() + before, from.data(),
+                                                       from.size() * sizeof(T));
 }
 
 template <class T, class Vector>

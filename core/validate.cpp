@@ -110,7 +110,9 @@ size_t check_clusters(const HostClusters& clusters, const Detector& detector) {
 }
 
 void check_tracks(const HostTracks& tracks, size_t n_clusters) {
-  check_lengths("tracks", tracks, tracks.x.size(), [](std::string_view name) { return name == "collision" || name == "dedx_max" || is_at_beam(name); });
+  check_lengths("tracks", tracks, tracks.x.size(), [](std::string_view name) {
+    return name == "collision" || name == "dedx_max" || is_at_beam(name);
+  });
   check_offsets("tracks/cluster_offsets", tracks.cluster_offsets, tracks.x.size(),
                 tracks.cluster_index.size());
   for (const uint32_t index : tracks.cluster_index) {

@@ -29,7 +29,8 @@ float number(const Group& group, const char* name) { return static_cast<float>(g
 Drift read_drift(const Group& group, const Detector& detector) {
   const std::optional<double> velocity = group.number("cm_per_time_bin");
   const std::optional<double> offset = group.number("time_offset");
-  if (!velocity && !offset) throw Error("drift has neither of the attributes cm_per_time_bin and time_offset");
+  if (!velocity && !offset)
+    throw Error("drift has neither of the attributes cm_per_time_bin and time_offset");
   return {static_cast<float>(velocity.value_or(detector.cm_per_time_bin)),
           static_cast<float>(offset.value_or(0))};
 }

@@ -59,7 +59,9 @@ size_t Dataset::size() const {
 
 std::vector<size_t> Dataset::shape() const {
   std::array<hsize_t, H5S_MAX_RANK> extents{};
-  const int rank = checked(H5Sget_simple_extent_dims(Handle(H5Dget_space(handle_), "read " + name_), extents.data(), nullptr), "read " + name_);
+  const int rank = checked(
+      H5Sget_simple_extent_dims(Handle(H5Dget_space(handle_), "read " + name_), extents.data(), nullptr),
+      "read " + name_);
   return {extents.begin(), extents.begin() + rank};
 }
 
@@ -198,7 +200,8 @@ void Group::set_text(const std::string& attribute, const std::string& value) con
   set_attribute(attribute, type, &characters);
 }
 
-void Group::write(const std::string& name, hid_t stored, hid_t type, const void* values, const std::vector<size_t>& shape) const {
+void Group::write(const std::string& name, hid_t stored, hid_t type, const void* values,
+                  const std::vector<size_t>& shape) const {
   const std::string action = "write " + name_ + name;
   const std::vector<hsize_t> extents(shape.begin(), shape.end());
   const Handle space(H5Screate_simple(static_cast<int>(extents.size()), extents.data(), nullptr), action);

@@ -87,7 +87,8 @@ class Group {
 
   /// Writes the values as `Stored`.
   template <class Stored, class T, class Allocator>
-  void write(const std::string& name, const std::vector<T, Allocator>& values, const std::vector<size_t>& shape) const {
+  void write(const std::string& name, const std::vector<T, Allocator>& values,
+             const std::vector<size_t>& shape) const {
     write(name, native_type<Stored>(), native_type<T>(), values.data(), shape);
   }
 
@@ -97,7 +98,8 @@ class Group {
   Group(Handle handle, std::string name) : handle_(std::move(handle)), name_(std::move(name)) {}
   std::optional<Handle> single_attribute(const std::string& attribute) const;
   void set_attribute(const std::string& attribute, hid_t type, const void* value) const;
-  void write(const std::string& name, hid_t stored, hid_t type, const void* values, const std::vector<size_t>& shape) const;
+  void write(const std::string& name, hid_t stored, hid_t type, const void* values,
+             const std::vector<size_t>& shape) const;
 
   Handle handle_;
   std::string name_;  ///< With a slash at the end; empty for the root.

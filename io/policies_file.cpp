@@ -55,24 +55,30 @@ std::string to_toml(const Tuning& tuning) {
   const bool host = tuning.architecture == policies::Architecture::cpu;
   std::string text = fmt::format(
       "architecture = \"{}\"  # A thread steps {} at once.\n\n"
-      "# Tracklets are packed anew after this many rows; {} takes each from start to finish.\nfollow_rows = {}\n\n{}\n",
-      name_of(tuning), policies::lanes_built_for() == 1 ? "1 track" : fmt::format("{} tracks", policies::lanes_built_for()),
+      "# Tracklets are packed anew after this many rows; {} takes each from start to finish.\nfollow_rows = "
+      "{}\n\n{}\n",
+      name_of(tuning),
+      policies::lanes_built_for() == 1 ? "1 track" : fmt::format("{} tracks", policies::lanes_built_for()),
       most_follow_rows, tuning.follow_rows,
-      host ? "# The work items that a thread takes at a time.\n[chunk]" : "# The threads of a team, with the launch bounds that it was compiled for.\n[team_size]");
+      host ? "# The work items that a thread takes at a time.\n[chunk]"
+           : "# The threads of a team, with the launch bounds that it was compiled for.\n[team_size]");
   const Tuning built(tuning.architecture);
   for (size_t k = 0; k < policies::n_kernels; ++k) {
     const char* name = traits_table[k].name;
-    const std::string bounds = fmt::format("bounds <{}, {}>", built.launches[k].team_size, built.launches[k].min_teams);
-    text += has_chunk(tuning, k)       ? fmt::format("{} = {}\n", name, tuning.launches[k].chunk)
-            : has_team_size(tuning, k) ? fmt::format("{} = {}  # {}\n", name, tuning.launches[k].team_size, bounds)
-                                       : fmt::format("# {}: {}\n", name, host ? "split evenly" : "no teams; " + bounds);
+    const std::string bounds =
+        fmt::format("bounds <{}, {}>", built.launches[k].team_size, built.launches[k].min_teams);
+    text += has_chunk(tuning, k) ? fmt::format("{} = {}\n", name, tuning.launches[k].chunk)
+            : has_team_size(tuning, k)
+                ? fmt::format("{} = {}  # {}\n", name, tuning.launches[k].team_size, bounds)
+                : fmt::format("# {}: {}\n", name, host ? "split evenly" : "no teams; " + bounds);
   }
   return text;
 }
 
 Tuning read_policies(const std::string& path) {
   Tuning tuning(policies::built_for());
-  each_toml_value_in_file(path, [&](const std::string& key, const TomlValue& value) { set(key, value, tuning); });
+  each_toml_value_in_file(path,
+                          [&](const std::string& key, const TomlValue& value) { set(key, value, tuning); });
   return tuning;
 }
 

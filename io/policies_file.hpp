@@ -9,12 +9,14 @@ namespace driftline::io {
 
 inline constexpr int least_follow_rows = 4, most_follow_rows = 256, most_chunk = 1 << 16, least_gpu_team = 32;
 
-/// Whether a kernel's team size, or else its chunk, can be changed. A row whose items are split evenly among a
-/// host's threads, or whose blocks Kokkos sizes itself, has neither.
+/// Whether a kernel's team size, or else its chunk, can be changed. A row whose items are split evenly among
+/// a host's threads, or whose blocks Kokkos sizes itself, has neither.
 inline bool has_team_size(const policies::Tuning& tuning, size_t kernel) {
   return tuning.architecture != policies::Architecture::cpu && policies::traits_table[kernel].teams;
 }
-inline bool has_chunk(const policies::Tuning& tuning, size_t kernel) { return tuning.launches[kernel].chunk > 0; }
+inline bool has_chunk(const policies::Tuning& tuning, size_t kernel) {
+  return tuning.launches[kernel].chunk > 0;
+}
 
 std::string to_toml(const policies::Tuning& tuning);
 

@@ -13,7 +13,8 @@ template <class Parse, class Place>
 void each_value(const Parse& parse, const Place& place, const TomlVisitor& visit) {
   const auto one = [&](const std::string& key, const toml::node& node) {
     TomlValue value;
-    if (const std::optional<double> number = node.value<double>(); number && node.is_number()) value = *number;
+    if (const std::optional<double> number = node.value<double>(); number && node.is_number())
+      value = *number;
     if (node.is_string()) value = node.as_string()->get();
     within(place(node.source().begin.line), [&] { visit(lower_case(key), value); });
   };
@@ -23,7 +24,8 @@ void each_value(const Parse& parse, const Place& place, const TomlVisitor& visit
         one(std::string(group.str()), node);
         continue;
       }
-      for (const auto& [name, value] : *node.as_table()) one(fmt::format("{}.{}", group.str(), name.str()), value);
+      for (const auto& [name, value] : *node.as_table())
+        one(fmt::format("{}.{}", group.str(), name.str()), value);
     }
   } catch (const toml::parse_error& error) {
     throw Error("{}: {}", place(error.source().begin.line), error.description());

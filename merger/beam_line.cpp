@@ -7,8 +7,8 @@ namespace {
 constexpr float longest_step = 4;  // cm
 constexpr int most_steps = 400;
 
-/// The frame is turned along the track before every step. Then x is the distance back to the closest approach,
-/// as the tangent sees it, and at the end y is the impact parameter.
+/// The frame is turned along the track before every step. Then x is the distance back to the closest
+/// approach, as the tangent sees it, and at the end y is the impact parameter.
 struct ReachBeamLine {
   Medium medium;
   Geometry geometry;
@@ -17,7 +17,12 @@ struct ReachBeamLine {
 
   KOKKOS_FUNCTION TrackState load(int64_t i) const {
     const float* c = &out.covariance[i * covariance_terms];
-    return {out.x[i], out.y[i], out.z[i], out.sin_phi[i], out.tan_lambda[i], out.q_over_pt[i],
+    return {out.x[i],
+            out.y[i],
+            out.z[i],
+            out.sin_phi[i],
+            out.tan_lambda[i],
+            out.q_over_pt[i],
             {c[0], c[3], c[5], c[10], c[12], c[14], c[2], c[7], c[9]}};
   }
 
@@ -27,14 +32,17 @@ struct ReachBeamLine {
       propagate(state, x, medium.bend, material, 0.99F);
       return;
     }
-    const float sectors = (phi + math::atan2(state.y, state.x) - geometry.first_alpha) / geometry.sector_angle;
+    const float sectors =
+        (phi + math::atan2(state.y, state.x) - geometry.first_alpha) / geometry.sector_angle;
     const auto turn = static_cast<int>(math::floor(math::clamp(sectors + 0.5F, -1e4F, 1e4F)));
     const float angle = phi - geometry.first_alpha - static_cast<float>(turn) * geometry.sector_angle;
     const float cos = math::cos(angle);
     const float sin = math::sin(angle);
     const int n = geometry.sectors_per_side;
-    const Vector3<Floats> b = medium.field.at((turn % n + n) % n, state.x * cos - state.y * sin, state.x * sin + state.y * cos, state.z);
-    const Vector3<float> turned{lane(b.x, 0) * cos + lane(b.y, 0) * sin, lane(b.y, 0) * cos - lane(b.x, 0) * sin, lane(b.z, 0)};
+    const Vector3<Floats> b = medium.field.at((turn % n + n) % n, state.x * cos - state.y * sin,
+                                              state.x * sin + state.y * cos, state.z);
+    const Vector3<float> turned{lane(b.x, 0) * cos + lane(b.y, 0) * sin,
+                                lane(b.y, 0) * cos - lane(b.x, 0) * sin, lane(b.z, 0)};
     medium.propagate_in(turned, state, x, material, 0.99F, true);
   }
 
@@ -49,7 +57,8 @@ struct ReachBeamLine {
     TrackState state = load(i);
     float phi = out.alpha[i];
     auto next = static_cast<int>(layers.size()) - 1;
-    const float reach = math::min(longest_step, 0.2F / math::max(math::fabs(medium.bend * state.q_over_pt), 1e-6F));
+    const float reach =
+        math::min(longest_step, 0.2F / math::max(math::fabs(medium.bend * state.q_over_pt), 1e-6F));
     for (int n = 0;; ++n) {
       phi += math::asin(state.sin_phi);
       rotate(state, state.cos_phi(), state.sin_phi, 0.99F);
@@ -76,11 +85,13 @@ struct ReachBeamLine {
 
 void reach_beam_line(const Context& context, TrackTable<Span>& tracks, Arena& arena) {
   const int64_t n = tracks.x.size();
-  for (Span<float>* column : {&tracks.beam_d0, &tracks.beam_z, &tracks.beam_phi, &tracks.beam_tan_lambda, &tracks.beam_q_over_pt})
+  for (Span<float>* column :
+       {&tracks.beam_d0, &tracks.beam_z, &tracks.beam_phi, &tracks.beam_tan_lambda, &tracks.beam_q_over_pt})
     *column = arena.take<float>(n);
   tracks.beam_covariance = arena.take<float>(n * covariance_terms);
-  launch<Kernel::walk_path>(context.exec, "merger::reach_beam_line", n,
-                            ReachBeamLine{make_medium(context), context.geometry, context.conditions.layers, tracks});
+  launch<Kernel::walk_path>(
+      context.exec, "merger::reach_beam_line", n,
+      ReachBeamLine{make_medium(context), context.geometry, context.conditions.layers, tracks});
 }
 
 }  // namespace driftline::merger

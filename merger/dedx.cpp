@@ -13,8 +13,8 @@ struct alignas(8) Sample {
   float total, peak;
 };
 
-/// The mean of the lowest `wanted` samples, of which `missing` more lie at the very lowest. The cut is found by
-/// bisection, so nothing is sorted.
+/// The mean of the lowest `wanted` samples, of which `missing` more lie at the very lowest. The cut is found
+/// by bisection, so nothing is sorted.
 KOKKOS_FUNCTION Sample truncated_mean(ConstSpan<Sample> samples, int missing, float wanted) {
   const auto n = static_cast<int>(samples.size());
   Sample lowest{1e30F, 1e30F};
@@ -36,7 +36,8 @@ KOKKOS_FUNCTION Sample truncated_mean(ConstSpan<Sample> samples, int missing, fl
     (static_cast<float>(below_peak) < wanted ? low : high).peak = middle.peak;
   }
   // What the samples below the cut lack in number is made up at the cut itself.
-  Sample shortfall{static_cast<float>(missing) * (low.total - lowest.total), static_cast<float>(missing) * (low.peak - lowest.peak)};
+  Sample shortfall{static_cast<float>(missing) * (low.total - lowest.total),
+                   static_cast<float>(missing) * (low.peak - lowest.peak)};
   for (int i = 0; i < n; ++i) {
     shortfall.total += math::max(low.total - samples[i].total, 0.0F);
     shortfall.peak += math::max(low.peak - samples[i].peak, 0.0F);
@@ -67,17 +68,26 @@ struct DescribeCharges {
       const uint32_t i = hits.cluster[hit];
       // The measured widths have been cut by the threshold, hence the floor under them.
       constexpr float width_floor = 0.2F;
-      const float var_pad = math::square(static_cast<float>(clusters.sigma_pad[i]) / width_scale) + width_floor;
-      const float var_time = math::square(static_cast<float>(clusters.sigma_time[i]) / width_scale) + width_floor;
+      const float var_pad =
+          math::square(static_cast<float>(clusters.sigma_pad[i]) / width_scale) + width_floor;
+      const float var_time =
+          math::square(static_cast<float>(clusters.sigma_time[i]) / width_scale) + width_floor;
       // A bell loses threshold x 2 pi x its two widths to zero suppression, whatever its height.
-      const float total = static_cast<float>(clusters.q_tot[i]) + threshold * 2 * math::pi * math::sqrt(var_pad * var_time);
+      const float total =
+          static_cast<float>(clusters.q_tot[i]) + threshold * 2 * math::pi * math::sqrt(var_pad * var_time);
       // Its top is sampled too low if it lies between two pads or two bins.
-      const float slope = on_pads ? math::square(off_centre(clusters.pad[i])) / var_pad + math::square(off_centre(clusters.time[i])) / var_time : 0;
-      const bool lost = (clusters.flags[i] & cluster_flag::edge) != 0 ||
-                        (on_pads && !pad_states.empty() &&
-                         pad_states.row(sector, row)[nearest_pad(clusters.pad[i], geometry.n_pads[row])] != PadState::live);
+      const float slope = on_pads ? math::square(off_centre(clusters.pad[i])) / var_pad +
+                                        math::square(off_centre(clusters.time[i])) / var_time
+                                  : 0;
+      const bool lost =
+          (clusters.flags[i] & cluster_flag::edge) != 0 ||
+          (on_pads && !pad_states.empty() &&
+           pad_states.row(sector, row)[nearest_pad(clusters.pad[i], geometry.n_pads[row])] != PadState::live);
       const bool split = (clusters.flags[i] & (cluster_flag::split_pad | cluster_flag::split_time)) != 0;
-      charges[hit] = {lost ? -2 : split ? -1 : total, static_cast<float>(clusters.q_max[i]) * (1 + slope / 2)};
+      charges[hit] = {lost    ? -2
+                      : split ? -1
+                              : total,
+                      static_cast<float>(clusters.q_max[i]) * (1 + slope / 2)};
     }
   }
 
@@ -118,9 +128,11 @@ struct MeasureLoss {
       const Floats q_max = same_bits<float>(charge.high);
 
       // Distortions squeeze a longer or a shorter stretch of the track into a row.
-      const Floats collected = navigator.geometry.rows[row].pad_height +
+      const Floats collected =
+          navigator.geometry.rows[row].pad_height +
           math::clamp((poses.shift.x - shift_before) / convert<float>(math::max(row - row_before, 1)),
-                      -0.3F * navigator.geometry.rows[row].pad_height, 0.3F * navigator.geometry.rows[row].pad_height);
+                      -0.3F * navigator.geometry.rows[row].pad_height,
+                      0.3F * navigator.geometry.rows[row].pad_height);
       const Floats length = collected * secant_lambda / poses.state.cos_phi();
       // The most probable loss per cm rises with the logarithm of the length.
       const Floats per_cm = 1 / (length * math::max(1 + settings.path_rise * math::rough_log(length), 0.2F));
@@ -128,12 +140,14 @@ struct MeasureLoss {
       const Floats by_peak = math::max(q_max / length, 1e-3F);
       const Mask clean = moved && q_tot >= 0;
       each_lane(clean, [&](int l) {
-        samples[static_cast<int64_t>(offsets[pack.item[l]]) + lane(n, l)] = {lane(by_total, l), lane(by_peak, l)};
+        samples[static_cast<int64_t>(offsets[pack.item[l]]) + lane(n, l)] = {lane(by_total, l),
+                                                                             lane(by_peak, l)};
       });
       n += one_if(clean);
       n_split += one_if(moved && q_tot == -1);
       n_faint += one_if(clean && q_max < 2 * settings.threshold);
-      n_gaps += one_if(moved && row - row_before == 2 && navigator.is_live(poses, {poses.state.y, 0.0F, 0.0F, 0.0F}, math::max(row - 1, 0)));
+      n_gaps += one_if(moved && row - row_before == 2 &&
+                       navigator.is_live(poses, {poses.state.y, 0.0F, 0.0F, 0.0F}, math::max(row - 1, 0)));
       row_before = pick(moved, Ints(row), row_before);
     }
 
@@ -144,9 +158,12 @@ struct MeasureLoss {
       // Otherwise it is a cluster that merged with a neighbour's.
       const int missing = math::min(lane(n_gaps, l), lane(n_faint, l));
       // Where many clusters are split, many of the rest hide a neighbour's charge, so fewer are kept.
-      const float crowding = static_cast<float>(lane(n_split, l)) / static_cast<float>(lane(n_split, l) + clean);
-      const float wanted = settings.fraction * (1 - settings.crowding * crowding) * static_cast<float>(clean + missing);
-      const Sample mean = truncated_mean(samples.part(static_cast<int64_t>(offsets[k]), clean), missing, math::max(wanted, 1.0F));
+      const float crowding =
+          static_cast<float>(lane(n_split, l)) / static_cast<float>(lane(n_split, l) + clean);
+      const float wanted =
+          settings.fraction * (1 - settings.crowding * crowding) * static_cast<float>(clean + missing);
+      const Sample mean = truncated_mean(samples.part(static_cast<int64_t>(offsets[k]), clean), missing,
+                                         math::max(wanted, 1.0F));
       total[k] = mean.total;
       peak[k] = mean.peak;
     });
@@ -155,22 +172,25 @@ struct MeasureLoss {
 
 }  // namespace
 
-Losses measure_dedx(const Context& context, const Clusters& clusters, const Hits& hits, ConstSpan<Track> tracks,
-                    const Trails& trails, Arena& arena) {
+Losses measure_dedx(const Context& context, const Clusters& clusters, const Hits& hits,
+                    ConstSpan<Track> tracks, const Trails& trails, Arena& arena) {
   const Exec& exec = context.exec;
   const Span<float> total = filled(exec, arena, tracks.size(), 0.0F);
   const Span<float> peak = filled(exec, arena, tracks.size(), 0.0F);
-  if (clusters.q_tot.empty() || clusters.q_max.empty() || clusters.sigma_pad.empty() || clusters.sigma_time.empty() ||
-      clusters.flags.empty())
+  if (clusters.q_tot.empty() || clusters.q_max.empty() || clusters.sigma_pad.empty() ||
+      clusters.sigma_time.empty() || clusters.flags.empty())
     return {total, peak};
   Arena scratch(context.pool);
   const Span<Charge> charges = scratch.take<Charge>(hits.size());
-  launch_teams<Kernel::whole_row>(exec, "merger::describe_charges", context.geometry.n_sector_rows(), 0,
-      DescribeCharges{context.geometry, hits, clusters, context.conditions.pad_states, context.settings.dedx.threshold, charges});
+  launch_teams<Kernel::whole_row>(
+      exec, "merger::describe_charges", context.geometry.n_sector_rows(), 0,
+      DescribeCharges{context.geometry, hits, clusters, context.conditions.pad_states,
+                      context.settings.dedx.threshold, charges});
   const Packs packs = pack_tracks(context, tracks, scratch);
-  launch<Kernel::fit_path>(exec, "merger::measure_dedx", packs.size(),
-      MeasureLoss{make_fit_navigator(context, hits), charges, tracks, packs, trails.offsets, context.settings.dedx,
-                  scratch.take<Sample>(trails.clusters.size()), total, peak});
+  launch<Kernel::fit_path>(
+      exec, "merger::measure_dedx", packs.size(),
+      MeasureLoss{make_fit_navigator(context, hits), charges, tracks, packs, trails.offsets,
+                  context.settings.dedx, scratch.take<Sample>(trails.clusters.size()), total, peak});
   return {total, peak};
 }
 

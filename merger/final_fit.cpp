@@ -32,7 +32,8 @@ struct SettleTimes {
 
   KOKKOS_FUNCTION void operator()(int64_t i) const {
     Track& track = tracks[i];
-    const auto origin = static_cast<Ticks>(collision_ticks(navigator, track, collisions.table, collisions.of_track[i]));
+    const auto origin =
+        static_cast<Ticks>(collision_ticks(navigator, track, collisions.table, collisions.of_track[i]));
     track.outer = with_origin(navigator.geometry, track.outer, origin);
   }
 };
@@ -89,7 +90,9 @@ struct Survives {
 
 Span<Track> survivors(const Context& context, ConstSpan<Track> tracks, Arena& arena) {
   Arena scratch(context.pool);
-  return gather<Track>(context.exec, tracks, select(context.exec, "merger::select_survivors", tracks.size(), Survives{tracks}, scratch), arena);
+  return gather<Track>(
+      context.exec, tracks,
+      select(context.exec, "merger::select_survivors", tracks.size(), Survives{tracks}, scratch), arena);
 }
 
 }  // namespace
@@ -100,14 +103,17 @@ ConstSpan<Track> fit_tracks(const Context& context, const Hits& hits, ConstSpan<
   const int min_clusters = context.settings.merger.min_clusters;
   Arena scratch(context.pool);
   const Span<Track> rivals = survivors(context, rebuild(context, hits, merged, arena), scratch);
-  launch_teams<Kernel::whole_path>(exec, "merger::drop_copies", static_cast<int>(rivals.size()), 0,
+  launch_teams<Kernel::whole_path>(
+      exec, "merger::drop_copies", static_cast<int>(rivals.size()), 0,
       DropCopies{contest_hits<Track>(exec, rivals, hits.size(), scratch), min_clusters, rivals});
   const Span<Track> tracks = survivors(context, rivals, scratch);
   if (context.frame.continuous && navigator.needs_z()) {
-    launch(exec, "merger::settle_times", tracks.size(), SettleTimes{navigator, find_collisions(context, hits, tracks, scratch), tracks});
+    launch(exec, "merger::settle_times", tracks.size(),
+           SettleTimes{navigator, find_collisions(context, hits, tracks, scratch), tracks});
   }
   const Packs packs = pack_tracks(context, tracks, scratch);
-  launch<Kernel::fit_path>(exec, "merger::final_fit", packs.size(),
+  launch<Kernel::fit_path>(
+      exec, "merger::final_fit", packs.size(),
       FinalFit{navigator, packs, min_clusters, context.settings.errors.occupancy, tracks});
   const Span<Track> fitted = survivors(context, tracks, arena);
   mark_later_legs(context, hits, fitted);

@@ -27,7 +27,8 @@ struct FitEnds {
     const Pack pack = packs[i];
     const Paths paths(pack, [&](uint32_t k) { return pieces[k].path; });
     Poses poses = load_poses(pack, [&](uint32_t k) {
-      return guess_z ? from_beam(navigator.geometry, navigator.medium.bend, pieces[k].inner) : pieces[k].inner;
+      return guess_z ? from_beam(navigator.geometry, navigator.medium.bend, pieces[k].inner)
+                     : pieces[k].inner;
     });
     for (int step = 1; step >= -1; step -= 2) {
       const Material<Floats> material = navigator.medium.material(poses.state);
@@ -101,7 +102,8 @@ struct MatchEnds {
     if (gap > max_gap || gap < -max_overlap) return -1;
     Pose a = first.outer;
     const float side = geometry.side(a.sector);
-    const Rotation by = geometry.rotations[geometry.turn(second.inner.sector) - geometry.turn(a.sector) + geometry.sectors_per_side];
+    const Rotation by = geometry.rotations[geometry.turn(second.inner.sector) - geometry.turn(a.sector) +
+                                           geometry.sectors_per_side];
     if (!rotate(a.state, by.cos, by.sin, navigator.max_sin) ||
         !propagate(a.state, second.inner.state.x, navigator.medium.bend, navigator.medium.material(a.state),
                    navigator.max_sin))
@@ -227,7 +229,9 @@ ConstSpan<Track> merge_tracks(const Context& context, const Hits& hits, ConstSpa
 
   const Span<Track> tracks = scratch.take<Track>(n);
   const Packs packs = pack_tracks(context, pieces, scratch);
-  launch<Kernel::fit_path>(exec, "merger::fit_ends", packs.size(), FitEnds{navigator, pieces, packs, context.frame.continuous && navigator.needs_z(), tracks});
+  launch<Kernel::fit_path>(
+      exec, "merger::fit_ends", packs.size(),
+      FitEnds{navigator, pieces, packs, context.frame.continuous && navigator.needs_z(), tracks});
   const Span<Joint> joints = scratch.take<Joint>(n);
   const Span<atomic::Wide> suitors = filled(exec, scratch, n, ~atomic::Wide{0});
   const MatchEnds match{navigator,

@@ -64,7 +64,8 @@ struct LookOutwards {
       const Mask reached = navigator.move(poses, material, row, navigator.enter_at(poses, hit) || gap, gap);
       expected[row - paths.lowest] = {position(poses.state), pick(reached, poses.sector, -1), 0.0F};
       const Points point = navigator.measure(poses, row, hit);
-      navigator.filter(poses.state, point, reached && !gap && chi2_between(point, position(poses.state)) < wild_chi2);
+      navigator.filter(poses.state, point,
+                       reached && !gap && chi2_between(point, position(poses.state)) < wild_chi2);
     }
     pack.each([&](int l, uint32_t k) { shop.result(k).outer = poses[l]; });
   }
@@ -92,8 +93,8 @@ struct ChooseInwards {
     for (int row = paths.highest; row >= paths.lowest; --row) {
       const Expectation outward = expected[row - paths.lowest];
       expected[row - paths.lowest].chi2_beyond = chi2;
-      const Mask moved =
-          navigator.move_within(poses, material, row, navigator.enter(poses, outward.sector, outward.sector >= 0));
+      const Mask moved = navigator.move_within(poses, material, row,
+                                               navigator.enter(poses, outward.sector, outward.sector >= 0));
       const Points between = combine(position(poses.state), outward.point);
       const Matches match = search(navigator, poses, row, -1, between, outlier_chi2, moved);
       paths.set(paths.cover(row), row, match.hit);
@@ -186,11 +187,13 @@ struct ExtendInwards {
     const Pack pack = shop.packs[i];
     const Ints start = pack.load<int32_t>([&](uint32_t k) {
       const Track& track = shop.result(k);
-      const bool points = math::fabs(distance_to_beam(track.inner.state, navigator.medium.bend)) < beam_distance;
+      const bool points =
+          math::fabs(distance_to_beam(track.inner.state, navigator.medium.bend)) < beam_distance;
       return track.n_hits > 0 && points ? shop.merged[k].path.first_row - 1 : -1;
     });
     if (!any(start >= 0)) return;
-    Runners runners = start_running(navigator, load_poses(pack, [&](uint32_t k) { return shop.result(k).inner; }), start);
+    Runners runners =
+        start_running(navigator, load_poses(pack, [&](uint32_t k) { return shop.result(k).inner; }), start);
     run(navigator, runners, -1, -1, give_up, [&](Mask searched, int row, Words hit) {
       each_lane(searched, [&](int l) { shop.all_rows(pack.item[l])[row] = lane(hit, l); });
     });
@@ -212,8 +215,13 @@ Span<Track> rebuild(const Context& context, const Hits& hits, ConstSpan<Track> m
   Arena scratch(context.pool);
   const Packs packs = pack_tracks(context, merged, scratch);
   const Span<uint64_t> offsets = scratch.take<uint64_t>(packs.size() + 1);
-  Workshop shop{make_fit_navigator(context, hits), merged, packs, offsets, {},
-                arena.take<HitIndex>(merged.size() * context.geometry.n_rows), arena.take<Track>(2 * merged.size())};
+  Workshop shop{make_fit_navigator(context, hits),
+                merged,
+                packs,
+                offsets,
+                {},
+                arena.take<HitIndex>(merged.size() * context.geometry.n_rows),
+                arena.take<Track>(2 * merged.size())};
   launch(exec, "merger::count_rows", packs.size(), CountRows{shop, offsets});
   shop.expectations = scratch.take<Expectation>(count_total(exec, offsets));
   const MergerSettings& settings = context.settings.merger;
@@ -221,10 +229,12 @@ Span<Track> rebuild(const Context& context, const Hits& hits, ConstSpan<Track> m
   const float kink_chi2 = shop.navigator.medium.has_field() ? settings.kink_chi2 : 1e30F;
   // One kernel for each pass, so that the threads of a warp start each pass together.
   launch<Kernel::fit_path>(exec, "merger::look_outwards", packs.size(), LookOutwards{shop});
-  launch<Kernel::fit_path>(exec, "merger::choose_inwards", packs.size(), ChooseInwards{shop, settings.outlier_chi2});
-  launch<Kernel::fit_path>(exec, "merger::split_at_kinks", packs.size(), SplitAtKinks{shop, kink_chi2, settings.kink_hits});
+  launch<Kernel::fit_path>(exec, "merger::choose_inwards", packs.size(),
+                           ChooseInwards{shop, settings.outlier_chi2});
+  launch<Kernel::fit_path>(exec, "merger::split_at_kinks", packs.size(),
+                           SplitAtKinks{shop, kink_chi2, settings.kink_hits});
   launch<Kernel::follow_seeds>(exec, "merger::extend_inwards", packs.size(),
-                           ExtendInwards{shop, settings.beam_distance, context.settings.tracker.give_up});
+                               ExtendInwards{shop, settings.beam_distance, context.settings.tracker.give_up});
   return shop.rebuilt;
 }
 

@@ -28,7 +28,8 @@ Packs pack_tracks(const Context& context, Span<AnyTrack> tracks, Arena& arena) {
 
 /// As the lower triangle of the track table.
 KOKKOS_INLINE_FUNCTION void store_covariance(const Covariance<float>& c, float* to) {
-  const float triangle[covariance_terms] = {c.y_y, 0, c.z_z, c.y_sin, 0, c.sin_sin, 0, c.z_tan, 0, c.tan_tan, c.y_q, 0, c.sin_q, 0, c.q_q};
+  const float triangle[covariance_terms] = {c.y_y,     0,     c.z_z, c.y_sin, 0, c.sin_sin, 0, c.z_tan, 0,
+                                            c.tan_tan, c.y_q, 0,     c.sin_q, 0, c.q_q};
   for (int k = 0; k < covariance_terms; ++k) to[k] = triangle[k];
 }
 
@@ -48,7 +49,7 @@ struct Losses {
 
 /// For each track, given its trail; 0 if the clusters have no charges or too few are clean.
 Losses measure_dedx(const Context& context, const Clusters& clusters, const Hits& hits,
-                              ConstSpan<Track> tracks, const Trails& trails, Arena& arena);
+                    ConstSpan<Track> tracks, const Trails& trails, Arena& arena);
 
 struct FoundCollisions {
   Collisions table;             ///< Empty in a triggered frame.
@@ -57,7 +58,8 @@ struct FoundCollisions {
 
 /// When a track's collision was, in ticks, if the frame is continuous. One with no collision is taken to come
 /// from z = 0, as far as that leaves it inside the drift volume.
-KOKKOS_INLINE_FUNCTION double collision_ticks(const Navigator& navigator, const Track& track, const Collisions& collisions, int32_t collision) {
+KOKKOS_INLINE_FUNCTION double collision_ticks(const Navigator& navigator, const Track& track,
+                                              const Collisions& collisions, int32_t collision) {
   const Geometry& geometry = navigator.geometry;
   const auto origin = static_cast<double>(track.inner.origin);
   if (track.crosses_electrode) return origin;
@@ -65,8 +67,8 @@ KOKKOS_INLINE_FUNCTION double collision_ticks(const Navigator& navigator, const 
     return collisions.time[collision] * position_scale + static_cast<double>(navigator.hits.trigger_time);
   const float inner = geometry.side(track.inner.sector) * track.inner.state.z;
   const float outer = geometry.side(track.inner.sector) * track.outer.state.z;
-  const float shift = math::clamp(shift_to_beam(geometry, navigator.medium.bend, track.inner), -math::min(inner, outer),
-                                  geometry.drift_length - math::max(inner, outer));
+  const float shift = math::clamp(shift_to_beam(geometry, navigator.medium.bend, track.inner),
+                                  -math::min(inner, outer), geometry.drift_length - math::max(inner, outer));
   return origin + static_cast<double>(shift * geometry.ticks_per_cm);
 }
 

@@ -42,16 +42,17 @@ struct WriteTrails {
   }
 };
 
-/// The filter takes the rows as independent. But diffusion carries charge between them, and a neighbour pulls at
-/// several in the same way. These factors bring the pulls of simulated frames to 1, from empty ones to crowded.
+/// The filter takes the rows as independent. But diffusion carries charge between them, and a neighbour pulls
+/// at several in the same way. These factors bring the pulls of simulated frames to 1, from empty ones to
+/// crowded.
 KOKKOS_FUNCTION Covariance<float> widened(const Covariance<float>& c, float crowding) {
   const float y = math::sqrt(1.27F + 1.2F * crowding);
   const float z = math::sqrt(0.93F + 2.4F * crowding);
   const float sin = math::sqrt(1.02F + 0.6F * crowding);
   const float tan = math::sqrt(0.88F + 0.8F * crowding);
   const float q = math::sqrt(1 + 0.4F * crowding);
-  return {c.y_y * y * y, c.y_sin * y * sin, c.sin_sin * sin * sin, c.y_q * y * q, c.sin_q * sin * q, c.q_q * q * q,
-          c.z_z * z * z, c.z_tan * z * tan, c.tan_tan * tan * tan};
+  return {c.y_y * y * y, c.y_sin * y * sin, c.sin_sin * sin * sin, c.y_q * y * q,        c.sin_q * sin * q,
+          c.q_q * q * q, c.z_z * z * z,     c.z_tan * z * tan,     c.tan_tan * tan * tan};
 }
 
 struct WriteTracks {
@@ -72,7 +73,8 @@ struct WriteTracks {
                 navigator.max_sin);
     }
     const auto origin = static_cast<double>(track.inner.origin);
-    const double ticks = continuous ? collision_ticks(navigator, track, collisions.table, collisions.of_track[i]) : origin;
+    const double ticks =
+        continuous ? collision_ticks(navigator, track, collisions.table, collisions.of_track[i]) : origin;
     const float shift = static_cast<float>(ticks - origin) * geometry.cm_per_tick;
     out.time0[i] = (ticks - static_cast<double>(hits.trigger_time)) / position_scale;
     out.alpha[i] = geometry.alpha(track.inner.sector);
@@ -81,7 +83,8 @@ struct WriteTracks {
     out.z[i] = state.z + geometry.side(track.inner.sector) * shift;
     out.sin_phi[i] = state.sin_phi;
     out.tan_lambda[i] = state.tan_lambda;
-    store_covariance(widened(state.cov, occupancy_error * math::exp(hits.log_density(track.path.hits[0]))), &out.covariance[i * covariance_terms]);
+    store_covariance(widened(state.cov, occupancy_error * math::exp(hits.log_density(track.path.hits[0]))),
+                     &out.covariance[i * covariance_terms]);
     out.q_over_pt[i] = state.q_over_pt;
     out.chi2[i] = track.chi2;
     out.ndf[i] = 2 * track.n_hits - (navigator.medium.has_field() ? 5 : 4);
@@ -114,7 +117,8 @@ Output write_tracks(const Context& context, const Clusters& clusters, const Hits
   const int64_t n = tracks.size();
   const FoundCollisions collisions = find_collisions(context, hits, tracks, arena);
   TrackTable<Span> out;
-  for (Span<float>* column : {&out.alpha, &out.x, &out.y, &out.z, &out.sin_phi, &out.tan_lambda, &out.q_over_pt, &out.chi2}) {
+  for (Span<float>* column :
+       {&out.alpha, &out.x, &out.y, &out.z, &out.sin_phi, &out.tan_lambda, &out.q_over_pt, &out.chi2}) {
     *column = arena.take<float>(n);
   }
   out.covariance = arena.take<float>(n * covariance_terms);

@@ -1,7 +1,7 @@
 // One value for each of the tracks, or hits, that a thread works on at once.
 //
-// On a GPU that is one, and `Lanes<T>` is plain T. On a host it is as many as a SIMD register holds. Code that
-// serves both has no branch on a lane's value: a comparison gives a `Mask`, and `pick` chooses by it.
+// On a GPU that is one, and `Lanes<T>` is plain T. On a host it is as many as a SIMD register holds. Code
+// that serves both has no branch on a lane's value: a comparison gives a `Mask`, and `pick` chooses by it.
 //
 //   lane(a, l)          the value in one lane; `set_lane` changes it
 //   lanes_of<T>(f)      f(l) in each lane l
@@ -28,7 +28,7 @@ KOKKOS_FORCEINLINE_FUNCTION T lane(T a, int /*l*/) {
 }
 template <class T>
 KOKKOS_FORCEINLINE_FUNCTION void set_lane(T& a, int /*l*/, T value) {
- a = value;
+  a = value;
 }
 template <class T, class Value>
 KOKKOS_FORCEINLINE_FUNCTION T lanes_of(const Value& value) {
@@ -54,7 +54,9 @@ KOKKOS_FORCEINLINE_FUNCTION Pair load_split(const Record* from) {
   __builtin_memcpy(words, &record, sizeof words);
   return {words[0], words[1]};
 }
-KOKKOS_FORCEINLINE_FUNCTION int32_t small_quotient(uint32_t a, uint32_t b) { return static_cast<int32_t>(a / b); }
+KOKKOS_FORCEINLINE_FUNCTION int32_t small_quotient(uint32_t a, uint32_t b) {
+  return static_cast<int32_t>(a / b);
+}
 template <class T>
 KOKKOS_FORCEINLINE_FUNCTION T sum_lanes(T a) {
   return a;
@@ -153,8 +155,12 @@ KOKKOS_FORCEINLINE_FUNCTION Ints counting_from(int32_t first) {
 }
 
 /// The signed 16-bit numbers in a word.
-KOKKOS_FORCEINLINE_FUNCTION Floats low_half(Words word) { return convert<float>(convert<int32_t>(word << 16) >> 16); }
-KOKKOS_FORCEINLINE_FUNCTION Floats high_half(Words word) { return convert<float>(convert<int32_t>(word) >> 16); }
+KOKKOS_FORCEINLINE_FUNCTION Floats low_half(Words word) {
+  return convert<float>(convert<int32_t>(word << 16) >> 16);
+}
+KOKKOS_FORCEINLINE_FUNCTION Floats high_half(Words word) {
+  return convert<float>(convert<int32_t>(word) >> 16);
+}
 
 /// Asks a host to fetch memory that it will soon read. A GPU has other threads to run instead.
 KOKKOS_FORCEINLINE_FUNCTION void prefetch([[maybe_unused]] const void* memory) {

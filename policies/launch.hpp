@@ -34,8 +34,8 @@ template <Kernel K = Kernel::streaming, class Functor>
 void launch(const Exec& exec, const char* label, int64_t n, const Functor& functor) {
   if (n == 0) return;
   using Shape = policies::Shape<K>;
-  using Policy =
-      Kokkos::RangePolicy<policies::Space, typename Shape::Bounds, typename Shape::Schedule, Kokkos::IndexType<int64_t>>;
+  using Policy = Kokkos::RangePolicy<policies::Space, typename Shape::Bounds, typename Shape::Schedule,
+                                     Kokkos::IndexType<int64_t>>;
   Policy policy(exec.space(), 0, n);
   if constexpr (Shape::launch.chunk > 0) policy = policy.set_chunk_size(Shape::tuned(exec).chunk);
   ++exec.launches;
@@ -124,7 +124,8 @@ class Team {
       uint32_t bits = lane_bits(wanted);
       if constexpr (lane_count > 1) {
         // There are seldom more than two, so those are stored without a branch.
-        for (int k = 0; k < 2; ++k, bits &= bits - 1) push_if(bits != 0, first + math::lowest_bit(bits | 1U << lane_count));
+        for (int k = 0; k < 2; ++k, bits &= bits - 1)
+          push_if(bits != 0, first + math::lowest_bit(bits | 1U << lane_count));
       }
       for (; bits != 0; bits &= bits - 1) push_if(true, first + math::lowest_bit(bits));
     }

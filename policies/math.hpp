@@ -7,7 +7,8 @@
 #include <cstring>
 
 // Kokkos 3.4 leaves it to GCC whether to inline, and a call passes lanes through memory.
-#if KOKKOS_VERSION < 40000 && !defined(KOKKOS_ENABLE_CUDA) && !defined(KOKKOS_ENABLE_HIP) && !defined(DRIFTLINE_CHECK_INDICES)
+#if KOKKOS_VERSION < 40000 && !defined(KOKKOS_ENABLE_CUDA) && !defined(KOKKOS_ENABLE_HIP) && \
+    !defined(DRIFTLINE_CHECK_INDICES)
 #undef KOKKOS_FORCEINLINE_FUNCTION
 #define KOKKOS_FORCEINLINE_FUNCTION inline __attribute__((always_inline))
 #endif

@@ -57,7 +57,8 @@ Runtime::~Runtime() {
 std::string describe_backend() {
   if (!device_is_host || single_threaded) return Space::name();
   const int threads = Space().concurrency();  // NOLINT(readability-static-accessed-through-instance)
-  return std::string(Space::name()) + ", " + std::to_string(threads) + (threads == 1 ? " thread" : " threads");
+  return std::string(Space::name()) + ", " + std::to_string(threads) +
+         (threads == 1 ? " thread" : " threads");
 }
 
 void prefer_large_pages([[maybe_unused]] void* memory, [[maybe_unused]] size_t bytes) {

@@ -42,7 +42,7 @@ struct Mask {
 };
 
 // NOLINTBEGIN(bugprone-macro-parentheses)
-#define DRIFTLINE_ARITHMETIC(op)                                                                        \
+#define DRIFTLINE_ARITHMETIC(op)                                                                       \
   friend KOKKOS_FORCEINLINE_FUNCTION Lanes operator op(Lanes a, Lanes b) { return Lanes(a.v op b.v); } \
   KOKKOS_FORCEINLINE_FUNCTION Lanes& operator op##=(Lanes b) { return *this = *this op b; }
 #define DRIFTLINE_COMPARISON(op) \
@@ -158,8 +158,10 @@ KOKKOS_FORCEINLINE_FUNCTION Lanes<T> load_lanes(const Stored* from) {
   // GCC would widen each half on its own.
   const auto* packed = reinterpret_cast<const __m128i*>(from);
   using Values = typename Lanes<T>::Values;
-  if constexpr (sizeof(Stored) == 1) return Lanes<T>(reinterpret_cast<Values>(_mm256_cvtepu8_epi32(_mm_loadl_epi64(packed))));
-  if constexpr (sizeof(Stored) == 2) return Lanes<T>(reinterpret_cast<Values>(_mm256_cvtepu16_epi32(_mm_loadu_si128(packed))));
+  if constexpr (sizeof(Stored) == 1)
+    return Lanes<T>(reinterpret_cast<Values>(_mm256_cvtepu8_epi32(_mm_loadl_epi64(packed))));
+  if constexpr (sizeof(Stored) == 2)
+    return Lanes<T>(reinterpret_cast<Values>(_mm256_cvtepu16_epi32(_mm_loadu_si128(packed))));
 #endif
   typename policies::Register<Stored>::Type stored;
   __builtin_memcpy(&stored, from, sizeof stored);
@@ -208,11 +210,15 @@ KOKKOS_FORCEINLINE_FUNCTION T least_lane(Lanes<T> a) {
 
 namespace math {
 
-#define DRIFTLINE_EXTREMES(T)                                                                                \
-  KOKKOS_FORCEINLINE_FUNCTION Lanes<T> min(Lanes<T> a, Lanes<T> b) { return Lanes<T>(a.v < b.v ? a.v : b.v); } \
-  KOKKOS_FORCEINLINE_FUNCTION Lanes<T> max(Lanes<T> a, Lanes<T> b) { return Lanes<T>(a.v > b.v ? a.v : b.v); } \
-  KOKKOS_FORCEINLINE_FUNCTION Lanes<T> clamp(Lanes<T> a, Lanes<T> low, Lanes<T> high) {                      \
-    return min(max(a, low), high);                                                                           \
+#define DRIFTLINE_EXTREMES(T)                                                           \
+  KOKKOS_FORCEINLINE_FUNCTION Lanes<T> min(Lanes<T> a, Lanes<T> b) {                    \
+    return Lanes<T>(a.v < b.v ? a.v : b.v);                                             \
+  }                                                                                     \
+  KOKKOS_FORCEINLINE_FUNCTION Lanes<T> max(Lanes<T> a, Lanes<T> b) {                    \
+    return Lanes<T>(a.v > b.v ? a.v : b.v);                                             \
+  }                                                                                     \
+  KOKKOS_FORCEINLINE_FUNCTION Lanes<T> clamp(Lanes<T> a, Lanes<T> low, Lanes<T> high) { \
+    return min(max(a, low), high);                                                      \
   }
 DRIFTLINE_EXTREMES(float)
 DRIFTLINE_EXTREMES(int32_t)

@@ -26,18 +26,19 @@ using PinnedSpace = Kokkos::HostSpace;
 #endif
 
 inline constexpr Architecture architecture = device_is_host ? Architecture::cpu :
-#if defined(KOKKOS_ARCH_AMPERE) || defined(KOKKOS_ARCH_AMPERE80) || defined(KOKKOS_ARCH_AMPERE86) || defined(KOKKOS_ARCH_ADA89)
-    Architecture::ampere;
+#if defined(KOKKOS_ARCH_AMPERE) || defined(KOKKOS_ARCH_AMPERE80) || defined(KOKKOS_ARCH_AMPERE86) || \
+    defined(KOKKOS_ARCH_ADA89)
+                                                            Architecture::ampere;
 #elif defined(KOKKOS_ARCH_HOPPER)
-    Architecture::hopper;
+                                                            Architecture::hopper;
 #elif defined(KOKKOS_ARCH_BLACKWELL)
-    Architecture::blackwell;
+                                                            Architecture::blackwell;
 #elif defined(KOKKOS_ARCH_NAVI) || defined(KOKKOS_ARCH_AMD_GFX1030) || defined(KOKKOS_ARCH_AMD_GFX1100)
-    Architecture::rdna;
+                                                            Architecture::rdna;
 #elif defined(KOKKOS_ENABLE_HIP)
-    Architecture::cdna;
+                                                            Architecture::cdna;
 #else
-    Architecture::other;
+                                                            Architecture::other;
 #endif
 
 #if defined(KOKKOS_ENABLE_SERIAL)
@@ -53,6 +54,7 @@ inline constexpr bool solitary_teams = architecture == Architecture::cpu;
 inline constexpr size_t fast_scratch_bytes = solitary_teams ? 0 : size_t{46} * 1024;
 
 /// And what all the teams on one multiprocessor may, on every card of the architecture.
-inline constexpr size_t multiprocessor_scratch_bytes = size_t{architecture == Architecture::hopper ? 216 : 90} * 1024;
+inline constexpr size_t multiprocessor_scratch_bytes =
+    size_t{architecture == Architecture::hopper ? 216 : 90} * 1024;
 
 }  // namespace driftline::policies

@@ -81,8 +81,8 @@ constexpr Launch launch_traits(Kernel kernel, Architecture architecture) {
   return own.team_size > 0 ? own : row.columns[0];
 }
 
-/// The traits that may change at run time. A team may be smaller than the table says, but no larger, since the
-/// kernel was compiled for that bound.
+/// The traits that may change at run time. A team may be smaller than the table says, but no larger, since
+/// the kernel was compiled for that bound.
 struct Tuning {
   Architecture architecture;
   std::array<Launch, n_kernels> launches{};

@@ -33,7 +33,8 @@ void bench_command(const JobOptions& options, const Wanted& wanted, const BenchO
     std::vector<StageTime> warm_up;
     const Frame* next = bench.stream ? &input : nullptr;
     // A stream holds two frames, so its memory settles a run later.
-    for (int i = 0; i < (bench.stream ? 3 : 1); ++i) job.process(name, input, wanted, result, warm_up, {}, next);
+    for (int i = 0; i < (bench.stream ? 3 : 1); ++i)
+      job.process(name, input, wanted, result, warm_up, {}, next);
     job.report_faults(name, result);
     for (int i = 0; i < repeat; ++i) {
       const auto start = std::chrono::steady_clock::now();
@@ -62,21 +63,25 @@ void bench_command(const JobOptions& options, const Wanted& wanted, const BenchO
                        static_cast<double>(job.graph().peak_bytes()) / 1e6);
     return;
   }
-  nlohmann::ordered_json report{{"backend", policies::describe_backend()},
-{"architecture", policies::architecture_names[static_cast<size_t>(policies::built_for())]},
-{"lanes", policies::lanes_built_for()},
-{"frames", job.source().frame_names().size()},
-                                {"repeat", repeat},
-                                {"clusters", n_clusters},
-                                {"tracks", n_tracks},
-                                {"total_ms", median(totals)},
-                                {"stages", nlohmann::ordered_json::object()},
-                                {"peak_bytes", job.graph().peak_bytes()}};
+  nlohmann::ordered_json report{
+      {"backend", policies::describe_backend()},
+      {"architecture", policies::architecture_names[static_cast<size_t>(policies::built_for())]},
+      {"lanes", policies::lanes_built_for()},
+      {"frames", job.source().frame_names().size()},
+      {"repeat", repeat},
+      {"clusters", n_clusters},
+      {"tracks", n_tracks},
+      {"total_ms", median(totals)},
+      {"stages", nlohmann::ordered_json::object()},
+      {"peak_bytes", job.graph().peak_bytes()}};
   if (wanted.compressed) report["compressed_bytes"] = n_words * sizeof(uint16_t);
   for (const StageTime& stage : stages) {
     report["stages"][stage.name] = stage.ms;
     nlohmann::ordered_json& counts = report["counts"][stage.name];
-    counts = {{"launches", stage.launches}, {"waits", stage.waits}, {"allocations", stage.allocations}, {"peak_bytes", stage.peak_bytes}};
+    counts = {{"launches", stage.launches},
+              {"waits", stage.waits},
+              {"allocations", stage.allocations},
+              {"peak_bytes", stage.peak_bytes}};
     if (options.count_steps) counts["kalman_steps"] = stage.kalman_steps;
   }
   report["regions"] = job.graph().regions();

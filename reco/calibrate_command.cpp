@@ -17,7 +17,8 @@ void calibrate_errors_command(const JobOptions& options, const Console& console)
   Settings settings = job.settings();
   size_t n_residuals = 0;
   for (int round = 0; round < rounds; ++round) {
-    validation::ErrorFit fit(detector, settings.errors, calibration.gain ? calibration.gain->values : no_gain);
+    validation::ErrorFit fit(detector, settings.errors,
+                             calibration.gain ? calibration.gain->values : no_gain);
     for (const std::string& name : job.source().frame_names()) {
       if (fit.is_full()) break;
       const Frame input = job.read(name, parts);

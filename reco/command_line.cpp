@@ -23,14 +23,20 @@ void add_settings_options(CLI::App& command, JobOptions& job) {
 }
 
 void add_policies_option(CLI::App& command, JobOptions& job) {
-  command.add_option("--policies", job.policies, "Launch parameters from 'reco tune'; no result depends on them")->type_name("FILE");
+  command
+      .add_option("--policies", job.policies, "Launch parameters from 'reco tune'; no result depends on them")
+      ->type_name("FILE");
 }
 
 void add_machine_options(CLI::App& command, JobOptions& job) {
   add_policies_option(command, job);
-  command.add_option("--max-memory", job.max_memory, "The most working memory, such as 8GB; a larger frame is taken in parts")
+  command
+      .add_option("--max-memory", job.max_memory,
+                  "The most working memory, such as 8GB; a larger frame is taken in parts")
       ->transform(CLI::AsSizeValue(true))
-      ->check([](const std::string& bytes) { return std::atof(bytes.c_str()) >= 16e6 ? "" : "it must be at least 16MB, with its unit"; });
+      ->check([](const std::string& bytes) {
+        return std::atof(bytes.c_str()) >= 16e6 ? "" : "it must be at least 16MB, with its unit";
+      });
   command.add_option("--threads", job.threads, "CPU threads (default: all)")->check(CLI::Range(1, 512));
   command.add_option("--device", job.device, "The GPU to use (default: the first)")
       ->check(CLI::Range(0, 255));
@@ -69,8 +75,11 @@ void add_job_options(CLI::App& command, JobOptions& job) {
   add_input_options(command, job);
   add_from_option(command, job);
   add_settings_options(command, job);
-  command.add_option("--calibration", job.calibrations, "Gains, drift, distortions, field or material; may be repeated")
-      ->type_name("FILE.h5")->allow_extra_args(false);
+  command
+      .add_option("--calibration", job.calibrations,
+                  "Gains, drift, distortions, field or material; may be repeated")
+      ->type_name("FILE.h5")
+      ->allow_extra_args(false);
 }
 
 void add_until_option(CLI::App& command, Wanted& wanted) {
@@ -107,14 +116,18 @@ void add_simulation_options(CLI::App& command, validation::Simulation& simulatio
   add("--vertex-spread", simulation.vertex_spread, "The spread of the vertex z in cm", 0.0, 50.0);
   add("--noise", simulation.noise, "Electronic noise in ADC counts", 0.0, 2.0);
   command.add_flag("--decays", simulation.decays, "Let pions and kaons decay in flight");
-  add("--secondaries", simulation.secondaries, "The chance, for each primary, of a pair from a K0S or a photon", 0.0, 1.0);
-  add("--saturated", simulation.saturated, "The chance that a particle leaves a saturated signal with a tail", 0.0, 1.0);
+  add("--secondaries", simulation.secondaries,
+      "The chance, for each primary, of a pair from a K0S or a photon", 0.0, 1.0);
+  add("--saturated", simulation.saturated, "The chance that a particle leaves a saturated signal with a tail",
+      0.0, 1.0);
   validation::Flaws& flaws = simulation.flaws;
   add("--distortion", flaws.distortion, "The largest displacement by space charge, in cm", 0.0, 10.0);
   add("--dead-pads", flaws.dead_pads, "The fraction of pads that are dead", 0.0, 1.0);
   add("--gain-spread", flaws.gain_spread, "The rms of the pads' gains", 0.0, 0.5);
-  add("--field-variation", flaws.field_variation, "The fraction by which Bz falls towards the end caps", -0.3, 0.3);
-  add("--drift-error", flaws.drift_error, "The fraction by which the drift is faster than nominal", -0.5, 0.5);
+  add("--field-variation", flaws.field_variation, "The fraction by which Bz falls towards the end caps", -0.3,
+      0.3);
+  add("--drift-error", flaws.drift_error, "The fraction by which the drift is faster than nominal", -0.5,
+      0.5);
   add("--time-offset", flaws.time_offset, "The delay of every signal, in time bins", -1000.0, 1000.0);
   add("--material", flaws.material, "Radiation lengths inside the first row, in four layers", 0.0, 1.0);
   command.add_option("--seed", simulation.seed, "The same seed gives the same frames")->capture_default_str();
@@ -175,7 +188,8 @@ int run_command_line(std::vector<std::string> arguments, std::ostream& out, std:
   bench.add_option("--repeat", timing.repeat, "Timed runs after the warm-up; their median is shown")
       ->check(CLI::Range(1, 10000))
       ->capture_default_str();
-  bench.add_flag("--stream", timing.stream, "Time a stream of frames, each of which is uploaded during the one before");
+  bench.add_flag("--stream", timing.stream,
+                 "Time a stream of frames, each of which is uploaded during the one before");
   bench.add_flag("--count-steps", job.count_steps, "Count the Kalman steps for --json, which slows them");
   bench.add_flag("--json", timing.json, "Print JSON");
 
@@ -186,8 +200,12 @@ int run_command_line(std::vector<std::string> arguments, std::ostream& out, std:
   add_output(tune, output, "The file to write", "OUT.toml");
   add_job_options(tune, job);
   tune.add_flag("--compress", outputs.wanted.compressed, "Include compression");
-  tune.add_option("--repeat", timing.repeat, "Runs of the first frame for each choice; the quickest counts")->check(CLI::Range(1, 10000))->capture_default_str();
-  add_policies_option(*add_command("policies", "Print the launch parameters of this build, as TOML", [&] { out << io::to_toml(load_tuning(job)); }), job);
+  tune.add_option("--repeat", timing.repeat, "Runs of the first frame for each choice; the quickest counts")
+      ->check(CLI::Range(1, 10000))
+      ->capture_default_str();
+  add_policies_option(*add_command("policies", "Print the launch parameters of this build, as TOML",
+                                   [&] { out << io::to_toml(load_tuning(job)); }),
+                      job);
 
   const auto run_without_tracks = [&] {
     outputs.wanted.tracks = false;
@@ -222,8 +240,9 @@ int run_command_line(std::vector<std::string> arguments, std::ostream& out, std:
   std::string detector = "alice-run3";
   int n_frames = 1;
   std::string calibration;
-  CLI::App& simulate = *add_command("simulate", "Make frames of digits, with their truth",
-                                    [&] { simulate_command(simulation, detector, n_frames, output, calibration, out); });
+  CLI::App& simulate = *add_command("simulate", "Make frames of digits, with their truth", [&] {
+    simulate_command(simulation, detector, n_frames, output, calibration, out);
+  });
   add_event_output(simulate);
   simulate.add_option("--detector", detector, "The detector")
       ->transform(one_of(detector_names()))
@@ -232,7 +251,8 @@ int run_command_line(std::vector<std::string> arguments, std::ostream& out, std:
       ->check(CLI::Range(1, 999999))
       ->capture_default_str();
   add_simulation_options(simulate, simulation);
-  simulate.add_option("--write-calibration", calibration, "Write the calibration that undoes the flaws too")->type_name("OUT.h5");
+  simulate.add_option("--write-calibration", calibration, "Write the calibration that undoes the flaws too")
+      ->type_name("OUT.h5");
 
   std::string file;
   std::string result;
@@ -244,9 +264,14 @@ int run_command_line(std::vector<std::string> arguments, std::ostream& out, std:
 
   qa.add_flag("--json", json, "Print JSON: fractions, cm and radians");
 
-  CLI::App& calibrate = *app.add_subcommand("calibrate", "Fit settings to the input itself")->footer("")->require_subcommand(1);
-  add_job_options(*calibrate.add_subcommand("errors", "Fit the cluster errors to the tracks' residuals, and print the settings")
-                       ->callback([&] { calibrate_errors_command(job, console); }), job);
+  CLI::App& calibrate =
+      *app.add_subcommand("calibrate", "Fit settings to the input itself")->footer("")->require_subcommand(1);
+  add_job_options(
+      *calibrate
+           .add_subcommand("errors",
+                           "Fit the cluster errors to the tracks' residuals, and print the settings")
+           ->callback([&] { calibrate_errors_command(job, console); }),
+      job);
 
   add_input_options(*add_command("info", "Say what an input holds", [&] { info_command(job, console); }),
                     job);

@@ -30,8 +30,10 @@ struct BenchOptions {
 
 /// Serves `run`, `compress` and `decompress`.
 void run_command(const JobOptions& options, const RunOptions& run, const Console& console);
-void bench_command(const JobOptions& options, const Wanted& wanted, const BenchOptions& bench, const Console& console);
-void tune_command(const JobOptions& options, const Wanted& wanted, int repeat, const std::string& output, const Console& console);
+void bench_command(const JobOptions& options, const Wanted& wanted, const BenchOptions& bench,
+                   const Console& console);
+void tune_command(const JobOptions& options, const Wanted& wanted, int repeat, const std::string& output,
+                  const Console& console);
 /// `to` is "h5", "o2-dump" or a page format.
 void convert_command(const JobOptions& options, const std::string& output, const std::string& to,
                      const Console& console);
@@ -39,6 +41,7 @@ void calibrate_errors_command(const JobOptions& options, const Console& console)
 void info_command(const JobOptions& options, const Console& console);
 void qa_command(const std::string& truth_path, const std::string& result_path, bool json, std::ostream& out);
 void simulate_command(const validation::Simulation& simulation, const std::string& detector_name,
-                      int n_frames, const std::string& output, const std::string& calibration_output, std::ostream& out);
+                      int n_frames, const std::string& output, const std::string& calibration_output,
+                      std::ostream& out);
 
 }  // namespace driftline

@@ -78,7 +78,8 @@ void SectorPart::copy_pages(const RawPages& whole, int first_sector, int end_sec
   places_.reserve(pages.entries.size());
   size = 0;
   for (PageEntry& page : pages.entries) {
-    std::copy_n(&whole.bytes[page.offset], std::min<size_t>(page.end + spare, whole.bytes.size() - page.offset), &pages.bytes[size]);
+    std::copy_n(&whole.bytes[page.offset],
+                std::min<size_t>(page.end + spare, whole.bytes.size() - page.offset), &pages.bytes[size]);
     places_.push_back(whole.file_offset + page.offset);
     page.offset = size;
     page.first_block -= whole.entries[begin].first_block;
@@ -91,14 +92,15 @@ void SectorPart::append(const Frame& result, Frame& whole) const {
   append_sectors(result.clusters, whole.clusters);
   for (PageFault fault : result.faults) {
     const HostColumn<PageEntry>& entries = frame_.pages->entries;
-    const auto page = std::partition_point(entries.begin(), entries.end(),
-                                           [&](const PageEntry& entry) { return entry.offset < fault.offset; });
+    const auto page = std::partition_point(
+        entries.begin(), entries.end(), [&](const PageEntry& entry) { return entry.offset < fault.offset; });
     fault.offset = places_[page - entries.begin()];
     whole.faults.push_back(fault);
   }
 }
 
-TimePart::TimePart(const FrameInfo& info, const HostClusters& clusters, const HostTracks* tracks, Stretch stretch) {
+TimePart::TimePart(const FrameInfo& info, const HostClusters& clusters, const HostTracks* tracks,
+                   Stretch stretch) {
   frame_.info = info;
   HostClusters& own = frame_.clusters.emplace();
   own.row_offsets.assign(clusters.row_offsets.size(), 0);
@@ -118,8 +120,8 @@ TimePart::TimePart(const FrameInfo& info, const HostClusters& clusters, const Ho
     for (uint64_t k = tracks->cluster_offsets[track]; k < tracks->cluster_offsets[track + 1]; ++k) {
       const uint32_t index = tracks->cluster_index[k];
       if (!stretch.has(clusters.time[index])) continue;
-      pieces.cluster_index.push_back(
-          static_cast<uint32_t>(std::lower_bound(indices_.begin(), indices_.end(), index) - indices_.begin()));
+      pieces.cluster_index.push_back(static_cast<uint32_t>(
+          std::lower_bound(indices_.begin(), indices_.end(), index) - indices_.begin()));
     }
     if (pieces.cluster_index.size() == pieces.cluster_offsets.back()) continue;
     pieces.cluster_offsets.push_back(pieces.cluster_index.size());
@@ -137,9 +139,12 @@ void TimePart::append(const Frame& result, Stretch owned, Frame& whole) const {
     const uint32_t* begin = found.cluster_index.data() + found.cluster_offsets[track];
     const uint32_t* end = found.cluster_index.data() + found.cluster_offsets[track + 1];
     const HostColumn<uint32_t>& time = frame_.clusters->time;
-    if (!owned.has(time[*std::min_element(begin, end, [&](uint32_t a, uint32_t b) { return time[a] < time[b]; })])) continue;
+    if (!owned.has(
+            time[*std::min_element(begin, end, [&](uint32_t a, uint32_t b) { return time[a] < time[b]; })]))
+      continue;
     kept.push_back(track);
-    std::transform(begin, end, std::back_inserter(tracks.cluster_index), [&](uint32_t i) { return indices_[i]; });
+    std::transform(begin, end, std::back_inserter(tracks.cluster_index),
+                   [&](uint32_t i) { return indices_[i]; });
     tracks.cluster_offsets.push_back(tracks.cluster_index.size());
   }
   const size_t first_new = tracks.x.size();
@@ -166,11 +171,13 @@ void unite_collisions(Frame& whole) {
   const HostCollisions all = std::move(*whole.collisions);
   std::vector<uint32_t> order(all.time.size());
   std::iota(order.begin(), order.end(), 0);
-  std::stable_sort(order.begin(), order.end(), [&](uint32_t a, uint32_t b) { return all.time[a] < all.time[b]; });
+  std::stable_sort(order.begin(), order.end(),
+                   [&](uint32_t a, uint32_t b) { return all.time[a] < all.time[b]; });
   std::vector<uint32_t> kept;
   std::vector<int32_t> renumbered(order.size());
   for (const uint32_t i : order) {
-    if (kept.empty() || all.time[i] - all.time[kept.back()] > same_time || std::fabs(all.z[i] - all.z[kept.back()]) > same_z)
+    if (kept.empty() || all.time[i] - all.time[kept.back()] > same_time ||
+        std::fabs(all.z[i] - all.z[kept.back()]) > same_z)
       kept.push_back(i);
     renumbered[i] = static_cast<int32_t>(kept.size() - 1);
   }

@@ -232,7 +232,8 @@ struct Graph::State {
   std::vector<std::string> regions;
 
   State(Detector described, const Settings& settings, const Calibration& calibration)
-      : detector(calibrated(std::move(described), calibration)), context{Exec(), pool, detector, {}, settings, {}} {
+      : detector(calibrated(std::move(described), calibration)), context{Exec(), pool,     detector,
+                                                                         {},     settings, {}} {
     context.geometry = make_geometry(context.exec, detector, constants);
     context.conditions = make_conditions(context.exec, detector, calibration, constants);
   }
@@ -242,7 +243,9 @@ struct Graph::State {
   StageTime measure(const char* name, const Work& work) {
     const Exec& exec = context.exec;
     const Span<atomic::Wide> counter(context.kalman_steps, 1);
-    const auto steps = [&] { return counter.data() == nullptr ? 0 : static_cast<int64_t>(fetch_last(exec, counter)); };
+    const auto steps = [&] {
+      return counter.data() == nullptr ? 0 : static_cast<int64_t>(fetch_last(exec, counter));
+    };
     const int64_t steps_before = steps();
     exec.launches = exec.waits = 0;
     const int allocations = pool.allocations();
@@ -254,8 +257,14 @@ struct Graph::State {
       exec.fence();
     }
     regions.emplace_back(name);
-    StageTime time{name, std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start).count(),
-                   exec.launches, exec.waits, pool.allocations() - allocations, 0, pool.recent_peak()};
+    StageTime time{
+        name,
+        std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start).count(),
+        exec.launches,
+        exec.waits,
+        pool.allocations() - allocations,
+        0,
+        pool.recent_peak()};
     time.kalman_steps = steps() - steps_before;
     return time;
   }
@@ -263,7 +272,8 @@ struct Graph::State {
 
 void add_times(const std::vector<StageTime>& stages, std::vector<StageTime>& sums) {
   for (const StageTime& stage : stages) {
-    const auto sum = std::find_if(sums.begin(), sums.end(), [&](const StageTime& time) { return time.name == stage.name; });
+    const auto sum = std::find_if(sums.begin(), sums.end(),
+                                  [&](const StageTime& time) { return time.name == stage.name; });
     if (sum == sums.end()) {
       sums.push_back(stage);
       continue;
@@ -292,8 +302,8 @@ void Graph::count_kalman_steps() {
   state_->context.kalman_steps = filled(state_->context.exec, state_->constants, 1, atomic::Wide{0}).data();
 }
 
-std::vector<StageTime> Graph::run(const Frame& input, const Wanted& wanted, Frame& output, const Progress& progress,
-                                  const Frame* next) {
+std::vector<StageTime> Graph::run(const Frame& input, const Wanted& wanted, Frame& output,
+                                  const Progress& progress, const Frame* next) {
   State& state = *state_;
   Context& context = state.context;
   context.frame = output.info = input.info;
@@ -312,7 +322,8 @@ std::vector<StageTime> Graph::run(const Frame& input, const Wanted& wanted, Fram
     const Stage& stage = *steps[i];
     const bool download = std::string_view(stage.name) == "download";
     if (progress) progress(stage.name, static_cast<double>(i) / static_cast<double>(steps.size()));
-    add_times({state.measure(stage.name, [&] { stage.run(work, arenas.emplace_back(context.pool)); })}, download ? downloads : times);
+    add_times({state.measure(stage.name, [&] { stage.run(work, arenas.emplace_back(context.pool)); })},
+              download ? downloads : times);
     if (i == 0) send_ahead(state.copies, next, state.ahead);
     if (download && !policies::device_is_host) in_flight |= stage.reads;
 

@@ -20,7 +20,7 @@ struct Wanted {
   bool digits = false;
   bool compressed = false;
   bool round = false, reject = false;  ///< How they are compressed.
-  bool only_records = false;  ///< Leave the coding to `Graph::encode_records`.
+  bool only_records = false;           ///< Leave the coding to `Graph::encode_records`.
 };
 
 /// A stage's time, and the counts of its work, which a noisy machine cannot move.
@@ -59,8 +59,8 @@ class Graph {
   /// make into `output`, whose memory it reuses, along with the faults of any pages. Compression follows
   /// the tracks that it finds or, if it starts from clusters and has no reason to find any, the input's.
   ///
-  /// The pages or digits of `next` go to the device meanwhile. It must stay as it is until its own run, which must
-  /// be the next.
+  /// The pages or digits of `next` go to the device meanwhile. It must stay as it is until its own run, which
+  /// must be the next.
   std::vector<StageTime> run(const Frame& input, const Wanted& wanted, Frame& output,
                              const Progress& progress = {}, const Frame* next = nullptr);
 

@@ -26,7 +26,8 @@ void in_parts(int64_t from, int64_t end, int64_t shortest, const char* what, con
 
 class PartedRun {
  public:
-  PartedRun(Graph& graph, const Frame& input, const Wanted& wanted, Frame& output, const Graph::Progress& progress)
+  PartedRun(Graph& graph, const Frame& input, const Wanted& wanted, Frame& output,
+            const Graph::Progress& progress)
       : graph_(graph), input_(input), wanted_(wanted), output_(output), progress_(progress) {}
 
   std::vector<StageTime> run() {
@@ -64,17 +65,19 @@ class PartedRun {
     });
   }
 
-  /// A track lies within one drift time of its collision, and so do all the others that tell when that was. With
-  /// that much on either side, a stretch sees the tracks that start in it just as the whole frame would.
+  /// A track lies within one drift time of its collision, and so do all the others that tell when that was.
+  /// With that much on either side, a stretch sees the tracks that start in it just as the whole frame would.
   void find_tracks(const HostClusters& clusters, Stretch all) {
     const Detector& detector = graph_.detector();
-    const int64_t margin = std::llround(1.1 * detector.drift_length / detector.cm_per_time_bin * position_scale);
-    in_parts(all.from, all.to, shortest_stretch, "a stretch of two drift times", [&](int64_t from, int64_t to) {
-      const TimePart part(input_.info, clusters, nullptr, {from - margin, to + margin});
-      Frame result;
-      run_part(part.frame(), {false, true}, result);
-      part.append(result, {from, to}, output_);
-    });
+    const int64_t margin =
+        std::llround(1.1 * detector.drift_length / detector.cm_per_time_bin * position_scale);
+    in_parts(all.from, all.to, shortest_stretch, "a stretch of two drift times",
+             [&](int64_t from, int64_t to) {
+               const TimePart part(input_.info, clusters, nullptr, {from - margin, to + margin});
+               Frame result;
+               run_part(part.frame(), {false, true}, result);
+               part.append(result, {from, to}, output_);
+             });
     unite_collisions(output_);
   }
 
@@ -106,8 +109,8 @@ class PartedRun {
 
 }  // namespace
 
-std::vector<StageTime> run_within_memory(Graph& graph, const Frame& input, const Wanted& wanted, Frame& output,
-                                         const Graph::Progress& progress, const Frame* next) {
+std::vector<StageTime> run_within_memory(Graph& graph, const Frame& input, const Wanted& wanted,
+                                         Frame& output, const Graph::Progress& progress, const Frame* next) {
   try {
     return graph.run(input, wanted, output, progress, next);
   } catch (const OutOfRoom& error) {

@@ -19,7 +19,8 @@ Settings load_settings(const JobOptions& options) {
 }
 
 policies::Tuning load_tuning(const JobOptions& options) {
-  return options.policies.empty() ? policies::Tuning(policies::built_for()) : io::read_policies(options.policies);
+  return options.policies.empty() ? policies::Tuning(policies::built_for())
+                                  : io::read_policies(options.policies);
 }
 
 Detector detector_of(const io::Source& source, const std::string& name) {
@@ -34,12 +35,15 @@ void refuse_to_replace_inputs(const JobOptions& options, const std::string& outp
   inputs.insert(inputs.end(), options.calibrations.begin(), options.calibrations.end());
   for (const std::string& input : inputs) {
     std::error_code absent;
-    if (std::filesystem::equivalent(input, output, absent)) throw Error("{}: the output would replace the input", output);
+    if (std::filesystem::equivalent(input, output, absent))
+      throw Error("{}: the output would replace the input", output);
   }
 }
 
 void refuse_one_name(const std::string& a, const std::string& b) {
-  const auto whole = [](const std::string& path) { return std::filesystem::weakly_canonical(std::filesystem::absolute(path)); };
+  const auto whole = [](const std::string& path) {
+    return std::filesystem::weakly_canonical(std::filesystem::absolute(path));
+  };
   if (!a.empty() && !b.empty() && whole(a) == whole(b)) throw Error("{}: the two outputs have one name", a);
 }
 
@@ -98,7 +102,11 @@ void Job::report_faults(const std::string& name, const Frame& output) const {
 void Job::process(const std::string& name, const Frame& input, const Wanted& wanted, Frame& output,
                   std::vector<StageTime>& times, const Graph::Progress& progress, const Frame* next) {
   add_times(within(options_.input + ", frame " + name,
-                   [&] { return run_within_memory(graph_, input, wanted, output, progress, looks_ahead() ? next : nullptr); }), times);
+                   [&] {
+                     return run_within_memory(graph_, input, wanted, output, progress,
+                                              looks_ahead() ? next : nullptr);
+                   }),
+            times);
 }
 
 double total_ms(const std::vector<StageTime>& times) {

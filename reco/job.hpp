@@ -60,7 +60,9 @@ class Job {
   void change_tuning(const policies::Tuning& tuning) { graph_.change_tuning(tuning); }
 
   /// Whether it pays to have the next frame at hand while one is processed.
-  bool looks_ahead() const { return policies::built_for() != policies::Architecture::cpu && options_.max_memory == 0; }
+  bool looks_ahead() const {
+    return policies::built_for() != policies::Architecture::cpu && options_.max_memory == 0;
+  }
 
   /// A frame with the table to start from, and such of the other parts as it has.
   Frame read(const std::string& name, io::Parts parts) const;
@@ -70,7 +72,8 @@ class Job {
 
   /// Runs the graph, and adds the stages' times to `times`.
   void process(const std::string& name, const Frame& input, const Wanted& wanted, Frame& output,
-               std::vector<StageTime>& times, const Graph::Progress& progress = {}, const Frame* next = nullptr);
+               std::vector<StageTime>& times, const Graph::Progress& progress = {},
+               const Frame* next = nullptr);
 
   /// Reports the damaged pages of a processed frame or, if strict, throws an Error for the first.
   void report_faults(const std::string& name, const Frame& output) const;

@@ -98,8 +98,9 @@ void run_command(const JobOptions& options, const RunOptions& run, const Console
       bar.show(i, 0, "reading");
       if (i == 0 || !job.looks_ahead()) input = job.read(names[i], parts);
       if (next != nullptr) *next = job.read(names[i + 1], parts);
-      job.process(names[i], input, wanted, result, totals.times,
-                  [&](const char* stage, double done) { bar.show(i, done, stage); }, next);
+      job.process(
+          names[i], input, wanted, result, totals.times,
+          [&](const char* stage, double done) { bar.show(i, done, stage); }, next);
     }
     job.report_faults(names[i], result);
     totals.damaged_pages += result.faults.size();

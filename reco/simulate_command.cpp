@@ -5,14 +5,16 @@
 namespace driftline {
 
 void simulate_command(const validation::Simulation& simulation, const std::string& detector_name,
-                      int n_frames, const std::string& output, const std::string& calibration_output, std::ostream& out) {
+                      int n_frames, const std::string& output, const std::string& calibration_output,
+                      std::ostream& out) {
   refuse_one_name(output, calibration_output);
   const Detector detector = find_detector(detector_name);
   io::EventWriter writer(output, detector, validation::to_toml(simulation));
   std::optional<io::OutputFile> calibration;
   if (!calibration_output.empty()) {
     io::write_calibration(calibration.emplace(calibration_output),
-                          validation::TrueDetector(detector, simulation.flaws, simulation.seed).calibration(), detector);
+                          validation::TrueDetector(detector, simulation.flaws, simulation.seed).calibration(),
+                          detector);
   }
   size_t n_particles = 0;
   size_t n_digits = 0;

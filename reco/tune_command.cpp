@@ -40,29 +40,37 @@ void tune_command(const JobOptions& options, const Wanted& wanted, int repeat, c
       after = std::min(after, time_with(trial));
     }
     const bool kept = after < clear_gain * before;
-    console.out << fmt::format("{:<26}{:>5} -> {:<5}{:>9.1f} -> {:.1f} ms{}\n", key, field(best), value, before, after, kept ? ", kept" : "") << std::flush;
+    console.out << fmt::format("{:<26}{:>5} -> {:<5}{:>9.1f} -> {:.1f} ms{}\n", key, field(best), value,
+                               before, after, kept ? ", kept" : "")
+                << std::flush;
     if (kept) best = trial;
   };
 
   for (const int rows : {io::most_follow_rows, 80, 40, 16})
-    attempt("follow_rows", [](policies::Tuning& tuning) -> int& { return tuning.follow_rows; }, rows);
+    attempt(
+        "follow_rows", [](policies::Tuning& tuning) -> int& { return tuning.follow_rows; }, rows);
   const policies::Tuning built(best.architecture);
   for (size_t k = 0; k < policies::n_kernels; ++k) {
     const std::string kernel = policies::traits_table[k].name;
     const policies::Launch launch = built.launches[k];
     if (io::has_chunk(built, k)) {
       for (const int chunk : {std::max(launch.chunk / 4, 1), 4 * launch.chunk})
-        attempt("chunk." + kernel, [k](policies::Tuning& tuning) -> int& { return tuning.launches[k].chunk; }, chunk);
+        attempt(
+            "chunk." + kernel, [k](policies::Tuning& tuning) -> int& { return tuning.launches[k].chunk; },
+            chunk);
     }
     for (int size = launch.team_size; io::has_team_size(built, k) && size >= io::least_gpu_team; size /= 2)
-      attempt("team_size." + kernel, [k](policies::Tuning& tuning) -> int& { return tuning.launches[k].team_size; }, size);
+      attempt(
+          "team_size." + kernel,
+          [k](policies::Tuning& tuning) -> int& { return tuning.launches[k].team_size; }, size);
   }
 
   std::ofstream stream = file.open();
   stream << io::to_toml(best);
   file.check(stream);
   file.commit();
-  console.out << fmt::format("{}: tuned on {}; load it with --policies\n", output, policies::describe_backend());
+  console.out << fmt::format("{}: tuned on {}; load it with --policies\n", output,
+                             policies::describe_backend());
 }
 
 }  // namespace driftline

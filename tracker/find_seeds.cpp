@@ -51,7 +51,8 @@ struct LinkHits {
     const Range all = hits.in_row(here.sector, here.row);
     auto* unclaimed = team.scratch<HitIndex>(batch + 1);
     int& count = *team.scratch<int>(1);
-    for (HitIndex first = all.begin + team.item() % shares * batch; first < all.end; first += shares * batch) {
+    for (HitIndex first = all.begin + team.item() % shares * batch; first < all.end;
+         first += shares * batch) {
       team.barrier();  // All are done with the batch before.
       if (team.rank() == 0) count = 0;
       team.barrier();
@@ -66,7 +67,8 @@ struct LinkHits {
   }
 
   /// Each inner neighbour predicts where the outer one must be; the pair that misses least wins.
-  KOKKOS_FORCEINLINE_FUNCTION void link(HitIndex index, const BandRow& here, int inner_row, int outer_row) const {
+  KOKKOS_FORCEINLINE_FUNCTION void link(HitIndex index, const BandRow& here, int inner_row,
+                                        int outer_row) const {
     const Hit hit = hits.hit[index];
     const float x = geometry.rows[here.row].x;
     const float dx_in = x - geometry.rows[inner_row].x;
@@ -82,28 +84,36 @@ struct LinkHits {
     const Ticks miss_time = geometry.ticks(kink_z * (1 + ratio));
 
     const auto box = [](float centre, float reach, Ticks time, Ticks span) {
-      return Box{static_cast<int32_t>(math::max(centre - reach, -1e6F)), static_cast<int32_t>(math::min(2 * reach, 2e6F)),
-                 static_cast<uint32_t>(time - span), static_cast<uint32_t>(2 * span)};
+      return Box{static_cast<int32_t>(math::max(centre - reach, -1e6F)),
+                 static_cast<int32_t>(math::min(2 * reach, 2e6F)), static_cast<uint32_t>(time - span),
+                 static_cast<uint32_t>(2 * span)};
     };
 
     float least = 1;
     HitIndex best_in = no_hit;
     HitIndex best_out = no_hit;
-    hits.each_in_box(candidates(here.sector, inner_row, hit.time, reach_time), box(radial_y, reach_y, hit.time, reach_time), [&](HitIndex in) {
-      if (claimed[in] != 0) return;
-      const Hit inner = hits.hit[in];
-      const float expected_y = y + ratio * static_cast<float>(hit.y - inner.y);
-      const Ticks expected_time = Ticks{hit.time} + static_cast<int32_t>(ratio * static_cast<float>(static_cast<int32_t>(hit.time - inner.time)));
-      hits.each_in_box(candidates(here.sector, outer_row, expected_time, miss_time), box(expected_y, miss_y, expected_time, miss_time), [&](HitIndex out) {
-        const Hit outer = hits.hit[out];
-        const float miss = math::square(weight_y * (static_cast<float>(outer.y) - expected_y)) +
-                           math::square(weight_time * static_cast<float>(static_cast<int32_t>(outer.time - expected_time)));
-        if (miss >= least || claimed[out] != 0) return;
-        least = miss;
-        best_in = in;
-        best_out = out;
-      });
-    });
+    hits.each_in_box(
+        candidates(here.sector, inner_row, hit.time, reach_time),
+        box(radial_y, reach_y, hit.time, reach_time), [&](HitIndex in) {
+          if (claimed[in] != 0) return;
+          const Hit inner = hits.hit[in];
+          const float expected_y = y + ratio * static_cast<float>(hit.y - inner.y);
+          const Ticks expected_time =
+              Ticks{hit.time} +
+              static_cast<int32_t>(ratio * static_cast<float>(static_cast<int32_t>(hit.time - inner.time)));
+          hits.each_in_box(candidates(here.sector, outer_row, expected_time, miss_time),
+                           box(expected_y, miss_y, expected_time, miss_time), [&](HitIndex out) {
+                             const Hit outer = hits.hit[out];
+                             const float miss =
+                                 math::square(weight_y * (static_cast<float>(outer.y) - expected_y)) +
+                                 math::square(weight_time * static_cast<float>(static_cast<int32_t>(
+                                                                outer.time - expected_time)));
+                             if (miss >= least || claimed[out] != 0) return;
+                             least = miss;
+                             best_in = in;
+                             best_out = out;
+                           });
+        });
     links.inward[index] = best_in;
     links.outward[index] = best_out;
   }
@@ -173,7 +183,8 @@ Seeds find_seeds(const Context& context, const Hits& hits, ConstSpan<uint8_t> cl
   const Links links{scratch.take<HitIndex>(hits.size()), scratch.take<HitIndex>(hits.size())};
   const Span<HitIndex> mutual = arena.take<HitIndex>(hits.size());
   launch_teams<Kernel::link_hits>(
-      exec, "tracker::link_hits", n_teams * LinkHits::shares, Team::bytes<HitIndex>(LinkHits::batch + 1) + Team::bytes<int>(1),
+      exec, "tracker::link_hits", n_teams * LinkHits::shares,
+      Team::bytes<HitIndex>(LinkHits::batch + 1) + Team::bytes<int>(1),
       LinkHits{context.geometry, hits, claimed, band, settings.link_slope_y, settings.link_slope_z,
                settings.link_kink * context.detector.resolution_y,
                settings.link_kink * context.detector.resolution_z, links});

@@ -64,10 +64,12 @@ struct FitChains {
     while (any(hit != no_hit)) {
       const int row = least_lane(pick(hit != no_hit, last_row, INT16_MAX)) + seeds.stride;
       const Mask due = hit != no_hit && last_row + seeds.stride == row;
-      if (!navigator.distortion.map.empty() && any(first_row == row)) undistort(fitted, row, first_row == row);
+      if (!navigator.distortion.map.empty() && any(first_row == row))
+        undistort(fitted, row, first_row == row);
       Poses poses = fitted;
       const Mask moved = navigator.move_within(poses, navigator.medium.material(poses.state), row, due);
-      const Mask belongs = navigator.filter(poses.state, navigator.measure(poses, row, hit), moved) < search_chi2 && moved;
+      const Mask belongs =
+          navigator.filter(poses.state, navigator.measure(poses, row, hit), moved) < search_chi2 && moved;
       assign_where(belongs, fitted, poses);
       last_row = pick(belongs, Ints(row), last_row);
       const Words from = hit;
@@ -91,8 +93,9 @@ ConstSpan<SectorTrack> follow_seeds(const Context& context, const Hits& hits, co
   const Navigator navigator = make_navigator(context, hits, settings.max_sin_phi);
   Arena scratch(context.pool);
   const Span<Runner> runners = scratch.take<Runner>(seeds.seeds.size());
-  launch<Kernel::follow_seeds>(context.exec, "tracker::fit_chains", count_packs(runners.size()),
-                               FitChains{navigator, seeds, settings.seed_curvature, context.frame.continuous, runners});
+  launch<Kernel::follow_seeds>(
+      context.exec, "tracker::fit_chains", count_packs(runners.size()),
+      FitChains{navigator, seeds, settings.seed_curvature, context.frame.continuous, runners});
   run_outwards(context, navigator, runners);
   return run_inwards(context, navigator, runners, claimed, arena);
 }

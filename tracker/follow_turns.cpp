@@ -1,5 +1,6 @@
 // Loopers. A tracklet that ends because it turns back is carried round the turn, and followed down the other
-// side. That finds legs which are too steep or too crowded to have given a seed. A thread takes one half turn.
+// side. That finds legs which are too steep or too crowded to have given a seed. A thread takes one half
+// turn.
 #include "tracker/runners.hpp"
 
 namespace driftline::tracker {
@@ -20,7 +21,8 @@ struct CarryRound {
   KOKKOS_FUNCTION int next_leg(Pose& pose) const {
     const Geometry& geometry = navigator.geometry;
     TrackState& state = pose.state;
-    const float radius = 1 / (navigator.medium.bend * state.q_over_pt);  // Positive if it turns anticlockwise.
+    const float radius =
+        1 / (navigator.medium.bend * state.q_over_pt);  // Positive if it turns anticlockwise.
     const float size = math::fabs(radius);
     const float centre_x = state.x - radius * state.sin_phi;
     const float centre_y = state.y + radius * state.cos_phi();
@@ -30,9 +32,11 @@ struct CarryRound {
     // Angles round the centre count from the apex, where the track is furthest from the beam line.
     const float sense = radius > 0 ? 1.0F : -1.0F;
     const float apex = math::atan2(centre_y, centre_x);
-    const float before = math::fabs(math::atan2(centre_x * state.y - centre_y * state.x,
-                                                centre_x * state.x + centre_y * state.y - distance * distance));
-    const float after = math::pi / 2 - math::asin(entry_sin) + math::asin(size / distance * math::sqrt(1 - entry_sin * entry_sin));
+    const float before =
+        math::fabs(math::atan2(centre_x * state.y - centre_y * state.x,
+                               centre_x * state.x + centre_y * state.y - distance * distance));
+    const float after = math::pi / 2 - math::asin(entry_sin) +
+                        math::asin(size / distance * math::sqrt(1 - entry_sin * entry_sin));
     const float arc = (before + after) * size;
     if (!(arc < longest_turn)) return -1;
     const float angle = apex + sense * after;
@@ -73,7 +77,9 @@ struct HasTurned {
 
 struct ExtentOfRunner {
   ConstSpan<Runner> runners;
-  KOKKOS_FUNCTION Extent operator()(int64_t i) const { return {runners[i].pose.sector, 0, runners[i].last_row}; }
+  KOKKOS_FUNCTION Extent operator()(int64_t i) const {
+    return {runners[i].pose.sector, 0, runners[i].last_row};
+  }
 };
 
 /// Most legs have been found already, and are not worth following again.
@@ -90,10 +96,12 @@ struct Probe {
     scale_covariance(poses.state, 4);
     Runners probes = start_running(navigator, poses, first);
     Ints balance = 0;
-    run(navigator, probes, -1, math::max(least_lane(first) - probe_rows, -1), 1e30F, [&](Mask /*searched*/, int row, Words hit) {
-      each_lane(hit != no_hit && first - row < probe_rows,
-                [&](int l) { set_lane(balance, l, lane(balance, l) + (claimed[lane(hit, l)] == 0 ? 1 : -1)); });
-    });
+    run(navigator, probes, -1, math::max(least_lane(first) - probe_rows, -1), 1e30F,
+        [&](Mask /*searched*/, int row, Words hit) {
+          each_lane(hit != no_hit && first - row < probe_rows, [&](int l) {
+            set_lane(balance, l, lane(balance, l) + (claimed[lane(hit, l)] == 0 ? 1 : -1));
+          });
+        });
     pack.each([&](int l, uint32_t k) {
       if (lane(balance, l) < 2) runners[k].last_row = -1;
     });
@@ -102,19 +110,20 @@ struct Probe {
 
 }  // namespace
 
-ConstSpan<SectorTrack> follow_turns(const Context& context, const Hits& hits, ConstSpan<SectorTrack> tracklets,
-                                    Span<uint8_t> claimed, Arena& arena) {
+ConstSpan<SectorTrack> follow_turns(const Context& context, const Hits& hits,
+                                    ConstSpan<SectorTrack> tracklets, Span<uint8_t> claimed, Arena& arena) {
   const Exec& exec = context.exec;
   const Navigator navigator = make_navigator(context, hits, context.settings.tracker.max_sin_phi);
   if (!navigator.medium.has_field()) return {};
   Arena scratch(context.pool);
   const Span<Runner> all = scratch.take<Runner>(tracklets.size());
   launch(exec, "tracker::carry_round", all.size(), CarryRound{navigator, tracklets, all});
-  const Span<Runner> runners =
-      gather<Runner>(exec, all, select(exec, "tracker::select_turned", all.size(), HasTurned{all}, scratch), scratch);
+  const Span<Runner> runners = gather<Runner>(
+      exec, all, select(exec, "tracker::select_turned", all.size(), HasTurned{all}, scratch), scratch);
   if (runners.empty()) return {};
   const Packs packs = pack_alike(context, runners.size(), ExtentOfRunner{runners}, scratch);
-  launch<Kernel::follow_seeds>(exec, "tracker::probe_turns", packs.size(), Probe{navigator, packs, claimed, runners});
+  launch<Kernel::follow_seeds>(exec, "tracker::probe_turns", packs.size(),
+                               Probe{navigator, packs, claimed, runners});
   return run_inwards(context, navigator, runners, claimed, arena);
 }
 

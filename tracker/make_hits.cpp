@@ -31,10 +31,11 @@ struct ConvertRows {
       hit.error_z = pack_error(resolution_z);
       return;
     }
-    const Variances v = cluster_variances(errors, {static_cast<float>(clusters.sigma_pad[i]) / width_scale,
-                                                   static_cast<float>(clusters.sigma_time[i]) / width_scale,
-                                                   static_cast<float>(clusters.q_tot[i]), edge,
-                                                   clusters.flags.empty() ? uint8_t{0} : clusters.flags[i], beside_dead});
+    const Variances v =
+        cluster_variances(errors, {static_cast<float>(clusters.sigma_pad[i]) / width_scale,
+                                   static_cast<float>(clusters.sigma_time[i]) / width_scale,
+                                   static_cast<float>(clusters.q_tot[i]), edge,
+                                   clusters.flags.empty() ? uint8_t{0} : clusters.flags[i], beside_dead});
     hit.error_y = pack_error(math::sqrt(v.pad) * geometry.rows[row].pad_width);
     hit.error_z = pack_error(math::sqrt(v.time) * geometry.cm_per_tick * position_scale);
   }
@@ -59,7 +60,9 @@ struct ConvertRows {
         const float pad = static_cast<float>(clusters.pad[i]) / position_scale;
         y = geometry.y_of(sector, row, unbiased_pad(pad, geometry.n_pads[row]));
         edge = nearness_to_edge(pad, geometry.n_pads[row]);
-        beside_dead = !pad_states.empty() && pad_states.row(sector, row)[nearest_pad(clusters.pad[i], geometry.n_pads[row])] != PadState::live;
+        beside_dead =
+            !pad_states.empty() &&
+            pad_states.row(sector, row)[nearest_pad(clusters.pad[i], geometry.n_pads[row])] != PadState::live;
       } else {
         const double drift =
             geometry.drift_length - static_cast<double>(geometry.side(sector) * clusters.z[i]);
@@ -164,7 +167,8 @@ struct BoundSectors {
   int n_rows;
   Span<Range> sectors;
   KOKKOS_FUNCTION void operator()(int64_t i) const {
-    sectors[i] = {static_cast<uint32_t>(row_offsets[i * n_rows]), static_cast<uint32_t>(row_offsets[(i + 1) * n_rows])};
+    sectors[i] = {static_cast<uint32_t>(row_offsets[i * n_rows]),
+                  static_cast<uint32_t>(row_offsets[(i + 1) * n_rows])};
   }
 };
 
@@ -187,7 +191,8 @@ Hits make_hits(const Context& context, const Clusters& clusters, Arena& arena) {
   const int64_t n = placed ? clusters.x.size() : clusters.time.size();
 
   if (placed && !context.conditions.distortion.map.empty())
-    throw Error("its clusters are given as x, y and z, which are calibrated already, so no distortion map applies");
+    throw Error(
+        "its clusters are given as x, y and z, which are calibrated already, so no distortion map applies");
 
   Hits hits{};
   hits.n_rows = geometry.n_rows;
@@ -199,7 +204,8 @@ Hits make_hits(const Context& context, const Clusters& clusters, Arena& arena) {
   Arena scratch(context.pool);
   const ConvertRows convert{clusters,
                             geometry,
-                            context.settings.errors, context.conditions.pad_states,
+                            context.settings.errors,
+                            context.conditions.pad_states,
                             detector.resolution_y,
                             detector.resolution_z,
                             hits.cm_per_y,
@@ -210,7 +216,8 @@ Hits make_hits(const Context& context, const Clusters& clusters, Arena& arena) {
                             filled(exec, scratch, 2, 0U)};
   launch_teams<Kernel::whole_row>(exec, "tracker::convert_rows", geometry.n_sector_rows(), 0, convert);
   const uint64_t* extremes = fetch_few(exec, convert.extremes);
-  choose_cells(hits, n, geometry.n_sector_rows(), ~static_cast<uint32_t>(extremes[1]), static_cast<uint32_t>(extremes[0]));
+  choose_cells(hits, n, geometry.n_sector_rows(), ~static_cast<uint32_t>(extremes[1]),
+               static_cast<uint32_t>(extremes[0]));
 
   const SortRows sort{clusters.row_offsets,
                       convert.hits,
@@ -228,7 +235,8 @@ Hits make_hits(const Context& context, const Clusters& clusters, Arena& arena) {
   hits.off_row = sort.off_row;
   hits.cells = sort.cells;
   const Span<Range> sectors = arena.take<Range>(geometry.n_sectors());
-  launch(exec, "tracker::bound_sectors", sectors.size(), BoundSectors{clusters.row_offsets, geometry.n_rows, sectors});
+  launch(exec, "tracker::bound_sectors", sectors.size(),
+         BoundSectors{clusters.row_offsets, geometry.n_rows, sectors});
   hits.sectors = sectors;
 
   const Span<uint8_t> occupancy = arena.take<uint8_t>(n);

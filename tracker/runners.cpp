@@ -40,7 +40,8 @@ struct Advance {
                 pack.load<int32_t>([&](uint32_t k) { return runners[k].best_row; })};
     run(navigator, now, step, end, give_up, [&](Mask searched, int row, Words hit) {
       if (rows.empty()) return;
-      each_lane(searched, [&](int l) { rows[int64_t{pack.item[l]} * navigator.geometry.n_rows + row] = lane(hit, l); });
+      each_lane(searched,
+                [&](int l) { rows[int64_t{pack.item[l]} * navigator.geometry.n_rows + row] = lane(hit, l); });
     });
     pack.each([&](int l, uint32_t k) {
       Runner& runner = runners[k];
@@ -55,7 +56,8 @@ struct Advance {
   }
 };
 
-void run_all(const Context& context, const Navigator& navigator, Span<Runner> runners, int step, Span<HitIndex> rows) {
+void run_all(const Context& context, const Navigator& navigator, Span<Runner> runners, int step,
+             Span<HitIndex> rows) {
   const Exec& exec = context.exec;
   const int n_rows = context.geometry.n_rows;
   const int size = std::min(exec.tuning.follow_rows, n_rows);
@@ -65,10 +67,12 @@ void run_all(const Context& context, const Navigator& navigator, Span<Runner> ru
     const int low = step > 0 ? done : n_rows - done - length;
     Arena scratch(context.pool);
     const Span<uint32_t> keys = scratch.take<uint32_t>(runners.size());
-    launch(exec, "tracker::key_runners", keys.size(), KeyRunners{runners, low, length, static_cast<uint32_t>(n_keys), keys});
-    launch<Kernel::follow_seeds>(exec, step > 0 ? "tracker::run_outwards" : "tracker::run_inwards", count_packs(runners.size()),
-                                 Advance{navigator, group_by_key(context, keys, n_keys, scratch), step,
-                                         step > 0 ? low + length : low - 1, context.settings.tracker.give_up, runners, rows});
+    launch(exec, "tracker::key_runners", keys.size(),
+           KeyRunners{runners, low, length, static_cast<uint32_t>(n_keys), keys});
+    launch<Kernel::follow_seeds>(
+        exec, step > 0 ? "tracker::run_outwards" : "tracker::run_inwards", count_packs(runners.size()),
+        Advance{navigator, group_by_key(context, keys, n_keys, scratch), step,
+                step > 0 ? low + length : low - 1, context.settings.tracker.give_up, runners, rows});
   }
 }
 
@@ -107,7 +111,8 @@ struct Finish {
     int n_hits = 0;
     for (int row = runner.best_row; row <= last_row; ++row) n_hits += path[row] != no_hit ? 1 : 0;
     if (n_hits < settings.min_hits) return;
-    tracklets[i] = {path.rows(runner.best_row, last_row), runner.best, runner.outer, n_hits, runner.best_score};
+    tracklets[i] = {path.rows(runner.best_row, last_row), runner.best, runner.outer, n_hits,
+                    runner.best_score};
     sizes[i] = uint64_t{1} << row_bits | tracklets[i].path.hits.size();
   }
 };
@@ -124,7 +129,8 @@ struct KeepTracklets {
     const uint64_t offset = offsets[team.item()];
     if (offsets[team.item() + 1] == offset) return;
     const Span<HitIndex> from = tracklets[team.item()].path.hits;
-    const Span<HitIndex> to = storage.part(static_cast<int64_t>(offset % (uint64_t{1} << Finish::row_bits)), from.size());
+    const Span<HitIndex> to =
+        storage.part(static_cast<int64_t>(offset % (uint64_t{1} << Finish::row_bits)), from.size());
     for (int k = team.rank(); k < from.size(); k += team.size()) {
       to[k] = from[k];
       if (from[k] != no_hit) claimed[from[k]] = 1;  // Whoever else writes here writes the same.
@@ -147,14 +153,19 @@ ConstSpan<SectorTrack> run_inwards(const Context& context, const Navigator& navi
   const Exec& exec = context.exec;
   const int64_t n = runners.size();
   Arena scratch(context.pool);
-  const Finish finish{runners, scratch.take<HitIndex>(n * context.geometry.n_rows), context.geometry.n_rows,
-                      context.settings.tracker, scratch.take<SectorTrack>(n), scratch.take<uint64_t>(n + 1)};
+  const Finish finish{runners,
+                      scratch.take<HitIndex>(n * context.geometry.n_rows),
+                      context.geometry.n_rows,
+                      context.settings.tracker,
+                      scratch.take<SectorTrack>(n),
+                      scratch.take<uint64_t>(n + 1)};
   launch(exec, "tracker::turn_back", n, TurnBack{navigator.medium, runners});
   run_all(context, navigator, runners, -1, finish.rows);
   launch<Kernel::walk_path>(exec, "tracker::finish_tracklets", n, finish);
 
   const int64_t total = count_total(exec, finish.sizes);
-  const KeepTracklets keep{finish.tracklets, finish.sizes, arena.take<HitIndex>(total % (int64_t{1} << Finish::row_bits)),
+  const KeepTracklets keep{finish.tracklets, finish.sizes,
+                           arena.take<HitIndex>(total % (int64_t{1} << Finish::row_bits)),
                            arena.take<SectorTrack>(total >> Finish::row_bits), claimed};
   launch_teams<Kernel::whole_path>(exec, "tracker::keep_tracklets", static_cast<int>(n), 0, keep);
   return keep.kept;

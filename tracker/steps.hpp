@@ -35,8 +35,8 @@ ConstSpan<SectorTrack> follow_seeds(const Context& context, const Hits& hits, co
 
 /// Carries the tracklets that turn back at their outer end round the turn, and follows those that come upon
 /// unclaimed hits. Otherwise as `follow_seeds`.
-ConstSpan<SectorTrack> follow_turns(const Context& context, const Hits& hits, ConstSpan<SectorTrack> tracklets,
-                                    Span<uint8_t> claimed, Arena& arena);
+ConstSpan<SectorTrack> follow_turns(const Context& context, const Hits& hits,
+                                    ConstSpan<SectorTrack> tracklets, Span<uint8_t> claimed, Arena& arena);
 
 /// Gives each hit to the best tracklet that has it, and cuts each tracklet down to the stretch that it
 /// mostly owns. The result shares the tracklets' paths. Waits.

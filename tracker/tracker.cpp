@@ -33,9 +33,11 @@ ConstSpan<SectorTrack> find_sector_tracks(const Context& context, const Hits& hi
   }
   if (context.settings.tracker.turns > 0) {
     Arena round(context.pool);
-    rounds.push_back(follow_turns(context, hits, concatenate<SectorTrack>(context.exec, rounds, round), claimed, arena));
+    rounds.push_back(
+        follow_turns(context, hits, concatenate<SectorTrack>(context.exec, rounds, round), claimed, arena));
   }
-  return select_tracklets(context, hits.size(), concatenate<SectorTrack>(context.exec, rounds, scratch), arena);
+  return select_tracklets(context, hits.size(), concatenate<SectorTrack>(context.exec, rounds, scratch),
+                          arena);
 }
 
 }  // namespace driftline::tracker

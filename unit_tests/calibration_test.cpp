@@ -19,7 +19,8 @@ using doctest::Approx;
 namespace {
 
 Grid even_gain() {
-  return {{36, 152, static_cast<size_t>(alice().max_pads())}, std::vector<float>(size_t{36} * 152 * alice().max_pads(), 1)};
+  return {{36, 152, static_cast<size_t>(alice().max_pads())},
+          std::vector<float>(size_t{36} * 152 * alice().max_pads(), 1)};
 }
 
 float& gain_at(Calibration& calibration, int sector, int row, int pad) {
@@ -29,7 +30,8 @@ float& gain_at(Calibration& calibration, int sector, int row, int pad) {
 /// A shift that grows in proportion to the drift.
 Distortion growing_shift(float x, float y, float z) {
   Distortion distortion{{{36, 152, 2, 2, 3}, {}}, 250 / 0.515F};
-  for (int i = 0; i < 36 * 152 * 2; ++i) distortion.shift.values.insert(distortion.shift.values.end(), {0, 0, 0, x, y, z});
+  for (int i = 0; i < 36 * 152 * 2; ++i)
+    distortion.shift.values.insert(distortion.shift.values.end(), {0, 0, 0, x, y, z});
   return distortion;
 }
 
@@ -66,7 +68,8 @@ TEST_SUITE("calibration") {
     calibration.gain = even_gain();
     gain_at(calibration, 2, 7, 11) = 2;
     gain_at(calibration, 2, 7, 30) = 0;
-    const Frame input = frame_of({{2, 7, 9, 50, 20}, {2, 7, 10, 50, 60}, {2, 7, 11, 50, 40}, {2, 7, 30, 50, 1023}});
+    const Frame input =
+        frame_of({{2, 7, 9, 50, 20}, {2, 7, 10, 50, 60}, {2, 7, 11, 50, 40}, {2, 7, 30, 50, 1023}});
     const HostClusters clusters = *reconstruct(input, {}, alice(), calibration).clusters;
     REQUIRE(clusters.pad.size() == 1);
     CHECK(clusters.pad[0] == 10 * position_scale);
@@ -89,14 +92,16 @@ TEST_SUITE("calibration") {
   }
 
   TEST_CASE("a short signal that saturates keeps its charge") {
-    const Frame input = frame_of({{0, 0, 9, 49, 200}, {0, 0, 9, 50, 1023}, {0, 0, 9, 51, 600}, {0, 0, 9, 52, 100}});
+    const Frame input =
+        frame_of({{0, 0, 9, 49, 200}, {0, 0, 9, 50, 1023}, {0, 0, 9, 51, 600}, {0, 0, 9, 52, 100}});
     CHECK(reconstruct(input).clusters->q_tot == HostColumn<uint16_t>{1923});
   }
 
   TEST_CASE("a track is followed over a chamber of dead pads") {
     Calibration calibration;
     calibration.gain = even_gain();
-    for (int row = 63; row < 97; ++row) std::fill_n(&gain_at(calibration, 0, row, 0), alice().max_pads(), 0.0F);
+    for (int row = 63; row < 97; ++row)
+      std::fill_n(&gain_at(calibration, 0, row, 0), alice().max_pads(), 0.0F);
     const Frame input = frame_of(without_rows(crossings({0.3, 0.2, 0.4}, 5), 63, 96), 5);
     Settings no_merging;
     no_merging.merger.max_gap = 0;
@@ -161,11 +166,13 @@ TEST_SUITE("calibration") {
     simulation.flaws.field_variation = 0.1;
     simulation.noise = 0;
     validation::Collision collision{0, 4, {}};
-    for (int i = 0; i < 80; ++i) collision.primaries.push_back({i % 2 == 0 ? 211 : -211, 0.35, 0.078 * i, 0.3 + 0.005 * i});
+    for (int i = 0; i < 80; ++i)
+      collision.primaries.push_back({i % 2 == 0 ? 211 : -211, 0.35, 0.078 * i, 0.3 + 0.005 * i});
     const Frame truth = validation::simulate(alice(), simulation, 0, {collision});
     CHECK(reconstruct(truth).tracks->beam_d0.empty());
     const HostTracks t =
-        *reconstruct(truth, {}, alice(), validation::TrueDetector(alice(), simulation.flaws, 1).calibration()).tracks;
+        *reconstruct(truth, {}, alice(), validation::TrueDetector(alice(), simulation.flaws, 1).calibration())
+             .tracks;
     REQUIRE(t.x.size() >= 78);
     std::vector<double> pulls_d0(t.x.size());
     std::vector<double> pulls_z(t.x.size());
@@ -177,7 +184,8 @@ TEST_SUITE("calibration") {
     }
     CHECK(std::fabs(validation::width(pulls_d0) - 1) < 0.3);
     CHECK(std::fabs(validation::width(pulls_z) - 1) < 0.3);
-    CHECK(std::fabs(sum_pt / static_cast<double>(t.x.size()) - 0.35) < 0.0015);  // They lose 5 MeV on the way.
+    CHECK(std::fabs(sum_pt / static_cast<double>(t.x.size()) - 0.35) <
+          0.0015);  // They lose 5 MeV on the way.
   }
 
   TEST_CASE("the fit of the errors finds how much the clusters were smeared") {
@@ -196,8 +204,10 @@ TEST_SUITE("calibration") {
     CHECK_HAS(error_of([&] { fit.solve(); }), "0 residuals");
     fit.add(*result.clusters, *result.tracks);
     const ErrorSettings e = fit.solve();
-    CHECK(std::fabs(std::sqrt(e.floor * e.floor + e.counting_y / 90 + e.wide_y * std::pow(0.5, 6)) - 0.15) < 0.01);
-    CHECK(std::fabs(std::sqrt(e.floor * e.floor + e.counting_z / 90 + e.wide_z * std::pow(0.625, 6)) - 0.3) < 0.02);
+    CHECK(std::fabs(std::sqrt(e.floor * e.floor + e.counting_y / 90 + e.wide_y * std::pow(0.5, 6)) - 0.15) <
+          0.01);
+    CHECK(std::fabs(std::sqrt(e.floor * e.floor + e.counting_z / 90 + e.wide_z * std::pow(0.625, 6)) - 0.3) <
+          0.02);
     CHECK(e.split_y == settings.errors.split_y);
   }
 
@@ -215,7 +225,8 @@ TEST_SUITE("calibration") {
     CHECK(both.distortion.value().shift.values == second.distortion->shift.values);
     CHECK_FALSE(both.gain);
     CHECK_HAS(error_of([&] { io::read_calibration({a, a}, alice()); }), "drift is also given by");
-    CHECK_HAS(error_of([&] { io::read_calibration({a}, find_detector("alice-run1")); }), "it is for alice-run3");
+    CHECK_HAS(error_of([&] { io::read_calibration({a}, find_detector("alice-run1")); }),
+              "it is for alice-run3");
   }
 
   TEST_CASE("a wrong calibration is refused with its cause") {
@@ -225,11 +236,18 @@ TEST_SUITE("calibration") {
       spoil(calibration);
       return error_of([&] { io::read_calibration({saved(folder, "c.h5", calibration)}, alice()); });
     };
-    CHECK_HAS(fault([](Calibration& c) { c.gain = {{2, 3}, {1, 1, 1, 1, 1, 1}}; }),
+    CHECK_HAS(fault([](Calibration& c) {
+                c.gain = {{2, 3}, {1, 1, 1, 1, 1, 1}};
+              }),
               "c.h5: gain has the shape (2, 3), but needs (36 sectors, 152 rows");
-    CHECK_HAS(fault([](Calibration& c) { c.gain = even_gain(); gain_at(c, 3, 17, 40) = NAN; }), "gain[3, 17, 40] is nan");
+    CHECK_HAS(fault([](Calibration& c) {
+                c.gain = even_gain();
+                gain_at(c, 3, 17, 40) = NAN;
+              }),
+              "gain[3, 17, 40] is nan");
     CHECK_HAS(fault([](Calibration& c) { c.drift = {2.58F, 0}; }), "drift/cm_per_time_bin is 2.58");
-    CHECK_HAS(fault([](Calibration& c) { c.distortion = growing_shift(0, 50, 0); }), "distortion/shift[0, 0, 0, 1, 1] is 50");
+    CHECK_HAS(fault([](Calibration& c) { c.distortion = growing_shift(0, 50, 0); }),
+              "distortion/shift[0, 0, 0, 1, 1] is 50");
     CHECK_HAS(fault([](Calibration& c) { c.material = {{{100, 1, 0, 0}}}; }), "material/radius[0] is 100");
 
     {
@@ -238,27 +256,34 @@ TEST_SUITE("calibration") {
       root.set_number("version", 1);
       root.create_group("gains");
     }
-    CHECK_HAS(error_of([&] { io::read_calibration({folder / "typo.h5"}, alice()); }), "'gains' is not one of the parts");
+    CHECK_HAS(error_of([&] { io::read_calibration({folder / "typo.h5"}, alice()); }),
+              "'gains' is not one of the parts");
 
     Calibration folded;
     folded.distortion = growing_shift(0, 20, 0);
-    for (size_t i = 4; i < folded.distortion->shift.values.size(); i += 12) folded.distortion->shift.values[i] = -20;
-    CHECK_HAS(error_of([&] { reconstruct(frame_of(std::vector<Digit>{}), {}, alice(), folded); }), "has no inverse");
+    for (size_t i = 4; i < folded.distortion->shift.values.size(); i += 12)
+      folded.distortion->shift.values[i] = -20;
+    CHECK_HAS(error_of([&] { reconstruct(frame_of(std::vector<Digit>{}), {}, alice(), folded); }),
+              "has no inverse");
   }
 
   TEST_CASE("the command line simulates flaws, undoes them, and fits the errors") {
     const TemporaryFolder folder;
     const std::string frame = folder / "frame.h5";
     const std::string maps = folder / "maps.h5";
-    REQUIRE(reco({"simulate", "-o", frame, "--particles", "40", "--gain-spread", "0.1", "--material", "0.05", "--decays",
-                  "--secondaries", "0.5", "--saturated", "0.2", "--write-calibration", maps}).status == 0);
+    REQUIRE(reco({"simulate", "-o", frame, "--particles", "40", "--gain-spread", "0.1", "--material", "0.05",
+                  "--decays", "--secondaries", "0.5", "--saturated", "0.2", "--write-calibration", maps})
+                .status == 0);
     const Outcome fitted = reco({"calibrate", "errors", frame, "--calibration", maps});
     CHECK_HAS(fitted.out, "[errors]\nfloor = ");
-    CHECK(reco({"run", frame, "-o", folder / "out.h5", "--calibration", maps, "--config", folder.write("errors.toml", fitted.out)}).status == 0);
+    CHECK(reco({"run", frame, "-o", folder / "out.h5", "--calibration", maps, "--config",
+                folder.write("errors.toml", fitted.out)})
+              .status == 0);
     const io::Group result = io::Group::open_file(folder / "out.h5");
     CHECK(result.text("calibration") == maps);
     CHECK(result.dataset("frames/000000/tracks/beam_covariance").shape().at(1) == covariance_terms);
     CHECK_HAS(reco({"run", frame, "-o", maps, "--calibration", maps}).err, "would replace the input");
-    CHECK_HAS(reco({"run", frame, "-o", folder / "out.h5", "--calibration", frame}).err, "is not 'driftline-calibration'");
+    CHECK_HAS(reco({"run", frame, "-o", folder / "out.h5", "--calibration", frame}).err,
+              "is not 'driftline-calibration'");
   }
 }

@@ -32,7 +32,8 @@ std::string foreign_file(const TemporaryFolder& folder, double adc, int version 
   std::vector<int> offsets(37, 1);
   offsets[0] = 0;
   digits.write<int32_t>("sector_offsets", offsets, {offsets.size()});
-  for (const char* name : {"time", "row", "pad", "unknown"}) digits.write<int64_t>(name, std::vector<int>{9}, {1});
+  for (const char* name : {"time", "row", "pad", "unknown"})
+    digits.write<int64_t>(name, std::vector<int>{9}, {1});
   digits.write<double>("adc", std::vector<double>{adc}, {1});
   return folder / "foreign.h5";
 }

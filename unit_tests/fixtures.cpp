@@ -136,7 +136,8 @@ PadMap pad_map() {
   return {addresses.begin(), addresses.end()};
 }
 
-Frame reconstruct(const Frame& input, const Settings& settings, const Detector& detector, const Calibration& calibration) {
+Frame reconstruct(const Frame& input, const Settings& settings, const Detector& detector,
+                  const Calibration& calibration) {
   validate(input, detector);
   Frame result;
   Graph(detector, settings, calibration).run(input, {}, result);

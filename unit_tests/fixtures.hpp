@@ -52,7 +52,8 @@ Frame random_digits(uint32_t seed, int n_time_bins);
 PadMap pad_map();
 
 /// Validates the frame and runs the whole chain. The result always has the clusters.
-Frame reconstruct(const Frame& input, const Settings& settings = {}, const Detector& detector = alice(), const Calibration& calibration = {});
+Frame reconstruct(const Frame& input, const Settings& settings = {}, const Detector& detector = alice(),
+                  const Calibration& calibration = {});
 
 size_t track_length(const Frame& result, size_t track);
 

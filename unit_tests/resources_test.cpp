@@ -29,8 +29,10 @@ Frame long_frame() {
   std::vector<Crossing> all;
   for (int i = 0; i < 1440; ++i) {
     const int collision = i / 24;
-    const std::vector<Crossing> track = crossings({i % 3 - 1.2, 0.26 * i, (i % 2 == 0 ? 1 : -1) * (0.3 + 0.02 * (i % 24)),
-                                                   collision % 7 - 3.0, 100.0 * collision}, 5);
+    const std::vector<Crossing> track =
+        crossings({i % 3 - 1.2, 0.26 * i, (i % 2 == 0 ? 1 : -1) * (0.3 + 0.02 * (i % 24)),
+                   collision % 7 - 3.0, 100.0 * collision},
+                  5);
     all.insert(all.end(), track.begin(), track.end());
   }
   Frame frame = frame_of(all, 5, true);
@@ -41,7 +43,8 @@ Frame long_frame() {
 std::multiset<std::vector<uint32_t>> cluster_lists(const HostTracks& tracks) {
   std::multiset<std::vector<uint32_t>> lists;
   for (size_t i = 0; i < tracks.x.size(); ++i)
-    lists.emplace(tracks.cluster_index.data() + tracks.cluster_offsets[i], tracks.cluster_index.data() + tracks.cluster_offsets[i + 1]);
+    lists.emplace(tracks.cluster_index.data() + tracks.cluster_offsets[i],
+                  tracks.cluster_index.data() + tracks.cluster_offsets[i + 1]);
   return lists;
 }
 
@@ -81,7 +84,9 @@ TEST_SUITE("resources") {
     const TemporaryFolder folder;
     const std::string printed = reco({"policies"}).out;
     CHECK(reco({"policies", "--policies", folder.write("all.toml", printed)}).out == printed);
-    const auto with = [&](const std::string& text) { return reco({"policies", "--policies", folder.write("p.toml", text)}); };
+    const auto with = [&](const std::string& text) {
+      return reco({"policies", "--policies", folder.write("p.toml", text)});
+    };
     CHECK_HAS(with("Follow_Rows = 24\r\n").out, "follow_rows = 24");
     CHECK_HAS(with("\nfollow_rows = 0").err, "p.toml, line 2: follow_rows must be a whole number from 4");
     CHECK_HAS(with("[chunk]\nnothing = 1").err, "no parameter 'chunk.nothing'");
@@ -127,7 +132,8 @@ TEST_SUITE("resources") {
     CHECK(cluster_lists(*result.tracks) == cluster_lists(*expected.tracks));
     CHECK(result.collisions->time == expected.collisions->time);
     for (size_t i = 0; i < result.tracks->x.size(); ++i)
-      CHECK(std::fabs(result.tracks->time0[i] - result.collisions->time.at(result.tracks->collision[i])) < 0.01);
+      CHECK(std::fabs(result.tracks->time0[i] - result.collisions->time.at(result.tracks->collision[i])) <
+            0.01);
     CHECK(first_difference(*decompressed(result).clusters, *decompressed(expected).clusters) == "");
 
     Graph hopeless(alice(), {});

@@ -79,7 +79,10 @@ TEST_SUITE("tracker_steps") {
     const tracker::Seeds seeds = stages.seeds({60, 2, 5});
     const auto tracklets =
         tracker::follow_seeds(stages.context, stages.hits, seeds, stages.claimed, stages.arena);
-    CHECK(tracker::select_tracklets(stages.context, stages.hits.size(), concatenate<SectorTrack>(stages.context.exec, {tracklets, tracklets}, stages.arena), stages.arena)
+    CHECK(tracker::select_tracklets(
+              stages.context, stages.hits.size(),
+              concatenate<SectorTrack>(stages.context.exec, {tracklets, tracklets}, stages.arena),
+              stages.arena)
               .size() == 1);
   }
 

@@ -111,7 +111,8 @@ TEST_SUITE("tracking") {
   TEST_CASE("a row without a cluster lowers dE/dx only if the track's signal nears the threshold") {
     const std::vector<Crossing> whole = crossings({0.01, 0.17, 0.1}, 5);
     std::vector<Crossing> gappy = whole;
-    gappy.erase(std::remove_if(gappy.begin(), gappy.end(), [](const Crossing& c) { return c.row % 7 == 3; }), gappy.end());
+    gappy.erase(std::remove_if(gappy.begin(), gappy.end(), [](const Crossing& c) { return c.row % 7 == 3; }),
+                gappy.end());
     const auto dedx_max = [](const std::vector<Crossing>& all, int least) {
       Frame input = frame_of(all, 5);
       for (size_t i = 0; i < all.size(); ++i) input.clusters->q_max[i] = least * (1 + all[i].row % 3);
@@ -123,9 +124,11 @@ TEST_SUITE("tracking") {
 
   TEST_CASE("a looper is followed round its turn, into a leg that gives no seed") {
     std::vector<Crossing> all = crossings({9, 0.5, 0.15}, 5, 2);
-    const auto apex = std::max_element(all.begin(), all.end(), [](const Crossing& a, const Crossing& b) { return a.row < b.row; });
+    const auto apex = std::max_element(all.begin(), all.end(),
+                                       [](const Crossing& a, const Crossing& b) { return a.row < b.row; });
     // No four of the second leg's hits are evenly spaced by one row or two.
-    all.erase(std::remove_if(apex + 1, all.end(), [](const Crossing& c) { return c.row % 3 == 0; }), all.end());
+    all.erase(std::remove_if(apex + 1, all.end(), [](const Crossing& c) { return c.row % 3 == 0; }),
+              all.end());
     Settings settings;
     settings.merger.looper_tolerance = 0;
     CHECK(reconstruct(frame_of(all, 5), settings).tracks->x.size() == 2);

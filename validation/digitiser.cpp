@@ -52,7 +52,8 @@ double gauss_tail(double cut, Random& random) {
 }  // namespace
 
 Digitiser::Digitiser(const TrueDetector& detector, int64_t n_time_bins)
-    : truth_(detector), detector_(detector.ideal()),
+    : truth_(detector),
+      detector_(detector.ideal()),
       n_time_bins_(n_time_bins),
       own_(detector_.n_sectors()),
       all_(detector_.n_sectors()) {}
@@ -62,10 +63,11 @@ SectorPoint Digitiser::locate(const Particle& particle) const {
   const int side = particle.z < 0 ? -1 : 1;
   const Vector moved = truth_.displacement({particle.position, particle.z}, side);
   const Transverse position = particle.position + moved.across;
-  const auto turns = static_cast<int>(
-      std::lround((std::arg(position) - detector_.first_alpha) / detector_.sector_angle()));
+  const auto turns =
+      static_cast<int>(std::lround((std::arg(position) - detector_.first_alpha) / detector_.sector_angle()));
   const int sector = (turns % n + n) % n + (side < 0 ? n : 0);
-  return {sector, position * std::polar(1.0, -detector_.alpha(sector)), std::max(detector_.drift_length - side * (particle.z + moved.along), 0.0)};
+  return {sector, position * std::polar(1.0, -detector_.alpha(sector)),
+          std::max(detector_.drift_length - side * (particle.z + moved.along), 0.0)};
 }
 
 int Digitiser::row_at(double x) const {
@@ -84,8 +86,7 @@ double Digitiser::bin_at(double collision_time, double drift) const {
   return collision_time + truth_.flaws().time_offset + drift / truth_.cm_per_time_bin();
 }
 
-void Digitiser::drift(const SectorPoint& from, double time, double electrons,
-                      Random& random) {
+void Digitiser::drift(const SectorPoint& from, double time, double electrons, Random& random) {
   const double across = detector_.gas.diffusion_transverse * std::sqrt(from.drift);
   const double along = detector_.gas.diffusion_longitudinal * std::sqrt(from.drift);
   // A large cloud drifts as a few heavier packets.
@@ -94,8 +95,7 @@ void Digitiser::drift(const SectorPoint& from, double time, double electrons,
     const int row = row_at(from.local.real() + across * random.gauss());
     if (row < 0) continue;
     const PadRow& pads = detector_.rows[row];
-    const double pad =
-        pad_at(from.sector, row, from.local.imag() + across * random.gauss());
+    const double pad = pad_at(from.sector, row, from.local.imag() + across * random.gauss());
     const double bin = bin_at(time, from.drift + along * random.gauss());
     const double adc = adc_per_electron * electrons / n_packets * random.exponential();
     const std::array<double, 3> by_pad = shares(pad - std::round(pad), pad_response);
@@ -122,8 +122,7 @@ int Digitiser::add(const std::vector<Step>& steps, double collision_time, int32_
       at.z += across * at.tan_lambda;
       // The number of electrons from a collision falls off as a power.
       const double electrons = std::floor(std::min(std::pow(random.flat(), -0.8), most_electrons));
-      drift(locate(at), collision_time, electrons,
-            random);
+      drift(locate(at), collision_time, electrons, random);
       seen += random.exponential();
     }
   }
@@ -151,10 +150,12 @@ void Digitiser::add_saturated(const Particle& at, double collision_time, Random&
   const double centre = pad_at(point.sector, row, point.local.imag());
   const int64_t start = std::llround(bin_at(collision_time, point.drift));
   const auto middle = static_cast<int>(std::lround(centre));
-  for (int pad = std::max(middle - reach, 0); pad <= std::min(middle + reach, detector_.rows[row].n_pads - 1); ++pad) {
+  for (int pad = std::max(middle - reach, 0); pad <= std::min(middle + reach, detector_.rows[row].n_pads - 1);
+       ++pad) {
     double adc = height * std::exp(-std::pow(pad - centre, 2) / 2);
     for (int64_t bin = start; adc > 1 && bin >= 0 && bin < n_time_bins_; ++bin) {
-      all_[point.sector].push_back({cell_of(bin, row, pad), static_cast<float>(adc * (0.8 + 0.4 * random.flat())), no_particle});
+      all_[point.sector].push_back(
+          {cell_of(bin, row, pad), static_cast<float>(adc * (0.8 + 0.4 * random.flat())), no_particle});
       adc *= std::exp(-1 / decay_bins);
     }
   }

@@ -24,10 +24,11 @@ struct Coefficient {
   bool squared;  ///< Whether the variance has its square.
 };
 constexpr Coefficient coefficients[ErrorFit::n_terms] = {
-    {&ErrorSettings::floor, true},    {&ErrorSettings::counting_y, false}, {&ErrorSettings::counting_z, false},
-    {&ErrorSettings::wide_y, false},  {&ErrorSettings::wide_z, false},     {&ErrorSettings::split_y, false},
-    {&ErrorSettings::split_z, false}, {&ErrorSettings::edge, true},        {&ErrorSettings::dead, true},
-    {&ErrorSettings::angular, false}};
+    {&ErrorSettings::floor, true},       {&ErrorSettings::counting_y, false},
+    {&ErrorSettings::counting_z, false}, {&ErrorSettings::wide_y, false},
+    {&ErrorSettings::wide_z, false},     {&ErrorSettings::split_y, false},
+    {&ErrorSettings::split_z, false},    {&ErrorSettings::edge, true},
+    {&ErrorSettings::dead, true},        {&ErrorSettings::angular, false}};
 constexpr size_t angular_term = ErrorFit::n_terms - 1;
 
 ErrorFit::Terms linear(const ErrorSettings& errors) {
@@ -59,8 +60,9 @@ ErrorFit::ErrorFit(const Detector& detector, const ErrorSettings& start, const s
 bool ErrorFit::is_full() const { return residuals_.size() >= most_residuals; }
 
 ErrorFit::Point ErrorFit::point_of(const HostClusters& clusters, uint32_t index) const {
-  const auto line = static_cast<int>(
-      std::upper_bound(clusters.row_offsets.begin(), clusters.row_offsets.end(), index) - clusters.row_offsets.begin() - 1);
+  const auto line =
+      static_cast<int>(std::upper_bound(clusters.row_offsets.begin(), clusters.row_offsets.end(), index) -
+                       clusters.row_offsets.begin() - 1);
   const PadRow& row = detector_.rows[line % detector_.n_rows()];
   const float pad = static_cast<float>(clusters.pad[index]) / position_scale;
   const int nearest = nearest_pad(clusters.pad[index], row.n_pads);
@@ -69,11 +71,15 @@ ErrorFit::Point ErrorFit::point_of(const HostClusters& clusters, uint32_t index)
     beside_dead = beside_dead || gain_[static_cast<size_t>(line) * detector_.max_pads() + p] == 0;
   const ClusterShape shape{static_cast<float>(clusters.sigma_pad[index]) / width_scale,
                            static_cast<float>(clusters.sigma_time[index]) / width_scale,
-                           static_cast<float>(clusters.q_tot[index]), nearness_to_edge(pad, row.n_pads),
-                           clusters.flags[index], beside_dead};
-  Point point{line / detector_.n_rows(), line % detector_.n_rows(),
+                           static_cast<float>(clusters.q_tot[index]),
+                           nearness_to_edge(pad, row.n_pads),
+                           clusters.flags[index],
+                           beside_dead};
+  Point point{line / detector_.n_rows(),
+              line % detector_.n_rows(),
               {(unbiased_pad(pad, row.n_pads) - row.n_pads / 2.0) * row.pad_width,
-               static_cast<double>(clusters.time[index]) / position_scale * detector_.cm_per_time_bin}, {}};
+               static_cast<double>(clusters.time[index]) / position_scale * detector_.cm_per_time_bin},
+              {}};
   for (size_t k = 0; k < angular_term; ++k) {
     ErrorSettings unit;
     for (size_t other = 0; other < n_terms; ++other) unit.*coefficients[other].value = other == k ? 1 : 0;
@@ -86,7 +92,9 @@ ErrorFit::Point ErrorFit::point_of(const HostClusters& clusters, uint32_t index)
 
 void ErrorFit::add_stretch(const Point* points, int axis) {
   const Point& middle = points[reach];
-  const auto x = [&](int i) { return double{detector_.rows[points[i].row].x - detector_.rows[middle.row].x}; };
+  const auto x = [&](int i) {
+    return double{detector_.rows[points[i].row].x - detector_.rows[middle.row].x};
+  };
   const double slope = (points[2 * reach].place[axis] - points[0].place[axis]) / (x(2 * reach) - x(0));
   const auto terms_of = [&](const Point& point) {
     Terms terms = point.terms[axis];
@@ -104,11 +112,13 @@ void ErrorFit::add_stretch(const Point* points, int axis) {
       if (power < t.size()) t[power] += term * (points[i].place[axis] - middle.place[axis]);
     }
   }
-  const std::array<double, 3> minors{s[2] * s[4] - s[3] * s[3], s[2] * s[3] - s[1] * s[4], s[1] * s[3] - s[2] * s[2]};
+  const std::array<double, 3> minors{s[2] * s[4] - s[3] * s[3], s[2] * s[3] - s[1] * s[4],
+                                     s[1] * s[3] - s[2] * s[2]};
   const double determinant = s[0] * minors[0] + s[1] * minors[1] + s[2] * minors[2];
   const double miss = (t[0] * minors[0] + t[1] * minors[1] + t[2] * minors[2]) / determinant;
   const Terms own = terms_of(middle);
-  residuals_.push_back({static_cast<float>(miss * miss), static_cast<float>(minors[0] / determinant / dot(start, own)), own});
+  residuals_.push_back(
+      {static_cast<float>(miss * miss), static_cast<float>(minors[0] / determinant / dot(start, own)), own});
 }
 
 void ErrorFit::add(const HostClusters& clusters, const HostTracks& tracks) {
@@ -126,10 +136,13 @@ void ErrorFit::add(const HostClusters& clusters, const HostTracks& tracks) {
     for (size_t first = 0; first + 2 * reach < points.size(); ++first) {
       const Point& last = points[first + 2 * reach];
       const Point& start = points[first];
-      const bool one_sector = std::all_of(&start, &last + 1, [&](const Point& p) { return p.sector == last.sector; });
+      const bool one_sector =
+          std::all_of(&start, &last + 1, [&](const Point& p) { return p.sector == last.sector; });
       const double dx = detector_.rows[last.row].x - detector_.rows[start.row].x;
       // A parabola is no circle where the track is steep.
-      if (!one_sector || last.row - start.row > 4 * reach || std::fabs(last.place[0] - start.place[0]) > 0.8 * dx) continue;
+      if (!one_sector || last.row - start.row > 4 * reach ||
+          std::fabs(last.place[0] - start.place[0]) > 0.8 * dx)
+        continue;
       for (const int axis : {0, 1}) add_stretch(&start, axis);
     }
   }
@@ -144,8 +157,8 @@ ErrorSettings ErrorFit::solve() const {
   const Terms defaults = linear(ErrorSettings{});
   for (size_t k = 0; k < n_terms; ++k) values[k] = std::max(values[k], 0.01F * defaults[k]);
 
-  // Each step multiplies a coefficient by the ratio of the two halves of the likelihood's derivative. That keeps
-  // it positive, and never lowers the likelihood.
+  // Each step multiplies a coefficient by the ratio of the two halves of the likelihood's derivative. That
+  // keeps it positive, and never lowers the likelihood.
   std::array<size_t, n_terms> support{};
   for (int step = 0; step < 60; ++step) {
     std::array<double, n_terms> seen{};
@@ -167,7 +180,8 @@ ErrorSettings ErrorFit::solve() const {
 
   ErrorSettings fitted = start_;
   for (size_t k = 0; k < n_terms; ++k) {
-    if (support[k] >= least_support) fitted.*coefficients[k].value = coefficients[k].squared ? std::sqrt(values[k]) : values[k];
+    if (support[k] >= least_support)
+      fitted.*coefficients[k].value = coefficients[k].squared ? std::sqrt(values[k]) : values[k];
   }
   return fitted;
 }

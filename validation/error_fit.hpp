@@ -12,8 +12,8 @@ namespace driftline::validation {
 
 class ErrorFit {
  public:
-  /// `start` has the errors that the tracks were found with. The detector has the calibrated drift velocity, and
-  /// `gain`, unless empty, that of the calibration.
+  /// `start` has the errors that the tracks were found with. The detector has the calibrated drift velocity,
+  /// and `gain`, unless empty, that of the calibration.
   ErrorFit(const Detector& detector, const ErrorSettings& start, const std::vector<float>& gain);
 
   /// Throws an Error if the clusters lack their pads, times, charges, widths or flags.
@@ -22,8 +22,8 @@ class ErrorFit {
   size_t n_residuals() const { return residuals_.size(); }
   bool is_full() const;
 
-  /// The likeliest coefficients. One that too few clusters depend on keeps its value. Throws an Error if there
-  /// are too few residuals.
+  /// The likeliest coefficients. One that too few clusters depend on keeps its value. Throws an Error if
+  /// there are too few residuals.
   ErrorSettings solve() const;
 
   /// The variance is linear in these many coefficients.

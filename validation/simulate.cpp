@@ -30,7 +30,8 @@ void push(HostColumn<float>& x, HostColumn<float>& y, HostColumn<float>& z, Tran
   z.push_back(static_cast<float>(along));
 }
 
-void record(HostParticles& truth, const Particle& start, const Particle& ref, bool primary, size_t collision, int n_rows) {
+void record(HostParticles& truth, const Particle& start, const Particle& ref, bool primary, size_t collision,
+            int n_rows) {
   truth.pdg.push_back(start.pdg);
   truth.charge.push_back(static_cast<int8_t>(start.charge));
   truth.primary.push_back(primary ? 1 : 0);
@@ -72,7 +73,8 @@ Frame simulate(const Detector& detector, const Simulation& simulation, int frame
   const TrueDetector flawed(detector, simulation.flaws, simulation.seed);
   const double full_drift = detector.drift_length / flawed.cm_per_time_bin();
   frame.info = {static_cast<float>(simulation.bz), simulation.time_bins > 0,
-      simulation.time_bins + std::lround(full_drift + std::max(simulation.flaws.time_offset, 0.0)) + tail_bins};
+                simulation.time_bins + std::lround(full_drift + std::max(simulation.flaws.time_offset, 0.0)) +
+                    tail_bins};
   HostCollisions& vertices = frame.collisions.emplace();
   HostParticles& truth = frame.particles.emplace();
   Random random(simulation.seed, 2 * frame_number + 1);
@@ -87,8 +89,9 @@ Frame simulate(const Detector& detector, const Simulation& simulation, int frame
     for (size_t i = 0; i < queue.size(); ++i) {
       const Particle start = queue[i];
       const bool primary = i < collision.primaries.size();
-      const Flight flight = transport(flawed, simulation.bz, start,
-                                      simulation.decays ? draw_decay_length(start, random) : INFINITY, random);
+      const Flight flight =
+          transport(flawed, simulation.bz, start,
+                    simulation.decays ? draw_decay_length(start, random) : INFINITY, random);
       const std::vector<Step>& steps = flight.steps;
       record(truth, start, digitiser.first_crossing(steps).value_or(start), primary, vertices.time.size(),
              digitiser.add(steps, collision.time, static_cast<int32_t>(truth.pdg.size()), random));
@@ -96,7 +99,8 @@ Frame simulate(const Detector& detector, const Simulation& simulation, int frame
       if (flight.decayed) queue.push_back(decay_to_muon(*flight.decayed, random));
       if (primary && happens(simulation.secondaries)) {
         const Vector momentum = momentum_of(draw_primary(simulation, random));
-        for (const Particle& one : draw_pair(collision.z, momentum, detector.rows.front().x, random)) queue.push_back(one);
+        for (const Particle& one : draw_pair(collision.z, momentum, detector.rows.front().x, random))
+          queue.push_back(one);
       }
       if (!steps.empty() && happens(simulation.saturated)) {
         const auto step = static_cast<size_t>(random.flat() * static_cast<double>(steps.size() - 1));
@@ -114,10 +118,12 @@ std::string to_toml(const Simulation& s) {
   return fmt::format(
       "[simulation]\ncollisions = {}\nparticles = {}\ntime_bins = {}\nbz = {}\nmin_pt = {}\nmean_pt = {}\n"
       "max_eta = {}\nvertex_spread = {}\nnoise = {}\nseed = {}\ndecays = {}\nsecondaries = {}\n"
-"saturated = {}\ndistortion = {}\ndead_pads = {}\ngain_spread = {}\nfield_variation = {}\n"
-"drift_error = {}\ntime_offset = {}\nmaterial = {}\n",
+      "saturated = {}\ndistortion = {}\ndead_pads = {}\ngain_spread = {}\nfield_variation = {}\n"
+      "drift_error = {}\ntime_offset = {}\nmaterial = {}\n",
       s.collisions, s.particles, s.time_bins, s.bz, s.min_pt, s.mean_pt, s.max_eta, s.vertex_spread, s.noise,
-s.seed, s.decays, s.secondaries, s.saturated, s.flaws.distortion, s.flaws.dead_pads, s.flaws.gain_spread, s.flaws.field_variation, s.flaws.drift_error, s.flaws.time_offset, s.flaws.material);
+      s.seed, s.decays, s.secondaries, s.saturated, s.flaws.distortion, s.flaws.dead_pads,
+      s.flaws.gain_spread, s.flaws.field_variation, s.flaws.drift_error, s.flaws.time_offset,
+      s.flaws.material);
 }
 
 }  // namespace driftline::validation

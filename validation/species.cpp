@@ -75,7 +75,8 @@ Particle decay_to_muon(const Particle& parent, Random& random) {
                        two_body(momentum, parent.mass, species_of(antimuon).mass, 0, random));
 }
 
-std::array<Particle, 2> draw_pair(double vertex_z, const Vector& momentum, double max_radius, Random& random) {
+std::array<Particle, 2> draw_pair(double vertex_z, const Vector& momentum, double max_radius,
+                                  Random& random) {
   const bool photon = random.flat() < 0.5;
   const double flown = photon ? max_radius * random.flat() / std::abs(momentum.across)
                               : k0s_c_tau / k0s_mass * random.exponential();

@@ -7,7 +7,8 @@ namespace {
 
 constexpr double max_path = 1500;  // cm
 
-/// The mean energy loss in GeV per g/cm^2, by Bethe's formula. It levels off where the density effect sets in.
+/// The mean energy loss in GeV per g/cm^2, by Bethe's formula. It levels off where the density effect sets
+/// in.
 double energy_loss(const Gas& gas, double beta_gamma) {
   constexpr double electron_mass = 0.511e-3;
   const double bg2 = std::pow(std::clamp(beta_gamma, 0.05, 100.0), 2);
@@ -48,7 +49,8 @@ bool traverse(Particle& particle, double radiation_lengths, double loss, Random&
 bool cross_layers(Particle& particle, const TrueDetector& detector, double before, Random& random) {
   const double radius = std::abs(particle.position);
   for (const Layer& layer : detector.layers()) {
-    if ((before < layer.radius) == (radius < layer.radius) || std::fabs(particle.z) > layer.half_length) continue;
+    if ((before < layer.radius) == (radius < layer.radius) || std::fabs(particle.z) > layer.half_length)
+      continue;
     const double facing = std::fabs((particle.direction * std::conj(particle.position)).real()) / radius;
     const double slant = std::hypot(1, particle.tan_lambda) / std::max(facing, 0.1);
     const double loss = energy_loss(detector.ideal().gas, particle.momentum / particle.mass);
@@ -60,7 +62,8 @@ bool cross_layers(Particle& particle, const TrueDetector& detector, double befor
 
 }  // namespace
 
-Flight transport(const TrueDetector& detector, double bz, Particle particle, double decay_length, Random& random) {
+Flight transport(const TrueDetector& detector, double bz, Particle particle, double decay_length,
+                 Random& random) {
   const Detector& ideal = detector.ideal();
   const double length = ideal.rows.front().pad_height / 2;
   const double inner_radius = ideal.rows.front().x - 8 * length - detector.flaws().distortion;
@@ -86,7 +89,8 @@ Flight transport(const TrueDetector& detector, double bz, Particle particle, dou
 
     const double loss = energy_loss(ideal.gas, particle.momentum / particle.mass);
     flight.steps.push_back({middle, length, loss / minimum_loss});
-    if (!traverse(particle, length / ideal.gas.radiation_length, loss * ideal.gas.density * length, random)) break;
+    if (!traverse(particle, length / ideal.gas.radiation_length, loss * ideal.gas.density * length, random))
+      break;
   }
   return flight;
 }

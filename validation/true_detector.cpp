@@ -31,7 +31,8 @@ TrueDetector::TrueDetector(const Detector& ideal, const Flaws& flaws, uint32_t s
   }
   if (flaws.material > 0) {
     // A beam pipe, a silicon tracker and the inner wall, as fractions of the radius and of the material.
-    constexpr std::pair<float, double> parts[] = {{0.025F, 0.05}, {0.25F, 0.25}, {0.45F, 0.25}, {0.85F, 0.45}};
+    constexpr std::pair<float, double> parts[] = {
+        {0.025F, 0.05}, {0.25F, 0.25}, {0.45F, 0.25}, {0.85F, 0.45}};
     constexpr double radiation_length = 24;  // g/cm^2, of aluminium.
     for (const auto& [radius, share] : parts) {
       layers_.push_back({radius * ideal.rows.front().x, ideal.drift_length,
@@ -74,7 +75,8 @@ Distortion TrueDetector::sample_distortion() const {
     for (const PadRow& row : ideal_.rows) {
       Vector moved{};
       for (size_t knot = 0; knot < pad_knots * time_knots; ++knot) {
-        const double y = side * (fraction(knot / time_knots, pad_knots) - 0.5) * (row.n_pads - 1) * row.pad_width;
+        const double y =
+            side * (fraction(knot / time_knots, pad_knots) - 0.5) * (row.n_pads - 1) * row.pad_width;
         const Vector seen{Transverse(row.x, y) * to_global,
                           side * (1 - fraction(knot % time_knots, time_knots)) * ideal_.drift_length};
         for (int i = 0; i < 6; ++i)
