@@ -93,8 +93,7 @@ class Paths {
       : first(pack.load<int32_t>([&](uint32_t item) { return path(item).first_row; })),
         last(pack.load<int32_t>([&](uint32_t item) { return path(item).last_row(); })),
         lowest(least_lane(first)),
-        highest(greatest_lane<int32_t>(last)),
-        hits_() {
+        highest(greatest_lane<int32_t>(last)) {
     for (int l = 0; l < lane_count; ++l) hits_[l] = path(pack.item[l]).hits.data();
   }
 
@@ -115,7 +114,7 @@ class Paths {
   int lowest, highest;  ///< Of all the lanes.
 
  private:
-  HitIndex* hits_[lane_count];
+  HitIndex* hits_[lane_count]{};
 };
 
 namespace detail {

@@ -22,8 +22,8 @@
   X(float, counting_y, 3.1F, 0, 1000, "ADC", "The variance in pads^2 gains this over the cluster's charge.") \
   X(float, counting_z, 4, 0, 1000, "ADC", "The same in time bins^2.") \
   X(float, wide_y, 0.27F, 0, 1000, "", "A wide cluster hides a delta ray or a second track: it gains this times its width^6.") \
-  X(float, wide_z, 0.11F, 0, 1000, "", "The same along the drift.") \
-  X(float, split_y, 0.03F, 0, 100, "pads^2", "The added variance of a cluster that shares charge with another.") \
+  X(float, wide_z, 0.08F, 0, 1000, "", "The same along the drift.") \
+  X(float, split_y, 0.02F, 0, 100, "pads^2", "The added variance of a cluster that shares charge with another.") \
   X(float, split_z, 0.08F, 0, 100, "time bins^2", "The same along the drift.") \
   X(float, edge, 0.6F, 0, 10, "pads", "The added error of a cluster on the last pad, which has lost charge past it.") \
   X(float, dead, 0.25F, 0, 10, "pads", "The added error of a cluster beside a dead pad.") \
@@ -31,7 +31,7 @@
   X(float, angular, 0.02F, 0, 1, "", "Uneven ionisation adds this times (pad height x slope)^2.")
 
 #define DRIFTLINE_TRACKER_SETTINGS(X) \
-  X(int, bands, 4, 1, 32, "", "The first sweep seeds in this many bands of rows, from the outside in.") \
+  X(int, bands, 3, 1, 32, "", "The first sweep seeds in this many bands of rows, from the outside in.") \
   X(int, sweeps, 3, 1, 3, "", "Sweeps over the unclaimed hits: even rows, odd rows, then all rows.") \
   X(int, turns, 1, 0, 1, "", "1 follows loopers round their outer turns, into legs that gave no seed.") \
   X(float, link_slope_y, 1.5F, 0.01F, 10, "", "Linked hits differ from a radial line by at most this dy/dx.") \
@@ -40,7 +40,7 @@
   X(int, seed_hits, 4, 3, 100, "", "A chain of this many linked hits is a seed.") \
   X(float, seed_curvature, 0.015F, 1e-4F, 1, "1/cm", "The spread of curvature that a seed is expected to have.") \
   X(float, max_sin_phi, 0.96F, 0.1F, 0.999F, "", "A track ends where it runs this nearly along a row.") \
-  X(float, hit_efficiency, 0.75F, 0.1F, 0.999F, "", "The chance that a live row has a hit where the track passes.") \
+  X(float, hit_efficiency, 0.68F, 0.1F, 0.999F, "", "The chance that a live row has a hit where the track passes.") \
   X(float, give_up, 12, 1, 1000, "", "Following stops when the log-likelihood has fallen this far below its best.") \
   X(float, min_score, 20, 0, 10000, "", "The least log-likelihood of a tracklet, against chance.") \
   X(int, min_hits, 10, 3, 255, "", "A tracklet must own this many hits.")
@@ -48,9 +48,9 @@
 #define DRIFTLINE_MERGER_SETTINGS(X) \
   X(float, max_chi2, 40, 0, 10000, "", "Two pieces join if their five parameters agree to this chi2.") \
   X(float, max_gap, 60, 0, 1000, "cm", "Two pieces join across at most this distance in x.") \
-  X(float, looper_tolerance, 1, 0, 10, "", "Scales the windows in which looper legs match; 0 keeps every leg as a track.") \
+  X(float, looper_tolerance, 0.9F, 0, 10, "", "Scales the windows in which looper legs match; 0 keeps every leg as a track.") \
   X(float, outlier_chi2, 12, 1, 1000, "", "A cluster this far from where all the others put the track is dropped.") \
-  X(float, kink_chi2, 48, 1, 1e9F, "", "A track is split where two helices fit it better than one by this chi2.") \
+  X(float, kink_chi2, 52, 1, 1e9F, "", "A track is split where two helices fit it better than one by this chi2.") \
   X(int, kink_hits, 6, 3, 255, "", "A kink has at least this many hits on either side.") \
   X(float, beam_distance, 2, 0, 1000, "cm", "A track that passes this near the beam line is taken to come from it.") \
   X(float, vertex_spread, 6, 0.01F, 100, "cm", "The rms of the collisions' z.") \

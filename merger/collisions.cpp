@@ -1,6 +1,7 @@
 // Collision finding. A track that points to the beam line gives the time at which its collision would have
 // happened at z = 0. A vertex elsewhere makes that early on one side and late on the other, so a collision is
 // a pair of peaks, one from each side: their mean is its time, and their distance its z.
+#include "merger/end_grid.hpp"
 #include "merger/steps.hpp"
 
 namespace driftline::merger {
@@ -14,6 +15,11 @@ constexpr int core_bins = 2, peak_bins = 6;
 /// A pair is taken only if the next best partner costs this much more.
 constexpr float pairing_margin = 1.5F, most_cost = 16;
 constexpr int pairing_rounds = 2;
+
+constexpr int32_t no_exit = INT32_MAX;
+
+/// A peak of more tracks is known by its height, and has too many strays for its earliest end to be trusted.
+constexpr int most_tracks_for_exit = 60;
 
 /// One value for each side and time bin. Time wraps after 2^20 bins, which bounds the size.
 template <class T>
@@ -86,6 +92,7 @@ struct Peak {
   Vote vote;  ///< At its centre of gravity.
   int n_tracks;
   uint32_t choice, partner, collision;
+  int32_t exit;  ///< The ticks from there to the earliest of its tracks' ends at the pads, or `no_exit`.
 };
 
 struct DescribePeaks {
@@ -104,10 +111,44 @@ struct DescribePeaks {
                 n,
                 none,
                 none,
-                none};
+                none,
+                no_exit};
     peak_at(vote.side, vote.bin()) = static_cast<uint32_t>(i);
   }
 };
+
+/// A track that leaves through the end cap does not drift at all there, so its end marks the collision's
+/// time.
+struct FindExits {
+  Geometry geometry;
+  ConstSpan<Track> tracks;
+  ConstSpan<Vote> votes;
+  Timeline<uint32_t> peak_at;
+  float ticks_per_sigma;
+  Span<Peak> peaks;
+
+  KOKKOS_FUNCTION void operator()(int64_t i) const {
+    constexpr int last_rows = 4;  // A track that ends in these has left through the outer wall.
+    const Vote vote = votes[i];
+    if (vote.side < 0 || tracks[i].path.last_row() + last_rows >= geometry.n_rows) return;
+    const Ticks end = time_at(geometry, tracks[i].outer);
+    if (math::fabs(static_cast<float>(end - vote.time)) > 2 * ticks_per_sigma) return;
+    for (int step = -core_bins; step <= core_bins; ++step) {
+      const uint32_t peak = peak_at(vote.side, vote.bin() + step);
+      if (peak != none && peaks[peak].n_tracks <= most_tracks_for_exit)
+        atomic::lower(peaks[peak].exit, static_cast<int32_t>(end - peaks[peak].vote.time));
+    }
+  }
+};
+
+/// What a peak's exit says against a collision that is `offset` ticks from it.
+KOKKOS_FUNCTION float exit_cost(const Peak& peak, float offset) {
+  constexpr float delay = position_scale;  // The last row is not quite at the end cap.
+  constexpr float spread = 2 * position_scale;
+  return peak.exit == no_exit
+             ? 0
+             : math::min(math::square((static_cast<float>(peak.exit) - delay - offset) / spread), most_cost);
+}
 
 /// The two peaks of a collision are about equally high, and as far apart as a vertex is likely to be off.
 struct ChoosePartners {
@@ -126,10 +167,11 @@ struct ChoosePartners {
       const uint32_t other = peak_at(1 - peak.vote.side, peak.vote.bin() + step);
       if (other == none || peaks[other].partner != none) continue;
       const auto both = static_cast<float>(peak.n_tracks + peaks[other].n_tracks);
-      const float cost =
-          math::square(static_cast<float>(peaks[other].vote.time - peak.vote.time) / ticks_per_sigma) +
-          math::square(static_cast<float>(peaks[other].n_tracks - peak.n_tracks)) /
-              (both + math::square(0.06F * both));
+      const auto apart = static_cast<float>(peaks[other].vote.time - peak.vote.time);
+      const float cost = math::square(apart / ticks_per_sigma) + exit_cost(peak, apart / 2) +
+                         exit_cost(peaks[other], -apart / 2) +
+                         math::square(static_cast<float>(peaks[other].n_tracks - peak.n_tracks)) /
+                             (both + math::square(0.06F * both));
       if (cost < least) {
         if (best != none) next = math::min(next, least);
         least = cost;
@@ -240,9 +282,10 @@ FoundCollisions find_collisions(const Context& context, const Hits& hits, ConstS
       select(exec, "merger::select_peaks", n, StandsForPeak{votes, counts, first_voter}, scratch);
   const Span<Peak> peaks = scratch.take<Peak>(voters.size());
   launch(exec, "merger::describe_peaks", peaks.size(), DescribePeaks{votes, voters, counts, peak_at, peaks});
+  const float ticks_per_sigma = 2 * context.settings.merger.vertex_spread * geometry.ticks_per_cm;
+  launch(exec, "merger::find_exits", n, FindExits{geometry, tracks, votes, peak_at, ticks_per_sigma, peaks});
   for (int round = 0; round < pairing_rounds; ++round) {
-    launch(exec, "merger::choose_partners", peaks.size(),
-           ChoosePartners{peak_at, 2 * context.settings.merger.vertex_spread * geometry.ticks_per_cm, peaks});
+    launch(exec, "merger::choose_partners", peaks.size(), ChoosePartners{peak_at, ticks_per_sigma, peaks});
     launch(exec, "merger::accept_partners", peaks.size(), AcceptPartners{peaks});
   }
 

@@ -14,8 +14,7 @@ constexpr float wild_chi2 = 30;
 /// For one pack and row. Aligned so that a GPU writes it without reading the memory round it first.
 struct alignas(32) Expectation {
   Points point;
-  Ints sector;         ///< -1 if the pass did not reach the row.
-  Floats chi2_beyond;  ///< Of the pass back, over the rows further out.
+  Ints sector;  ///< -1 if the pass did not reach the row.
 };
 
 /// What all passes share. Track i is rebuilt as 2i, and as 2i + 1 beyond a kink.
@@ -25,6 +24,9 @@ struct Workshop {
   Packs packs;
   ConstSpan<uint64_t> offsets;  ///< Where each pack starts in `expectations`.
   Span<Expectation> expectations;
+  /// Likewise: the chi2 of the pass back, over the rows further out. It is kept apart because a GPU stalls on
+  /// a load from a cache line that it has just written to.
+  Span<Floats> chi2_beyond;
   Span<HitIndex> rows;  ///< A hit for each track and row.
   Span<Track> rebuilt;
 
@@ -62,7 +64,7 @@ struct LookOutwards {
       const Words hit = paths[row];
       const Mask gap = paths.cover(row) && hit == no_hit;
       const Mask reached = navigator.move(poses, material, row, navigator.enter_at(poses, hit) || gap, gap);
-      expected[row - paths.lowest] = {position(poses.state), pick(reached, poses.sector, -1), 0.0F};
+      expected[row - paths.lowest] = {position(poses.state), pick(reached, poses.sector, -1)};
       const Points point = navigator.measure(poses, row, hit);
       navigator.filter(poses.state, point,
                        reached && !gap && chi2_between(point, position(poses.state)) < wild_chi2);
@@ -92,7 +94,7 @@ struct ChooseInwards {
     Ints last_row = paths.first - 1;
     for (int row = paths.highest; row >= paths.lowest; --row) {
       const Expectation outward = expected[row - paths.lowest];
-      expected[row - paths.lowest].chi2_beyond = chi2;
+      shop.chi2_beyond.slice(shop.offsets, i)[row - paths.lowest] = chi2;
       const Mask moved = navigator.move_within(poses, material, row,
                                                navigator.enter(poses, outward.sector, outward.sector >= 0));
       const Points between = combine(position(poses.state), outward.point);
@@ -128,7 +130,7 @@ struct SplitAtKinks {
     const Navigator& navigator = shop.navigator;
     const Pack pack = shop.packs[i];
     const Paths paths(pack, [&](uint32_t k) { return shop.result(k).path; });
-    const Span<Expectation> expected = shop.expectations.slice(shop.offsets, i);
+    const Span<Floats> beyond = shop.chi2_beyond.slice(shop.offsets, i);
     const int first_expected = shop.old_paths(pack).lowest;
     const Ints n_hits = pack.load<int32_t>([&](uint32_t k) { return shop.result(k).n_hits; });
     Poses poses = load_poses(pack, [&](uint32_t k) { return shop.result(k).inner; });
@@ -145,7 +147,7 @@ struct SplitAtKinks {
       n_seen += one_if(hit != no_hit);
       const Mask moved = navigator.move_to_hit(poses, material, row, hit);
       chi2 += navigator.filter(poses.state, navigator.measure(poses, row, hit), moved);
-      const Floats both = chi2 + expected[row - first_expected].chi2_beyond;
+      const Floats both = chi2 + beyond[row - first_expected];
       const Mask better = moved && n_seen >= kink_hits && n_hits - n_seen >= kink_hits && both < least;
       least = pick(better, both, least);
       n_inside = pick(better, n_seen, n_inside);
@@ -220,10 +222,12 @@ Span<Track> rebuild(const Context& context, const Hits& hits, ConstSpan<Track> m
                 packs,
                 offsets,
                 {},
+                {},
                 arena.take<HitIndex>(merged.size() * context.geometry.n_rows),
                 arena.take<Track>(2 * merged.size())};
   launch(exec, "merger::count_rows", packs.size(), CountRows{shop, offsets});
   shop.expectations = scratch.take<Expectation>(count_total(exec, offsets));
+  shop.chi2_beyond = scratch.take<Floats>(shop.expectations.size());
   const MergerSettings& settings = context.settings.merger;
   // Without a momentum the scattering is not known, and a soft track would seem to be full of kinks.
   const float kink_chi2 = shop.navigator.medium.has_field() ? settings.kink_chi2 : 1e30F;

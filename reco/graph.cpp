@@ -239,8 +239,8 @@ struct Graph::State {
   }
 
   /// Runs `work` as a stage, and waits for its kernels.
-  template <class Work>
-  StageTime measure(const char* name, const Work& work) {
+  template <class Body>
+  StageTime measure(const char* name, const Body& work) {
     const Exec& exec = context.exec;
     const Span<atomic::Wide> counter(context.kalman_steps, 1);
     const auto steps = [&] {

@@ -16,7 +16,7 @@ import numpy as np
 # Per cent: the least primary efficiency, and the most fakes, clones and pT width.
 PHYSICS_LIMITS = {
     "pp": (99.3, 1.0, 1.0, 0.67),
-    "pbpb-central": (98.6, 1.3, 1.2, 0.77),
+    "pbpb-central": (98.6, 1.3, 1.0, 0.75),
     "pbpb-50khz-short": (98.9, 1.7, 1.0, 0.79),
 }
 PAGE_FORMATS = ("row10", "row12", "link", "dense")
