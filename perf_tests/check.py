@@ -21,7 +21,9 @@ SKIPPED = 77
 
 
 def run(*command: object) -> str:
-    return subprocess.run([str(word) for word in command], check=True, stdout=subprocess.PIPE, text=True).stdout
+    return subprocess.run(
+        [str(word) for word in command], check=True, stdout=subprocess.PIPE, text=True
+    ).stdout
 
 
 def make_pages(reco: Path, work: Path) -> list[object]:
@@ -95,7 +97,9 @@ def main() -> int:
             print(f"There is no baseline for '{key}'. The target renew_baseline makes one.")
             return SKIPPED
         figures: Figures = report["counts"]
-        figures["compress"]["bits_per_cluster"] = round(8 * report["compressed_bytes"] / report["clusters"], 2)
+        figures["compress"]["bits_per_cluster"] = round(
+            8 * report["compressed_bytes"] / report["clusters"], 2
+        )
         if args.valgrind and report["architecture"] == "CPU":
             for stage, count in count_instructions(args.valgrind, args.reco, arguments, Path(folder)).items():
                 figures[stage]["instructions"] = int(count)
