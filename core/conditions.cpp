@@ -45,10 +45,10 @@ void tabulate(const Exec& exec, int n_sectors, float largest, const Value& value
 /// The weights of up to four successive knots at a place, which counts in knots. Between them it is a
 /// Catmull-Rom spline whose end pieces are parabolas; beyond them it is a straight line.
 struct Spline {
-  int first, count;
+  int first = 0, count;
   std::array<float, 4> weights{};
 
-  Spline(float place, int n) : first(0), count(std::min(n, 4)) {
+  Spline(float place, int n) : count(std::min(n, 4)) {
     const auto cell = static_cast<int>(std::clamp(place, 0.0F, static_cast<float>(n - 2)));
     first = std::clamp(cell - 1, 0, n - count);
     const float t = place - static_cast<float>(cell);
