@@ -15,11 +15,11 @@ void write_table(const Group& frame, const std::string& name, const std::optiona
         if (values.empty() && !required(column)) return;
         if (narrow_pads && column == "pad") {
           group.write<uint8_t>(column, values, {values.size()});
-        } else if (is_covariance(column)) {
-          group.write<Value>(column, values, {values.size() / covariance_terms, covariance_terms});
-        } else {
-          group.write<Value>(column, values, {values.size()});
+          return;
         }
+        std::vector<size_t> shape{values.size()};
+        if (is_covariance(column)) shape = {values.size() / covariance_terms, covariance_terms};
+        group.write<Value>(column, values, shape);
       },
       *table);
 }
