@@ -270,8 +270,8 @@ struct Graph::State {
   }
 };
 
-void add_times(const std::vector<StageTime>& times, std::vector<StageTime>& sums) {
-  for (const StageTime& stage : times) {
+void add_times(const std::vector<StageTime>& added, std::vector<StageTime>& sums) {
+  for (const StageTime& stage : added) {
     const auto sum = std::find_if(sums.begin(), sums.end(),
                                   [&](const StageTime& time) { return time.name == stage.name; });
     if (sum == sums.end()) {

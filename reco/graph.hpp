@@ -32,7 +32,7 @@ struct StageTime {
 };
 
 /// Adds each stage to the one of its name.
-void add_times(const std::vector<StageTime>& times, std::vector<StageTime>& sums);
+void add_times(const std::vector<StageTime>& added, std::vector<StageTime>& sums);
 
 class Graph {
  public:
