@@ -6,11 +6,12 @@ source cmake/debian.sh
 
 usage() {
   cat <<'TEXT'
-usage: ./bootstrap.sh build|test|demo [CMake options]
+usage: ./bootstrap.sh build|test|demo|package [CMake options]
 
-  build   leave the executable in build/bin/reco
-  test    build, then run the tests
-  demo    build, simulate a Pb-Pb-like frame, reconstruct it, print efficiency and times
+  build     leave the executable in build/bin/reco, ready for `cmake --install build`
+  test      build, then run the tests
+  demo      build, simulate a Pb-Pb-like frame, reconstruct it, print efficiency and times
+  package   build, and leave a tarball and a .deb in build/
 
 Set Kokkos_ROOT to use an installed Kokkos. Otherwise Kokkos and Kokkos Kernels are built with
 OpenMP from Debian's source package, into .deps/ (or $DRIFTLINE_DEPS).
@@ -19,29 +20,35 @@ TEXT
 
 action=${1:-}
 case $action in
-  build | test | demo) shift ;;
+  build | test | demo | package) shift ;;
   -h | --help) usage && exit 0 ;;
   *) usage >&2 && exit 2 ;;
 esac
 
 install_packages g++ cmake ninja-build ccache libhdf5-dev libcli11-dev libtomlplusplus-dev \
-  nlohmann-json3-dev libfmt-dev libxxhash-dev doctest-dev
-[[ $action != test ]] || install_packages python3 valgrind
+  nlohmann-json3-dev libfmt-dev libxxhash-dev libcsv-dev doctest-dev
+install_packages python3-h5py python3-matplotlib
+[[ $action != test ]] || install_packages valgrind
+[[ $action != package ]] || install_packages dpkg-dev file
+own=()
+[[ -x /usr/bin/python3 ]] && own+=(-DDRIFTLINE_PYTHON=/usr/bin/python3)
 if [[ -z ${Kokkos_ROOT:-} ]]; then
   build_kokkos openmp -DKokkos_ENABLE_OPENMP=ON
   build_kokkos_kernels openmp
   Kokkos_ROOT=$deps/openmp
+  own+=(-DDRIFTLINE_BUNDLE_KOKKOS="$Kokkos_ROOT")
 fi
 
 # -U forgets the Kokkos of an earlier run.
-cmake -S . -B build -G Ninja -UKokkos_DIR -DKokkos_ROOT="$Kokkos_ROOT" \
-  -DCMAKE_CXX_COMPILER_LAUNCHER=ccache "$@"
+cmake -S . -B build -G Ninja -UKokkos_DIR -UDRIFTLINE_BUNDLE_KOKKOS -DKokkos_ROOT="$Kokkos_ROOT" \
+  -DCMAKE_CXX_COMPILER_LAUNCHER=ccache "${own[@]}" "$@"
 if [[ $action == test ]]; then
   cmake --build build --parallel "$(nproc)"
   ctest --test-dir build --output-on-failure
 else
-  cmake --build build --parallel "$(nproc)" --target reco
+  cmake --build build --parallel "$(nproc)" --target reco driftline
 fi
+[[ $action != package ]] || (cd build && cpack)
 
 if [[ $action == demo ]]; then
   build/bin/reco simulate -o build/demo.h5 --collisions 4 --particles 1500 --time-bins 1000

@@ -1,6 +1,7 @@
 // What is known of a real detector's imperfections (docs/calibration.md). Every part is optional.
 #pragma once
 
+#include <cstdint>
 #include <optional>
 #include <vector>
 
@@ -13,6 +14,21 @@ struct Grid {
   std::vector<size_t> shape;
   std::vector<float> values;
 };
+
+/// From 0 at the first of n knots to 1 at the last.
+inline float knot_place(size_t knot, size_t n) {
+  return static_cast<float>(knot) / static_cast<float>(n - 1);
+}
+
+/// Whether a cluster has lost charge to a dead pad, if it lies nearest a given one.
+enum class PadState : uint8_t { live, beside_dead, dead };
+
+/// Given the gains of its row.
+inline PadState pad_state(const float* gains, int n_pads, int pad) {
+  if (gains[pad] == 0) return PadState::dead;
+  const bool beside = (pad > 0 && gains[pad - 1] == 0) || (pad + 1 < n_pads && gains[pad + 1] == 0);
+  return beside ? PadState::beside_dead : PadState::live;
+}
 
 struct Drift {
   float cm_per_time_bin;

@@ -12,9 +12,6 @@ namespace {
 
 using Triple = std::array<float, 3>;
 
-/// From 0 at the first of n knots to 1 at the last.
-float fraction(int knot, int n) { return static_cast<float>(knot) / static_cast<float>(n - 1); }
-
 template <class T>
 ConstSpan<T> keep(const Exec& exec, const std::vector<T>& values, Arena& arena) {
   const ConstSpan<T> kept = copy_to_device(exec, values, arena);
@@ -36,7 +33,7 @@ void tabulate(const Exec& exec, int n_sectors, float largest, const Value& value
     const auto line = static_cast<int>(i / map.n_planes);
     const Triple v =
         value(line / map.n_y / map.n_z, static_cast<int>(i % map.n_planes),
-              2 * fraction(line % map.n_y, map.n_y) - 1, fraction(line / map.n_y % map.n_z, map.n_z));
+              2 * knot_place(line % map.n_y, map.n_y) - 1, knot_place(line / map.n_y % map.n_z, map.n_z));
     knots[i] = {pack(v[0]), pack(v[1]), pack(v[2]), 0};
   }
   map.knots = keep(exec, knots, arena);
@@ -81,10 +78,10 @@ Triple shift_of(const Distortion& distortion, const Detector& detector, int sect
   const auto n_pads = static_cast<int>(distortion.shift.shape[2]);
   const auto n_times = static_cast<int>(distortion.shift.shape[3]);
   const PadRow& pads = detector.rows[row];
-  const float across =
-      static_cast<float>(detector.side(sector)) * y / (pads.pad_width * static_cast<float>(pads.n_pads - 1));
+  const Planar place(std::sqrt(std::max(pads.x * pads.x - y * y, 0.0F)), y);
+  const auto across = static_cast<float>(detector.pad_at(sector, row, place) / (pads.n_pads - 1));
   const float time = (detector.drift_length - depth) / detector.cm_per_time_bin;
-  const Spline by_pad((across + 0.5F) * static_cast<float>(n_pads - 1), n_pads);
+  const Spline by_pad(across * static_cast<float>(n_pads - 1), n_pads);
   const Spline by_time(time / distortion.last_time * static_cast<float>(n_times - 1), n_times);
   Triple sum{};
   for (int p = 0; p < by_pad.count; ++p) {
@@ -183,15 +180,12 @@ void add_pads(const Exec& exec, const Detector& detector, const Grid& gain, Cond
   for (int line = 0; line < detector.n_sectors() * detector.n_rows(); ++line) {
     const int n_pads = detector.rows[line % detector.n_rows()].n_pads;
     const size_t first = static_cast<size_t>(line) * max_pads;
-    const auto dead = [&](int pad) { return pad >= 0 && pad < n_pads && gain.values[first + pad] == 0; };
+    const float* gains = &gain.values[first];
     for (int pad = 0; pad < n_pads; ++pad) {
-      any_dead = any_dead || dead(pad);
-      states[first + pad] = dead(pad)                        ? PadState::dead
-                            : dead(pad - 1) || dead(pad + 1) ? PadState::beside_dead
-                                                             : PadState::live;
-      if (!dead(pad))
-        inverse[first + pad] =
-            static_cast<uint16_t>(std::lround(Conditions::unit_factor / gain.values[first + pad]));
+      states[first + pad] = pad_state(gains, n_pads, pad);
+      any_dead = any_dead || gains[pad] == 0;
+      if (gains[pad] != 0)
+        inverse[first + pad] = static_cast<uint16_t>(std::lround(Conditions::unit_factor / gains[pad]));
     }
   }
   conditions.inverse_gain = {keep(exec, inverse, arena), detector.n_rows(), max_pads};

@@ -19,9 +19,6 @@ struct PadTable {
   }
 };
 
-/// Whether a cluster has lost charge to a dead pad, if it lies nearest a given one.
-enum class PadState : uint8_t { live, beside_dead, dead };
-
 /// The inverse of the distortion map: for a track that truly passes a point, how far that is from where its
 /// cluster in a row seems to be.
 struct DistortionTable {

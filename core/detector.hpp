@@ -1,12 +1,15 @@
-// The description of a TPC, known at run time. Lengths are in cm.
+// The description of a TPC, known at run time (docs/detectors.md). Lengths are in cm, angles in radians.
 #pragma once
 
+#include <array>
+#include <complex>
+#include <optional>
 #include <string>
 #include <vector>
 
 namespace driftline {
 
-/// A flat row of pads, centred on its sector's x axis.
+/// A row of pads, centred on its sector's x axis. If it is circular, `x` is its radius.
 struct PadRow {
   float x;
   int n_pads;
@@ -19,19 +22,43 @@ struct Gas {
   float z_over_a;                                      ///< mol/g
   float excitation;                                    ///< The mean excitation energy, GeV.
   float diffusion_transverse, diffusion_longitudinal;  ///< cm per sqrt(cm)
+  float collisions_per_cm;                             ///< At minimum ionisation.
 };
+
+/// What the readout makes of an electron.
+struct Response {
+  double pad_spread;            ///< Pads, rms.
+  double shaping;               ///< Time bins, rms.
+  double adc_per_electron;      ///< Summed over pads and time.
+  double pedestal, full_scale;  ///< Of the digits in a list; those in tables run from 0 to 1023.
+};
+
+/// How the experiment counts. Only lists use it; tables count from 0, in the order of `Detector`.
+struct Numbering {
+  std::vector<int> sectors;  ///< The number of each.
+  int first_row = 0, first_pad = 0;
+  std::array<bool, 2> pads_reversed{};  ///< At z > 0, and at z < 0.
+};
+
+/// A place in the plane of the pads: x and y.
+using Planar = std::complex<double>;
 
 /// Two drift volumes that meet at z = 0. The first half of the sectors read out z > 0, and sector i of
 /// either half faces the azimuth `first_alpha` + i x `sector_angle()`.
 struct Detector {
   std::string name;
+  std::string description;  ///< The text of its file, unless it is built in.
   int sectors_per_side = 0;
   float first_alpha = 0;
+  bool circular = false;
   std::vector<PadRow> rows;  ///< From the inside out.
   float drift_length = 0;
   float cm_per_time_bin = 0;
+  std::optional<float> usual_bz;
   Gas gas{};
+  Response response{};
   float resolution_y = 0, resolution_z = 0;  ///< Of a cluster whose charge and widths are not known.
+  Numbering numbering;
 
   int n_sectors() const { return 2 * sectors_per_side; }
   int n_rows() const { return static_cast<int>(rows.size()); }
@@ -42,11 +69,23 @@ struct Detector {
   int side(int sector) const { return sector < sectors_per_side ? 1 : -1; }
   /// No cluster can lie further than this from its sector's x axis.
   float max_y() const;
+
+  /// The sector that covers a global place.
+  int sector_at(Planar global, int side) const;
+
+  /// What rows are told apart by, in a sector's frame: x or, if they are circular, the radius.
+  double level(Planar local) const { return circular ? std::abs(local) : local.real(); }
+  int nearest_row(Planar local) const;
+
+  /// Between a place in a sector's frame, and a pad of a row there.
+  double pad_at(int sector, int row, Planar local) const;
+  Planar place_of(int sector, int row, double pad) const;
+
+  /// Whether a global position may be that of a calibrated cluster of a row.
+  bool holds(int sector, int row, Planar global, double z) const;
 };
 
-std::vector<std::string> detector_names();
-
-/// The built-in detector of that name. Throws an Error if there is none.
-Detector find_detector(const std::string& name);
+/// Whether the two have the same sectors, rows and numbers of pads.
+bool same_pads(const Detector& a, const Detector& b);
 
 }  // namespace driftline

@@ -25,6 +25,7 @@ Geometry make_geometry(const Exec& exec, const Detector& detector, Arena& arena)
   geometry.n_rows = detector.n_rows();
   geometry.sectors_per_side = detector.sectors_per_side;
   geometry.max_pads = detector.max_pads();
+  geometry.circular = detector.circular;
   geometry.first_alpha = detector.first_alpha;
   geometry.sector_angle = angle;
   geometry.tan_half_sector = std::tan(angle / 2);

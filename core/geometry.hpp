@@ -4,7 +4,7 @@
 #include "core/arena.hpp"
 #include "core/detector.hpp"
 #include "core/tables.hpp"
-#include "policies/math.hpp"
+#include "policies/lanes.hpp"
 
 namespace driftline {
 
@@ -29,6 +29,7 @@ struct Geometry {
   int n_rows, sectors_per_side, max_pads;
   float first_alpha, sector_angle, tan_half_sector;
   float drift_length, cm_per_tick, ticks_per_cm;
+  bool circular;  ///< Then a row's `x` is its radius, and its widths are arcs.
 
   KOKKOS_FUNCTION int n_sectors() const { return 2 * sectors_per_side; }
   KOKKOS_FUNCTION int n_sector_rows() const { return n_sectors() * n_rows; }
@@ -56,7 +57,25 @@ struct Geometry {
   }
 
   KOKKOS_FUNCTION float y_of(int sector, int row, float pad) const {
-    return side(sector) * ((pad + 0.5F) * rows[row].pad_width - rows[row].half_width);
+    const float along = side(sector) * ((pad + 0.5F) * rows[row].pad_width - rows[row].half_width);
+    return circular ? rows[row].x * math::sin(along / rows[row].x) : along;
+  }
+
+  /// The distance from the middle of a row to its point at y.
+  template <class Real>
+  KOKKOS_FORCEINLINE_FUNCTION Real along_row(int row, Real y) const {
+    if (!circular) return y;
+    const Real sin2 = math::square(y / rows[row].x);
+    return y * (1 + sin2 * (1.0F / 6 + sin2 * (3.0F / 40 + sin2 * 0.07F)));
+  }
+
+  /// What rows are told apart by: x or, if they are circular, the radius.
+  KOKKOS_FUNCTION float level(float x, float y) const { return circular ? math::sqrt(x * x + y * y) : x; }
+
+  /// The inverse of `level`.
+  template <class Real>
+  KOKKOS_FORCEINLINE_FUNCTION Real x_at(Real row_level, Real y) const {
+    return circular ? math::sqrt(math::max(row_level * row_level - y * y, Real(0))) : row_level;
   }
 
   KOKKOS_FUNCTION float z_of(int sector, uint32_t time, Ticks origin) const {

@@ -28,7 +28,7 @@ struct Box {
 struct Hits {
   ConstSpan<Hit> hit;
   ConstSpan<uint32_t> cluster;   ///< Each hit's row in the cluster table.
-  ConstSpan<float> off_row;      ///< Each hit's x less its row's. Empty if all lie on their rows.
+  ConstSpan<float> off_row;      ///< Each hit's level less its row's. Empty if all lie on their rows.
   ConstSpan<uint8_t> occupancy;  ///< The occupancy map, sampled at each hit: see `log_density`.
   ConstSpan<uint32_t> cells;     ///< Where ((sector x rows + row) x n_cells + cell) starts in `hit`.
   ConstSpan<Range> sectors;      ///< Each one's hits.

@@ -116,6 +116,24 @@ KOKKOS_FORCEINLINE_FUNCTION MaskOf<Real> propagate(State<Real>& state, Same<Real
   return able;
 }
 
+/// How far in x from `centre` a track runs outwards through a circle round (`centre`, 0). `meets` becomes
+/// false in the lanes in which it never does.
+template <class Real>
+KOKKOS_FORCEINLINE_FUNCTION Real x_on_circle(const State<Real>& state, Same<Real> bend, Same<Real> centre,
+                                             float radius, MaskOf<Real>& meets) {
+  // Two circles cross on a line: the points whose product with `normal` is `height`.
+  const Real curvature = bend * state.q_over_pt;
+  const Real x = state.x - centre;
+  const Real normal_x = curvature * x - state.sin_phi;
+  const Real normal_y = curvature * state.y + state.cos_phi();
+  const Real norm = normal_x * normal_x + normal_y * normal_y;
+  const Real height = Real(0.5) * curvature * (radius * radius - x * x - state.y * state.y) + x * normal_x +
+                      state.y * normal_y;
+  const Real room = radius * radius * norm - height * height;
+  meets = meets && room > 0;
+  return pick(meets, (height * normal_x + math::sqrt(math::max(room, Real(0))) * normal_y) / norm, x);
+}
+
 /// Turns the frame about z by the angle with this cosine and sine. Fails, leaving the state as it was,
 /// if the track would not run towards larger x there with |sin phi| below `max_sin`.
 template <class Real>

@@ -63,13 +63,13 @@ struct Navigator {
 
   /// Looks up the distortion where the tracks will meet a row. That place depends on the distortion in turn,
   /// but hardly differs from one row to the next, so one look is nearly always enough.
-  KOKKOS_FORCEINLINE_FUNCTION void locate(Poses& poses, int row, Mask wanted) const {
+  KOKKOS_FORCEINLINE_FUNCTION void locate(Poses& poses, int row, Floats row_x, Mask wanted) const {
     constexpr float settled = 0.4F;  // cm
     const State<Floats>& state = poses.state;
     const Floats secant = 1 / math::sqrt(math::max(1 - math::square(state.sin_phi), 0.02F));
     const Floats half_bend = 0.5F * medium.bend * state.q_over_pt * secant * secant;
     for (int look = 0; look < 4 && any(wanted); ++look) {
-      const Floats dx = geometry.rows[row].x + poses.shift.x - state.x;
+      const Floats dx = row_x + poses.shift.x - state.x;
       const Vector3<Floats> shift = distortion.at(poses.sector, row, geometry.rows[row],
                                                   state.y + dx * secant * (state.sin_phi + half_bend * dx),
                                                   side(poses) * (state.z + dx * secant * state.tan_lambda));
@@ -84,9 +84,11 @@ struct Navigator {
   KOKKOS_FORCEINLINE_FUNCTION Mask move_within(Poses& poses, const Material<Floats>& material, int row,
                                                Mask wanted) const {
     if (steps != nullptr) atomic::fetch_add(*steps, atomic::Wide(math::popcount(lane_bits(wanted))));
-    if (!distortion.map.empty()) locate(poses, row, wanted);
     State<Floats>& state = poses.state;
-    const Floats x = geometry.rows[row].x + poses.shift.x;
+    Floats x = geometry.rows[row].x;
+    if (geometry.circular) x = x_on_circle(state, medium.bend, poses.shift.x, geometry.rows[row].x, wanted);
+    if (!distortion.map.empty()) locate(poses, row, x, wanted);
+    x += poses.shift.x;
     if (medium.field.map.empty()) return propagate(state, x, medium.bend, material, max_sin, wanted);
     return medium.propagate_in(medium.field.at(turn(poses.sector), 0.5F * (state.x + x), state.y, state.z),
                                state, x, material, max_sin, wanted);
@@ -99,7 +101,8 @@ struct Navigator {
     for (bool second = false;; second = true) {
       const Mask moved = move_within(poses, material, row, wanted);
       const Floats y = poses.state.y - poses.shift.y;
-      const Mask outside = moved && free && math::fabs(y) > geometry.rows[row].x * geometry.tan_half_sector;
+      const Floats x = geometry.circular ? poses.state.x - poses.shift.x : Floats(geometry.rows[row].x);
+      const Mask outside = moved && free && math::fabs(y) > x * geometry.tan_half_sector;
       if (second || !any(outside)) return arrived || moved;
       arrived = moved && !outside;
       const Ints step = pick(y > 0, Ints(1), -1);
@@ -131,7 +134,16 @@ struct Navigator {
     const Floats y = state.sin_phi * secant;
     const Floats z = state.tan_lambda * secant;
     const float scale = angular * math::square(geometry.rows[row].pad_height);
-    return {y, z, scale * y * y, scale * z * z};
+    if (!geometry.circular) return {y, z, scale * y * y, scale * z * z};
+    const Floats slant2 = math::square(1 / cos_to_row(state));
+    return {y, z, scale * (slant2 - 1), scale * slant2 * math::square(state.tan_lambda)};
+  }
+
+  /// The cosine of the angle between a track and the normal of the row that it is in.
+  KOKKOS_FORCEINLINE_FUNCTION Floats cos_to_row(const State<Floats>& state) const {
+    if (!geometry.circular) return state.cos_phi();
+    const Floats radius = math::sqrt(state.x * state.x + state.y * state.y);
+    return math::clamp((state.x * state.cos_phi() + state.y * state.sin_phi) / radius, 0.1F, 1.0F);
   }
 
   /// How a hit's numbers become a measurement of a track. Pad and time become a position here, and nowhere
@@ -140,11 +152,18 @@ struct Navigator {
     Words origin;
     Floats shift_y, z_at_origin, z_per_tick;
     Slopes slopes;
+    Floats plane;  ///< The track's x, less the distortion.
+    int row;
   };
 
   KOKKOS_FORCEINLINE_FUNCTION Lens lens(const Poses& poses, int row) const {
-    return {poses.origin, poses.shift.y, side(poses) * geometry.drift_length + poses.shift.z,
-            side(poses) * -geometry.cm_per_tick, slopes(poses.state, row)};
+    return {poses.origin,
+            poses.shift.y,
+            side(poses) * geometry.drift_length + poses.shift.z,
+            side(poses) * -geometry.cm_per_tick,
+            slopes(poses.state, row),
+            poses.state.x - poses.shift.x,
+            row};
   }
 
   /// Hits as measurements of the tracks, which have been moved to their row. It means nothing for `no_hit`.
@@ -156,11 +175,21 @@ struct Navigator {
                  lens.z_at_origin + lens.z_per_tick * convert<float>(convert<int32_t>(hit.low - lens.origin)),
                  math::square(convert<float>(errors & 0xFF) * hits.cm_per_error) + lens.slopes.var_y,
                  math::square(convert<float>(errors >> 8) * hits.cm_per_error) + lens.slopes.var_z};
-    if (!hits.off_row.empty()) {
-      const Floats off_row = lanes_of<float>([&](int l) { return hits.off_row[lane(safe, l)]; });
-      point.y -= lens.slopes.y * off_row;
-      point.z -= lens.slopes.z * off_row;
+    if (hits.off_row.empty() && !geometry.circular) return point;
+
+    // The hit is not in the track's plane, so it is moved there along the track.
+    Floats beyond = 0;
+    if (!hits.off_row.empty()) beyond = lanes_of<float>([&](int l) { return hits.off_row[lane(safe, l)]; });
+    if (geometry.circular) {
+      const Floats radius = geometry.rows[lens.row].x + beyond;
+      const Floats y = point.y - lens.shift_y;
+      const Floats x = geometry.x_at(radius, y);
+      beyond = x - lens.plane;
+      point.var_y *=
+          math::max(math::square((x + lens.slopes.y * y) / radius), 0.1F);  // It errs along the arc.
     }
+    point.y -= lens.slopes.y * beyond;
+    point.z -= lens.slopes.z * beyond;
     return point;
   }
   KOKKOS_FORCEINLINE_FUNCTION Points measure(const Poses& poses, int row, Words hit) const {
@@ -179,7 +208,7 @@ struct Navigator {
   /// Whether the pads would have seen a track that passes where it is expected.
   KOKKOS_FORCEINLINE_FUNCTION Mask is_live(const Poses& poses, const Points& expected, int row) const {
     const Row& pads = geometry.rows[row];
-    const Floats y = expected.y - poses.shift.y;
+    const Floats y = geometry.along_row(row, expected.y - poses.shift.y);
     const Mask inside = math::fabs(y) + pads.pad_width + math::sqrt(expected.var_y) < pads.half_width;
     if (pad_states.empty()) return inside;
     const Ints pad =

@@ -6,6 +6,8 @@
 #include <variant>
 #include <vector>
 
+#include "core/detector.hpp"
+
 // clang-format off
 #define DRIFTLINE_CLUSTERER_SETTINGS(X) \
   X(float, min_peak, 4, 0, 1023, "ADC", "A peak has at least this charge.") \
@@ -32,7 +34,8 @@
 
 #define DRIFTLINE_TRACKER_SETTINGS(X) \
   X(int, bands, 3, 1, 32, "", "The first sweep seeds in this many bands of rows, from the outside in.") \
-  X(int, sweeps, 3, 1, 3, "", "Sweeps over the unclaimed hits: even rows, odd rows, then all rows.") \
+  X(int, stride, 2, 1, 8, "rows", "The first sweep links hits that lie this far apart.") \
+  X(int, sweeps, 3, 1, 3, "", "Sweeps over the unclaimed hits: the bands, the odd rows, then all rows.") \
   X(int, turns, 1, 0, 1, "", "1 follows loopers round their outer turns, into legs that gave no seed.") \
   X(float, link_slope_y, 1.5F, 0.01F, 10, "", "Linked hits differ from a radial line by at most this dy/dx.") \
   X(float, link_slope_z, 2, 0.01F, 10, "", "Linked hits have at most this dz/dx.") \
@@ -116,5 +119,9 @@ struct Settings {
   /// All settings as a TOML document, with or without their help as comments.
   std::string to_toml(bool with_help) const;
 };
+
+/// The defaults above suit ALICE's TPC. This scales those that depend on the size of a detector, its rows or
+/// its clusters.
+Settings settings_for(const Detector& detector);
 
 }  // namespace driftline

@@ -57,6 +57,8 @@ struct ClusterTable {
   Column<uint8_t> flags;
   Column<int32_t> particle, particle2;
   Column<float> x, y, z;
+  Column<float> charge;   ///< Beside a position, in any unit.
+  Column<uint32_t> line;  ///< Of the list that it came from.
 
   template <class Visit, class... Tables>
   static void columns(Visit&& visit, Tables&... t) {
@@ -73,6 +75,8 @@ struct ClusterTable {
     visit("x", t.x...);
     visit("y", t.y...);
     visit("z", t.z...);
+    visit("charge", t.charge...);
+    visit("line", t.line...);
   }
 };
 

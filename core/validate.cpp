@@ -72,16 +72,8 @@ void each_cluster(const HostClusters& clusters, const Detector& detector, Check 
 }
 
 void check_positions(const HostClusters& clusters, const Detector& detector) {
-  const double max_y = detector.max_y();
-  const double max_off_row = 0.05 * detector.rows.back().x;
-  const double max_drift = static_cast<double>(max_time_bins) / 2 * detector.cm_per_time_bin;
   each_cluster(clusters, detector, [&](int sector, int row, uint64_t i) {
-    const double alpha = detector.alpha(sector);
-    const double x = clusters.x[i] * std::cos(alpha) + clusters.y[i] * std::sin(alpha);
-    const double y = clusters.y[i] * std::cos(alpha) - clusters.x[i] * std::sin(alpha);
-    const double drift = detector.drift_length - static_cast<float>(detector.side(sector)) * clusters.z[i];
-    if (!(std::fabs(x - detector.rows[row].x) < max_off_row && std::fabs(y) < max_y &&
-          drift > -detector.drift_length && drift < max_drift)) {
+    if (!detector.holds(sector, row, {clusters.x[i], clusters.y[i]}, clusters.z[i])) {
       throw Error("cluster {} at ({}, {}, {}) cm does not lie in sector {}, row {} of {}", i, clusters.x[i],
                   clusters.y[i], clusters.z[i], sector, row, detector.name);
     }

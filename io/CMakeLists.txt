@@ -1,10 +1,29 @@
-driftline_library(io
-  HOST bytes.cpp source.cpp page_index.cpp page_encoder.cpp pad_map.cpp dump_reader.cpp dump_writer.cpp
-    dlz_file.cpp hdf5.cpp event_reader.cpp event_writer.cpp output_file.cpp toml_values.cpp settings_file.cpp
-    policies_file.cpp calibration_file.cpp
-  USES driftline_core)
-target_link_libraries(driftline_io PUBLIC HDF5::HDF5)
-# Headers only, so that the executable can be copied to a farm node that has just HDF5.
-target_include_directories(driftline_io SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR}
+# The files in detectors/ are compiled in.
+set(detector_texts "")
+foreach(name alice-run3 alice-run1 star-itpc star-tpc sphenix mpd)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS detectors/${name}.toml)
+  file(READ detectors/${name}.toml text)
+  string(APPEND detector_texts "{\"${name}\", R\"toml(${text})toml\"},\n")
+endforeach()
+file(CONFIGURE OUTPUT built_in_detectors.cpp @ONLY CONTENT [[
+#include "io/detector_file.hpp"
+std::vector<driftline::io::BuiltInDetector> driftline::io::built_in_detectors() { return {@detector_texts@}; }
+]])
+
+# These need no HDF5, and are part of the installed library too.
+add_library(driftline_descriptions OBJECT
+  bytes.cpp toml_values.cpp toml_table.cpp settings_file.cpp detector_file.cpp
+  ${CMAKE_CURRENT_BINARY_DIR}/built_in_detectors.cpp)
+target_link_libraries(driftline_descriptions PRIVATE driftline_options)
+target_include_directories(driftline_descriptions SYSTEM PRIVATE
   $<TARGET_PROPERTY:tomlplusplus::tomlplusplus,INTERFACE_INCLUDE_DIRECTORIES>)
+
+driftline_library(io
+  HOST source.cpp page_index.cpp page_encoder.cpp pad_map.cpp dump_reader.cpp dump_writer.cpp dlz_file.cpp hdf5.cpp
+    event_reader.cpp event_writer.cpp output_file.cpp policies_file.cpp calibration_file.cpp csv.cpp
+    list_columns.cpp list_file.cpp track_list.cpp $<TARGET_OBJECTS:driftline_descriptions>
+  USES driftline_core)
+# Only headers and archives besides HDF5, so that the executable can be copied to a farm node that has just that.
+target_link_libraries(driftline_io PUBLIC HDF5::HDF5 PRIVATE ${CSV_LIBRARY})
+target_include_directories(driftline_io SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR} ${CSV_INCLUDE_DIR})
 target_compile_definitions(driftline_io PUBLIC DRIFTLINE_VERSION="${PROJECT_VERSION}")

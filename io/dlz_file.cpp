@@ -126,6 +126,7 @@ void DlzReader::read_header() {
       throw Error("its table of rows is not valid");
     }
   }
+  if (!in.at_end()) attributes_["description"] = get_text(in);
 }
 
 void DlzReader::read_index() {
@@ -181,6 +182,7 @@ DlzWriter::DlzWriter(const std::string& path, const Detector& detector, const st
   const HostColumn<RowScale> rows = row_scales(detector);
   put(out, static_cast<uint32_t>(rows.size()));
   put(out, rows.data(), rows.size());
+  if (!detector.description.empty()) put_text(out, detector.description);
   write_section(out.str());
 }
 

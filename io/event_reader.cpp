@@ -47,6 +47,7 @@ EventReader::EventReader(const std::string& path)
     attributes_["format"] = fmt::format("{} version {}", event_format, event_format_version);
     for (const char* name : {"detector", "made_by", "settings"})
       attributes_[name] = root_.text(name).value_or("");
+    if (root_.has("detector")) attributes_["description"] = root_.dataset("detector").text();
   });
 }
 

@@ -33,6 +33,7 @@ EventWriter::EventWriter(const std::string& path, const Detector& detector, cons
     root_->set_text("format", event_format);
     root_->set_number("version", int32_t{event_format_version});
     root_->set_text("detector", detector.name);
+    if (!detector.description.empty()) root_->write_text("detector", detector.description);
     root_->set_text("made_by", "Driftline " DRIFTLINE_VERSION);
     root_->set_text("settings", settings);
     root_->create_group("frames");
@@ -52,7 +53,8 @@ void EventWriter::write(const std::string& name, const Frame& frame) {
     };
     write_table(group, "digits", frame.digits, narrow_pads_, measured);
     write_table(group, "clusters", frame.clusters, false, [&](const std::string& column) {
-      return frame.clusters->row_offsets.back() == 0 && measured(column) && column.size() > 1;
+      return frame.clusters->row_offsets.back() == 0 && measured(column) && column.size() > 1 &&
+             column != "charge" && column != "line";
     });
     write_table(group, "tracks", frame.tracks, false,
                 [&](const std::string& column) { return frame.tracks->x.empty() && !is_at_beam(column); });

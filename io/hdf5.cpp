@@ -44,6 +44,31 @@ Handle creation_options(hid_t kind) {
   return options;
 }
 
+Handle text_type() {
+  Handle type(H5Tcopy(H5T_C_S1), "make a string type");
+  H5Tset_size(type, H5T_VARIABLE);
+  H5Tset_cset(type, H5T_CSET_UTF8);
+  return type;
+}
+
+/// `read(type, to)` reads the single value of an attribute or a dataset.
+template <class Read>
+std::string read_text(const Handle& type, const std::string& what, const Read& read) {
+  constexpr size_t longest = 1 << 24;
+  if (H5Tget_class(type) != H5T_STRING) throw Error("{} is not text", what);
+  if (H5Tis_variable_str(type) > 0) {
+    char* characters = nullptr;
+    checked(read(type, &characters), "read " + what);
+    std::string value = characters != nullptr ? characters : "";
+    H5free_memory(characters);
+    return value;
+  }
+  if (H5Tget_size(type) > longest) throw Error("{} is over {} MB long", what, longest >> 20);
+  std::vector<char> characters(H5Tget_size(type) + 1);
+  checked(read(type, characters.data()), "read " + what);
+  return characters.data();
+}
+
 }  // namespace
 
 Handle::Handle(hid_t id, const std::string& action) : id_(checked(id, action)) {}
@@ -96,6 +121,13 @@ void Dataset::read(hid_t type, void* values) const {
                 H5Tget_sign(type) == H5T_SGN_NONE ? "an unsigned" : "a signed", 8 * H5Tget_size(type));
   }
   checked(status, "read " + name_);
+}
+
+std::string Dataset::text() const {
+  if (size() != 1) throw Error("{} must be a single text", name_);
+  return read_text(Handle(H5Dget_type(handle_), "read " + name_), name_, [&](hid_t type, void* to) {
+    return H5Dread(handle_, type, H5S_ALL, H5S_ALL, H5P_DEFAULT, to);
+  });
 }
 
 Group Group::open_file(const std::string& path) {
@@ -164,18 +196,8 @@ std::optional<std::string> Group::text(const std::string& attribute) const {
   const std::optional<Handle> handle = single_attribute(attribute);
   if (!handle) return std::nullopt;
   const std::string action = "read the attribute " + name_ + attribute;
-  const Handle type(H5Aget_type(*handle), action);
-  if (H5Tget_class(type) != H5T_STRING) throw Error("the attribute {}{} is not text", name_, attribute);
-  if (H5Tis_variable_str(type) > 0) {
-    char* characters = nullptr;
-    checked(H5Aread(*handle, type, &characters), action);
-    std::string value = characters != nullptr ? characters : "";
-    H5free_memory(characters);
-    return value;
-  }
-  std::vector<char> characters(H5Tget_size(type) + 1);
-  checked(H5Aread(*handle, type, characters.data()), action);
-  return characters.data();
+  return read_text(Handle(H5Aget_type(*handle), action), "the attribute " + name_ + attribute,
+                   [&](hid_t type, void* to) { return H5Aread(*handle, type, to); });
 }
 
 Group Group::create_group(const std::string& name) const {
@@ -193,11 +215,14 @@ void Group::set_attribute(const std::string& attribute, hid_t type, const void* 
 }
 
 void Group::set_text(const std::string& attribute, const std::string& value) const {
-  const Handle type(H5Tcopy(H5T_C_S1), "make a string type");
-  H5Tset_size(type, H5T_VARIABLE);
-  H5Tset_cset(type, H5T_CSET_UTF8);
   const char* characters = value.c_str();
-  set_attribute(attribute, type, &characters);
+  set_attribute(attribute, text_type(), &characters);
+}
+
+void Group::write_text(const std::string& name, const std::string& value) const {
+  const char* characters = value.c_str();
+  const Handle type = text_type();
+  write(name, type, type, &characters, {});
 }
 
 void Group::write(const std::string& name, hid_t stored, hid_t type, const void* values,
@@ -208,7 +233,7 @@ void Group::write(const std::string& name, hid_t stored, hid_t type, const void*
   const Handle dataset(H5Dcreate2(handle_, name.c_str(), stored, space, H5P_DEFAULT,
                                   creation_options(H5P_DATASET_CREATE), H5P_DEFAULT),
                        action);
-  if (shape.front() == 0) return;
+  if (!shape.empty() && shape.front() == 0) return;
   checked(H5Dwrite(dataset, type, H5S_ALL, H5S_ALL, H5P_DEFAULT, values), action);
   checked(H5Dflush(dataset), action);  // Closing would flush too, but could not report a failure.
 }

@@ -56,6 +56,9 @@ class Dataset {
     read(native_type<T>(), values.data());
   }
 
+  /// That of a dataset of one string.
+  std::string text() const;
+
  private:
   size_t checked_size(size_t limit) const;
   void read(hid_t type, void* values) const;
@@ -80,6 +83,8 @@ class Group {
 
   Group create_group(const std::string& name) const;
   void set_text(const std::string& attribute, const std::string& value) const;
+  /// As a dataset.
+  void write_text(const std::string& name, const std::string& value) const;
   template <class T>
   void set_number(const std::string& attribute, T value) const {
     set_attribute(attribute, native_type<T>(), &value);

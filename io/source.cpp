@@ -1,8 +1,10 @@
 #include "io/source.hpp"
 
 #include "core/validate.hpp"
+#include "io/detector_file.hpp"
 #include "io/dlz_file.hpp"
 #include "io/event_file.hpp"
+#include "io/list_file.hpp"
 #include "io/o2_dump.hpp"
 #include "io/pages.hpp"
 
@@ -32,13 +34,36 @@ class PageFile : public Source {
   std::optional<uint32_t> first_orbit_;
 };
 
+/// Null if it is text.
+std::unique_ptr<Source> open_binary(const std::string& path, std::optional<uint32_t> first_orbit) {
+  if (std::filesystem::is_directory(path)) return std::make_unique<DumpReader>(path, first_orbit);
+  const Bytes start = within(path, [&] { return read_file(path, 0, 4 * readout::page_bytes); });
+  const std::string_view text(reinterpret_cast<const char*>(start.data()), start.size());
+  const auto begins = [&](std::string_view magic) { return text.substr(0, magic.size()) == magic; };
+  if (start.empty()) throw Error("{}: it is empty", path);
+  for (const auto& [magic, packer] :
+       {std::pair{"\x28\xB5\x2F\xFD", "zstd"}, {"\3757zXZ", "xz"}, {"\x1F\x8B", "gzip"}}) {
+    if (begins(magic)) throw Error("{0}: it is compressed with {1}; unpack it with '{1} -d'", path, packer);
+  }
+  if (begins("CAv1")) throw Error("{}: it is one frame of an O2 dump; name its folder instead", path);
+  if (begins("\x89HDF")) return std::make_unique<EventReader>(path);
+  if (begins(dlz_magic) || std::filesystem::path(path).extension() == ".dlz")
+    return std::make_unique<DlzReader>(path);
+  if (text.find('\0') == std::string_view::npos) return nullptr;
+  if (has_page_header(start)) return std::make_unique<PageFile>(path, first_orbit);
+  if (H5Fis_hdf5(path.c_str()) > 0) return std::make_unique<EventReader>(path);  // After a user block.
+  throw Error(
+      "{}: it is not an event file, ALICE raw pages, a .dlz file or plain text; save a table as CSV in UTF-8",
+      path);
+}
+
 }  // namespace
 
 Frame Source::read(const std::string& name, const Parts& parts, const Detector& detector) const {
   return within(path_ + ", frame " + name, [&] {
     Frame frame = read_parts(name, parts);
-    if (frame.pages && detector.name != page_detector)
-      throw Error("raw pages are of {}, not of {}", page_detector, detector.name);
+    if (frame.pages && !same_pads(detector, built_in_detector(page_detector)))
+      throw Error("raw pages are of {}, and {} has other pads", page_detector, detector.name);
     validate(frame, detector);
     return frame;
   });
@@ -63,21 +88,19 @@ FrameSummary summarise(const Frame& frame) {
   return summary;
 }
 
-std::unique_ptr<Source> open_source(const std::string& path, std::optional<uint32_t> first_orbit) {
-  if (std::filesystem::is_directory(path)) return std::make_unique<DumpReader>(path, first_orbit);
-  const Bytes start = within(path, [&] { return read_file(path, 0, 4 * readout::page_bytes); });
-  const std::string_view text(reinterpret_cast<const char*>(start.data()), start.size());
-  const auto begins = [&](std::string_view magic) { return text.substr(0, magic.size()) == magic; };
-  const std::string extension = std::filesystem::path(path).extension();
-  if (start.empty()) throw Error("{}: it is empty", path);
-  if (begins("\x28\xB5\x2F\xFD"))
-    throw Error("{}: it is compressed with zstd; unpack it with 'zstd -d'", path);
-  if (begins("CAv1")) throw Error("{}: it is one frame of an O2 dump; name its folder instead", path);
-  if (begins("\x89HDF")) return std::make_unique<EventReader>(path);
-  if (begins(dlz_magic) || extension == ".dlz") return std::make_unique<DlzReader>(path);
-  if (has_page_header(start)) return std::make_unique<PageFile>(path, first_orbit);
-  if (H5Fis_hdf5(path.c_str()) > 0) return std::make_unique<EventReader>(path);  // After a user block.
-  throw Error("{}: it is not an event file, ALICE raw pages or a .dlz file", path);
+std::unique_ptr<Source> open_source(const std::string& path, const SourceOptions& options) {
+  std::unique_ptr<Source> source = open_binary(path, options.first_orbit);
+  if (!source) return std::make_unique<ListFile>(path, options);
+  if (!options.list.empty()) throw Error("{}: --columns and --where apply only to a CSV file", path);
+  return source;
+}
+
+Detector detector_of(const Source& source) {
+  const std::string description = source.attribute("description");
+  if (!description.empty()) return parse_detector(description, source.path() + ", detector");
+  const std::string name = source.attribute("detector");
+  if (name.empty()) throw Error("{}: it names no detector; give --detector", source.path());
+  return within(source.path(), [&] { return built_in_detector(name); });
 }
 
 }  // namespace driftline::io

@@ -1,4 +1,4 @@
-// Any input that holds frames: an event file, raw pages, an O2 dump or compressed clusters.
+// Any input that holds frames: an event file, raw pages, an O2 dump, compressed clusters or a CSV list.
 #pragma once
 
 #include <map>
@@ -7,6 +7,7 @@
 #include "core/detector.hpp"
 #include "core/error.hpp"
 #include "core/frame.hpp"
+#include "io/list_columns.hpp"
 
 namespace driftline::io {
 
@@ -36,7 +37,7 @@ class Source {
   const std::string& path() const { return path_; }
   const std::vector<std::string>& frame_names() const { return frame_names_; }
 
-  /// "format", "detector", "made_by" or "settings". Empty if the input does not say.
+  /// "format", "detector", its "description", "made_by" or "settings". Empty if the input does not say.
   std::string attribute(const std::string& name) const {
     const auto found = attributes_.find(name);
     return found == attributes_.end() ? "" : found->second;
@@ -62,8 +63,19 @@ class Source {
   std::map<std::string, std::string> attributes_;
 };
 
+/// What an input may not say for itself.
+struct SourceOptions {
+  std::optional<uint32_t> first_orbit;
+  std::optional<Detector> detector;
+  ListOptions list;
+  bool from_digits = false;  ///< For a list whose columns would also make hits.
+};
+
 /// Tells the kind of input by its content.
-std::unique_ptr<Source> open_source(const std::string& path, std::optional<uint32_t> first_orbit = {});
+std::unique_ptr<Source> open_source(const std::string& path, const SourceOptions& options = {});
+
+/// The one that the input describes or names.
+Detector detector_of(const Source& source);
 
 FrameSummary summarise(const Frame& frame);
 

@@ -2,9 +2,6 @@
 
 #include <toml++/toml.h>
 
-#include <algorithm>
-#include <cctype>
-
 namespace driftline::io {
 namespace {
 
@@ -41,11 +38,6 @@ void each_toml_value_in_file(const std::string& path, const TomlVisitor& visit) 
 
 void each_toml_value_in_text(const std::string& text, const std::string& place, const TomlVisitor& visit) {
   each_value([&] { return toml::table(toml::parse(text)); }, [&](unsigned /*line*/) { return place; }, visit);
-}
-
-std::string lower_case(std::string text) {
-  std::transform(text.begin(), text.end(), text.begin(), [](unsigned char c) { return std::tolower(c); });
-  return text;
 }
 
 }  // namespace driftline::io

@@ -6,6 +6,7 @@
 #include <variant>
 
 #include "core/error.hpp"
+#include "io/text.hpp"
 
 namespace driftline::io {
 
@@ -19,7 +20,5 @@ void each_toml_value_in_file(const std::string& path, const TomlVisitor& visit);
 
 /// `place` says where the text came from.
 void each_toml_value_in_text(const std::string& text, const std::string& place, const TomlVisitor& visit);
-
-std::string lower_case(std::string text);
 
 }  // namespace driftline::io

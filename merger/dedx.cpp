@@ -57,6 +57,7 @@ struct DescribeCharges {
   Clusters clusters;
   PadTable<PadState> pad_states;
   float threshold;
+  bool shaped;  ///< Otherwise a cluster has only its charge, which is taken as it is.
   Span<Charge> charges;
 
   KOKKOS_FUNCTION void operator()(const Team& team) const {
@@ -66,6 +67,12 @@ struct DescribeCharges {
     const bool on_pads = hits.off_row.empty();
     for (HitIndex hit = all.begin + team.rank(); hit < all.end; hit += team.size()) {
       const uint32_t i = hits.cluster[hit];
+      if (!shaped) {
+        const float charge =
+            clusters.charge.empty() ? static_cast<float>(clusters.q_tot[i]) : clusters.charge[i];
+        charges[hit] = {charge > 0 ? charge : -2, 2 * threshold};
+        continue;
+      }
       // The measured widths have been cut by the threshold, hence the floor under them.
       constexpr float width_floor = 0.2F;
       const float var_pad =
@@ -133,10 +140,10 @@ struct MeasureLoss {
           math::clamp((poses.shift.x - shift_before) / convert<float>(math::max(row - row_before, 1)),
                       -0.3F * navigator.geometry.rows[row].pad_height,
                       0.3F * navigator.geometry.rows[row].pad_height);
-      const Floats length = collected * secant_lambda / poses.state.cos_phi();
+      const Floats length = collected * secant_lambda / navigator.cos_to_row(poses.state);
       // The most probable loss per cm rises with the logarithm of the length.
       const Floats per_cm = 1 / (length * math::max(1 + settings.path_rise * math::rough_log(length), 0.2F));
-      const Floats by_total = math::max(q_tot * per_cm, 1e-3F);
+      const Floats by_total = math::max(q_tot * per_cm, 1e-18F);
       const Floats by_peak = math::max(q_max / length, 1e-3F);
       const Mask clean = moved && q_tot >= 0;
       each_lane(clean, [&](int l) {
@@ -177,21 +184,21 @@ Losses measure_dedx(const Context& context, const Clusters& clusters, const Hits
   const Exec& exec = context.exec;
   const Span<float> total = filled(exec, arena, tracks.size(), 0.0F);
   const Span<float> peak = filled(exec, arena, tracks.size(), 0.0F);
-  if (clusters.q_tot.empty() || clusters.q_max.empty() || clusters.sigma_pad.empty() ||
-      clusters.sigma_time.empty() || clusters.flags.empty())
-    return {total, peak};
+  if (clusters.q_tot.empty() && clusters.charge.empty()) return {total, peak};
+  const bool shaped = !clusters.q_tot.empty() && !clusters.q_max.empty() && !clusters.sigma_pad.empty() &&
+                      !clusters.sigma_time.empty() && !clusters.flags.empty();
   Arena scratch(context.pool);
   const Span<Charge> charges = scratch.take<Charge>(hits.size());
   launch_teams<Kernel::whole_row>(
       exec, "merger::describe_charges", context.geometry.n_sector_rows(), 0,
       DescribeCharges{context.geometry, hits, clusters, context.conditions.pad_states,
-                      context.settings.dedx.threshold, charges});
+                      context.settings.dedx.threshold, shaped, charges});
   const Packs packs = pack_tracks(context, tracks, scratch);
   launch<Kernel::fit_path>(
       exec, "merger::measure_dedx", packs.size(),
       MeasureLoss{make_fit_navigator(context, hits), charges, tracks, packs, trails.offsets,
                   context.settings.dedx, scratch.take<Sample>(trails.clusters.size()), total, peak});
-  return {total, peak};
+  return {total, shaped ? peak : filled(exec, arena, tracks.size(), 0.0F)};
 }
 
 }  // namespace driftline::merger

@@ -5,7 +5,7 @@ if(NOT Python3_FOUND OR DRIFTLINE_SANITIZE)
 endif()
 
 add_executable(made_up_pad_map made_up_pad_map.cpp)
-target_link_libraries(made_up_pad_map PRIVATE driftline_core)
+target_link_libraries(made_up_pad_map PRIVATE driftline_io)
 
 # Counts are comparable only between builds of one kind.
 string(REGEX MATCH "^[0-9]+" compiler_major "${CMAKE_CXX_COMPILER_VERSION}")

@@ -4,11 +4,30 @@ driftline_library(reco
   USES driftline_clusterer driftline_tracker driftline_merger driftline_compression)
 
 add_library(driftline_commands STATIC
-  command_line.cpp job.cpp run_command.cpp convert_command.cpp bench_command.cpp calibrate_command.cpp info_command.cpp qa_command.cpp 
-  simulate_command.cpp tune_command.cpp)
+  command_line.cpp job.cpp drawing.cpp run_command.cpp convert_command.cpp bench_command.cpp calibrate_command.cpp
+  detector_command.cpp display_command.cpp info_command.cpp qa_command.cpp simulate_command.cpp tune_command.cpp)
 target_link_libraries(driftline_commands
   PUBLIC driftline_reco driftline_io driftline_validation
   PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json)
+set_property(SOURCE drawing.cpp PROPERTY COMPILE_DEFINITIONS
+  DRIFTLINE_PYTHON="${DRIFTLINE_PYTHON}" DRIFTLINE_MODULES="../${driftline_modules}")
+file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/${driftline_modules})
+file(CREATE_LINK ${PROJECT_SOURCE_DIR}/validation/driftline ${PROJECT_BINARY_DIR}/${driftline_modules}/driftline SYMBOLIC)
 
 add_executable(reco main.cpp)
 target_link_libraries(reco PRIVATE driftline_commands)
+
+# The public library is one archive that needs only Kokkos, and passes none of our compiler options on.
+add_library(driftline STATIC)
+add_library(Driftline::Driftline ALIAS driftline)
+driftline_kernel_sources(driftline library.cpp)
+target_include_directories(driftline_kernels PRIVATE include)
+target_sources(driftline PRIVATE $<TARGET_OBJECTS:driftline_descriptions> $<TARGET_OBJECTS:driftline_core>)
+foreach(folder policies core clusterer tracker merger compression reco)
+  target_sources(driftline PRIVATE $<TARGET_OBJECTS:driftline_${folder}_kernels>)
+endforeach()
+set_target_properties(driftline PROPERTIES EXPORT_NAME Driftline LINKER_LANGUAGE CXX)
+target_compile_features(driftline INTERFACE cxx_std_17)
+target_include_directories(driftline INTERFACE $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
+target_link_libraries(driftline INTERFACE Kokkos::kokkos)
+target_link_options(driftline INTERFACE ${sanitizers})

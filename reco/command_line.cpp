@@ -1,14 +1,17 @@
 #include <CLI/CLI.hpp>
 #include <algorithm>
 
+#include "io/detector_file.hpp"
 #include "io/dlz_file.hpp"
 #include "io/policies_file.hpp"
+#include "io/track_list.hpp"
 #include "reco/commands.hpp"
 
 namespace driftline {
 namespace {
 
 constexpr int exit_failure = 1, exit_usage = 2;
+constexpr const char* usual_detector = "alice-run3";
 
 CLI::Validator one_of(const std::vector<std::string>& names) {
   return CLI::IsMember(names, CLI::ignore_case);
@@ -47,13 +50,38 @@ void add_from_option(CLI::App& command, JobOptions& job) {
       ->transform(one_of({"digits", "clusters"}));
 }
 
+void add_detector_option(CLI::App& command, JobOptions& job, const char* by_default) {
+  command
+      .add_option("--detector", job.detector,
+                  fmt::format("A TOML file, or one of {} (default: {})",
+                              fmt::join(io::detector_names(), ", "), by_default))
+      ->type_name("NAME|FILE");
+}
+
+void add_list_options(CLI::App& command, JobOptions& job) {
+  command
+      .add_option("--columns", job.list.columns, "Other names for the columns, such as x=posX,y=posY,z=posZ")
+      ->type_name("OURS=THEIRS")
+      ->delimiter(',')
+      ->allow_extra_args(false)
+      ->group("CSV");
+  command
+      .add_option("--where", job.list.where,
+                  "Take only the lines with, say, kind=tpc or 'q>3'; may be repeated")
+      ->type_name("CONDITION")
+      ->allow_extra_args(false)
+      ->group("CSV");
+}
+
 void add_input_options(CLI::App& command, JobOptions& job) {
-  command.add_option("input", job.input, "An event file, ALICE raw pages, an O2 dump folder or a .dlz file")
+  command
+      .add_option("input", job.input,
+                  "An event file, a CSV of hits or digits, ALICE raw pages, an O2 dump folder or a .dlz file")
       ->required()
       ->type_name("IN");
-  command.add_option("--detector", job.detector, "The detector (default: the one that the input names)")
-      ->transform(one_of(detector_names()));
-  command.add_option("--bz", job.bz, "The field in kG, in place of the input's; raw pages have none")
+  add_detector_option(command, job, "the input's");
+  add_list_options(command, job);
+  command.add_option("--bz", job.bz, "The field in kG, in place of the input's or the detector's usual one")
       ->check([](const std::string& text) {
         return std::fabs(std::atof(text.c_str())) <= max_field ? "" : "it must be within +-1000 kG";
       });
@@ -109,7 +137,8 @@ void add_simulation_options(CLI::App& command, validation::Simulation& simulatio
   add("--particles", simulation.particles, "Charged particles in a collision", 0, 100000);
   add("--time-bins", simulation.time_bins,
       "Spread the collisions over this many bins of a continuous frame; 0 is triggered", 0, 60000000);
-  add("--bz", simulation.bz, "The field in kG", -100.0, 100.0);
+  command.add_option("--bz", simulation.bz, "The field in kG (default: the detector's usual one)")
+      ->check(CLI::Range(-100.0, 100.0));
   add("--min-pt", simulation.min_pt, "The least pT in GeV/c", 0.01, 1000.0);
   add("--mean-pt", simulation.mean_pt, "The mean pT above that least one", 0.0, 1000.0);
   add("--max-eta", simulation.max_eta, "The largest |eta|", 0.0, 3.0);
@@ -169,7 +198,7 @@ int run_command_line(std::vector<std::string> arguments, std::ostream& out, std:
 
   CLI::App& run = *add_command("run", "Reconstruct pages, digits or clusters into clusters and tracks",
                                [&] { run_command(job, outputs, console); });
-  add_event_output(run);
+  add_output(run, output, "The event file to write or, if it ends in .csv, a list of the tracks", "OUT.h5");
   add_job_options(run, job);
   add_until_option(run, outputs.wanted);
   add_lossy_options(run, outputs.wanted,
@@ -225,28 +254,35 @@ int run_command_line(std::vector<std::string> arguments, std::ostream& out, std:
   add_event_output(decompress);
   add_machine_options(decompress, job);
 
-  std::string to = "h5";
-  CLI::App& convert =
-      *add_command("convert", "Decode ALICE's files into an event file, or encode them from one",
-                   [&] { convert_command(job, output, to, console); });
+  std::string to;
+  CLI::App& convert = *add_command(
+      "convert", "Turn any input into an event file, or that into ALICE's formats or a CSV of tracks", [&] {
+        if (to.empty()) to = io::is_csv_name(output) ? "csv" : "h5";
+        convert_command(job, output, to, console);
+      });
   add_output(convert, output, "The file or, for a dump, the folder to write", "OUT");
-  convert.add_option("--to", to, "The format to write")
-      ->transform(one_of({"h5", "row10", "row12", "link", "dense", "o2-dump"}))
-      ->capture_default_str();
+  convert.add_option("--to", to, "The format to write (default: h5, or csv for a name that ends so)")
+      ->transform(one_of({"h5", "csv", "row10", "row12", "link", "dense", "o2-dump"}));
   add_input_options(convert, job);
   add_from_option(convert, job);
 
   validation::Simulation simulation;
-  std::string detector = "alice-run3";
+  const auto chosen_detector = [&] {
+    return io::find_detector(job.detector.empty() ? usual_detector : job.detector);
+  };
   int n_frames = 1;
   std::string calibration;
   CLI::App& simulate = *add_command("simulate", "Make frames of digits, with their truth", [&] {
+    refuse_to_replace_inputs(job, output);
+    const Detector detector = chosen_detector();
+    if (app.get_subcommand("simulate")->count("--bz") == 0) {
+      if (!detector.usual_bz) throw Error("{} gives no field; give --bz, in kG", job.detector);
+      simulation.bz = *detector.usual_bz;
+    }
     simulate_command(simulation, detector, n_frames, output, calibration, out);
   });
   add_event_output(simulate);
-  simulate.add_option("--detector", detector, "The detector")
-      ->transform(one_of(detector_names()))
-      ->capture_default_str();
+  add_detector_option(simulate, job, usual_detector);
   simulate.add_option("--frames", n_frames, "Frames to make")
       ->check(CLI::Range(1, 999999))
       ->capture_default_str();
@@ -254,15 +290,42 @@ int run_command_line(std::vector<std::string> arguments, std::ostream& out, std:
   simulate.add_option("--write-calibration", calibration, "Write the calibration that undoes the flaws too")
       ->type_name("OUT.h5");
 
-  std::string file;
-  std::string result;
-  bool json = false;
+  QaOptions comparison;
   CLI::App& qa =
-      *add_command("qa", "Compare a result with the truth", [&] { qa_command(file, result, json, out); });
-  qa.add_option("truth", file, "A simulated event file")->required()->type_name("TRUTH");
-  qa.add_option("result", result, "What 'reco run' made of it")->required()->type_name("RESULT");
+      *add_command("qa", "Compare results with the truth", [&] { qa_command(job, comparison, out); });
+  qa.add_option("truth", job.input, "A simulated event file, or a CSV with a particle column")
+      ->required()
+      ->type_name("TRUTH");
+  qa.add_option("result", comparison.results, "What 'reco run' made of it; several are overlaid in the plots")
+      ->required()
+      ->expected(1, 8)
+      ->type_name("RESULT");
+  qa.add_flag("--json", comparison.json, "Print JSON: fractions, cm and radians");
+  qa.add_option("--plots", comparison.plots, "Draw efficiency, resolution, pulls and dE/dx into this folder")
+      ->type_name("DIR");
+  add_detector_option(qa, job, "the result's");
+  add_list_options(qa, job);
 
-  qa.add_flag("--json", json, "Print JSON: fractions, cm and radians");
+  DisplayOptions view;
+  CLI::App& display = *add_command("display", "Draw a frame, after reconstructing it if it has no tracks",
+                                   [&] { display_command(job, view, output, console); });
+  add_output(display, output, "The picture to write: .png, .pdf, .svg or .jpg", "OUT.png");
+  display.add_option("--frame,--event", view.frame, "The frame (default: the first)")->type_name("N");
+  display
+      .add_option("--time", view.time,
+                  "The time bins (default: all or, if continuous, the busiest drift time)")
+      ->delimiter(':')
+      ->allow_extra_args(false)
+      ->type_name("FROM:TO");
+  display.add_option("--sector", view.sector, "The sector of the pad-time picture (default: the busiest)");
+  display.add_option("--row", view.row, "Its row (default: the busiest)");
+  add_job_options(display, job);
+
+  std::string name;
+  add_command("detector", "Print a built-in detector's file, to start your own from, or check a file",
+              [&] { detector_command(name, out); })
+      ->add_option("name", name, "A name or a file; without it, the names are listed")
+      ->type_name("NAME|FILE");
 
   CLI::App& calibrate =
       *app.add_subcommand("calibrate", "Fit settings to the input itself")->footer("")->require_subcommand(1);
@@ -275,9 +338,10 @@ int run_command_line(std::vector<std::string> arguments, std::ostream& out, std:
 
   add_input_options(*add_command("info", "Say what an input holds", [&] { info_command(job, console); }),
                     job);
-  add_settings_options(*add_command("settings", "Print every setting, with its unit and help, as TOML",
-                                    [&] { out << load_settings(job).to_toml(true); }),
-                       job);
+  CLI::App& settings = *add_command("settings", "Print every setting, with its unit and help, as TOML",
+                                    [&] { out << load_settings(job, chosen_detector()).to_toml(true); });
+  add_settings_options(settings, job);
+  add_detector_option(settings, job, usual_detector);
 
   if (arguments.empty()) {
     err << app.help();

@@ -18,7 +18,7 @@ struct Console {
 };
 
 struct RunOptions {
-  std::string output, compressed;  ///< The event file and the .dlz; either may be empty.
+  std::string output, compressed;  ///< The event file or CSV, and the .dlz; either may be empty.
   Wanted wanted;
 };
 
@@ -28,20 +28,34 @@ struct BenchOptions {
   bool stream = false;  ///< Each run uploads the input of the next.
 };
 
+struct QaOptions {
+  std::vector<std::string> results;
+  bool json = false;
+  std::string plots;  ///< A folder, or empty for none.
+};
+
+struct DisplayOptions {
+  std::string frame;  ///< Empty for the first.
+  std::optional<std::pair<double, double>> time;
+  std::optional<int> sector, row;
+};
+
 /// Serves `run`, `compress` and `decompress`.
 void run_command(const JobOptions& options, const RunOptions& run, const Console& console);
 void bench_command(const JobOptions& options, const Wanted& wanted, const BenchOptions& bench,
                    const Console& console);
 void tune_command(const JobOptions& options, const Wanted& wanted, int repeat, const std::string& output,
                   const Console& console);
-/// `to` is "h5", "o2-dump" or a page format.
+/// `to` is "h5", "csv", "o2-dump" or a page format.
 void convert_command(const JobOptions& options, const std::string& output, const std::string& to,
                      const Console& console);
 void calibrate_errors_command(const JobOptions& options, const Console& console);
+void detector_command(const std::string& name, std::ostream& out);
 void info_command(const JobOptions& options, const Console& console);
-void qa_command(const std::string& truth_path, const std::string& result_path, bool json, std::ostream& out);
-void simulate_command(const validation::Simulation& simulation, const std::string& detector_name,
-                      int n_frames, const std::string& output, const std::string& calibration_output,
-                      std::ostream& out);
+void qa_command(const JobOptions& truth, const QaOptions& options, std::ostream& out);
+void display_command(const JobOptions& options, const DisplayOptions& display, const std::string& output,
+                     const Console& console);
+void simulate_command(const validation::Simulation& simulation, const Detector& detector, int n_frames,
+                      const std::string& output, const std::string& calibration_output, std::ostream& out);
 
 }  // namespace driftline

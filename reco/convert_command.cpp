@@ -1,8 +1,10 @@
 #include <map>
 
+#include "io/detector_file.hpp"
 #include "io/event_file.hpp"
 #include "io/o2_dump.hpp"
 #include "io/pages.hpp"
+#include "io/track_list.hpp"
 #include "reco/commands.hpp"
 
 namespace driftline {
@@ -40,6 +42,17 @@ std::string write_events(Job& job, const std::string& output) {
       job, parts, [&](const std::string& name, const Frame& frame) { writer.write(name, frame); });
   writer.commit();
   job.warn_of_assumed_field();
+  return summary;
+}
+
+std::string write_track_list(Job& job, const std::string& output) {
+  io::TrackListWriter writer(output);
+  io::Parts parts;
+  parts.tracks = true;
+  parts.prefer = io::Prefer::clusters;
+  std::string summary = each_decoded(
+      job, parts, [&](const std::string& name, const Frame& frame) { writer.write(name, frame); });
+  writer.commit();
   return summary;
 }
 
@@ -88,11 +101,12 @@ void convert_command(const JobOptions& options, const std::string& output, const
                      const Console& console) {
   refuse_to_replace_inputs(options, output);
   Job job(options, console.warnings);
-  if (to != "h5" && job.detector().name != io::page_detector) {
+  if (to != "h5" && to != "csv" && !same_pads(job.detector(), io::built_in_detector(io::page_detector))) {
     throw Error("--to {} is a format of {}, not of {}", to, io::page_detector, job.detector().name);
   }
   const uint32_t first_orbit = options.first_orbit.value_or(0);
   const std::string summary = to == "h5"        ? write_events(job, output)
+                              : to == "csv"     ? write_track_list(job, output)
                               : to == "o2-dump" ? write_dump(job, output, first_orbit)
                                                 : write_pages(job, output, to, first_orbit);
   console.out << fmt::format("{}: {}\n", output, summary);

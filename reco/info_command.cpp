@@ -28,7 +28,7 @@ io::FrameSummary summarise_checked(Job& job, const std::string& name) {
 }  // namespace
 
 void info_command(const JobOptions& options, const Console& console) {
-  const std::unique_ptr<io::Source> source = io::open_source(options.input, options.first_orbit);
+  const std::unique_ptr<io::Source> source = open_input(options);
   std::optional<Job> job;
   if (source->may_hold_pages()) job.emplace(options, console.warnings);
   std::string text = fmt::format("{}: {}\n", options.input, source->attribute("format"));
@@ -41,7 +41,8 @@ void info_command(const JobOptions& options, const Console& console) {
     const io::FrameSummary summary = job ? summarise_checked(*job, name) : source->summary(name);
     text += fmt::format("  {}  {}, {} time bins", printable(name),
                         summary.info.continuous ? "continuous" : "triggered", summary.info.n_time_bins);
-    if (source->has_field() || options.bz) text += fmt::format(", bz {:g} kG", summary.info.bz);
+    if (source->has_field() || options.bz)
+      text += fmt::format(", bz {:g} kG", options.bz.value_or(summary.info.bz));
     for (const auto& [table, length] : summary.tables) text += fmt::format(", {} {}", length, table);
     text += '\n';
   }

@@ -4,6 +4,7 @@
 #include <filesystem>
 
 #include "io/calibration_file.hpp"
+#include "io/detector_file.hpp"
 #include "io/pages.hpp"
 #include "io/policies_file.hpp"
 #include "io/settings_file.hpp"
@@ -11,8 +12,8 @@
 
 namespace driftline {
 
-Settings load_settings(const JobOptions& options) {
-  Settings settings;
+Settings load_settings(const JobOptions& options, const Detector& detector) {
+  Settings settings = settings_for(detector);
   if (!options.config.empty()) io::apply_settings_file(options.config, settings);
   for (const std::string& assignment : options.assignments) io::apply_assignment(assignment, settings);
   return settings;
@@ -23,15 +24,15 @@ policies::Tuning load_tuning(const JobOptions& options) {
                                   : io::read_policies(options.policies);
 }
 
-Detector detector_of(const io::Source& source, const std::string& name) {
-  if (!name.empty()) return find_detector(name);
-  const std::string named = source.attribute("detector");
-  if (named.empty()) throw Error("{}: it names no detector; give --detector", source.path());
-  return within(source.path(), [&] { return find_detector(named); });
+std::unique_ptr<io::Source> open_input(const JobOptions& options) {
+  io::SourceOptions given{options.first_orbit, {}, options.list, options.from == "digits"};
+  if (!options.detector.empty()) given.detector = io::find_detector(options.detector);
+  return io::open_source(options.input, given);
 }
 
 void refuse_to_replace_inputs(const JobOptions& options, const std::string& output) {
-  std::vector<std::string> inputs{options.input, options.config, options.pad_map};
+  std::vector<std::string> inputs{options.input, options.config, options.pad_map, options.detector,
+                                  options.policies};
   inputs.insert(inputs.end(), options.calibrations.begin(), options.calibrations.end());
   for (const std::string& input : inputs) {
     std::error_code absent;
@@ -50,9 +51,9 @@ void refuse_one_name(const std::string& a, const std::string& b) {
 Job::Job(const JobOptions& options, std::ostream& warnings)
     : options_(options),
       warnings_(warnings),
-      settings_(load_settings(options)),
-      source_(io::open_source(options.input, options.first_orbit)),
-      detector_(detector_of(*source_, options.detector)),
+      source_(open_input(options)),
+      detector_(options.detector.empty() ? io::detector_of(*source_) : io::find_detector(options.detector)),
+      settings_(load_settings(options, detector_)),
       calibration_(io::read_calibration(options.calibrations, detector_)),
       runtime_(options.threads, options.device),
       pad_map_(options.pad_map.empty() ? PadMap() : io::read_pad_map(options.pad_map)),
@@ -71,15 +72,21 @@ Frame Job::read(const std::string& name, io::Parts parts) const {
     throw Error("{}, frame {}: it has {}", options_.input, name,
                 options_.from.empty() ? "neither digits nor clusters" : "no " + options_.from);
   }
-  if (options_.bz) frame.info.bz = *options_.bz;
+  if (options_.bz) {
+    frame.info.bz = *options_.bz;
+  } else if (!source_->has_field()) {
+    if (!detector_.usual_bz)
+      throw Error("{}: neither it nor the detector gives the field; give --bz, in kG", options_.input);
+    frame.info.bz = *detector_.usual_bz;
+  }
   if (frame.pages) frame.pages->pad_map = pad_map_;
   return frame;
 }
 
 void Job::warn_of_assumed_field() const {
   if (source_->has_field() || options_.bz) return;
-  warnings_ << fmt::format("reco: {}: raw pages do not give the field, so {} kG is assumed; --bz sets it\n",
-                           options_.input, io::nominal_bz);
+  warnings_ << fmt::format("reco: {}: it does not give the field, so {} kG is assumed; --bz sets it\n",
+                           options_.input, detector_.usual_bz.value_or(0));
 }
 
 void Job::report_faults(const std::string& name, const Frame& output) const {

@@ -16,7 +16,8 @@ struct JobOptions {
   std::string input;
   std::string from;  ///< "digits", "clusters", or empty for the earliest table that a frame has.
   int threads = 0, device = -1;
-  std::string detector;  ///< Empty for the one that the input names.
+  std::string detector;  ///< A name or a file; empty for the one that the input names.
+  io::ListOptions list;
   std::string config;
   std::vector<std::string> assignments;
   std::optional<uint32_t> first_orbit;
@@ -29,14 +30,13 @@ struct JobOptions {
   bool strict = false;  ///< A damaged page is an error.
 };
 
-/// The file's settings, then the assignments, over the defaults.
-Settings load_settings(const JobOptions& options);
+/// The file's settings, then the assignments, over the detector's defaults.
+Settings load_settings(const JobOptions& options, const Detector& detector);
 
 /// This build's, with the changes of the policies file.
 policies::Tuning load_tuning(const JobOptions& options);
 
-/// The detector of that name or, if it is empty, the one that the input names.
-Detector detector_of(const io::Source& source, const std::string& name);
+std::unique_ptr<io::Source> open_input(const JobOptions& options);
 
 /// Throws an Error if writing to `output` would destroy one of the job's inputs.
 void refuse_to_replace_inputs(const JobOptions& options, const std::string& output);
@@ -81,9 +81,9 @@ class Job {
  private:
   JobOptions options_;
   std::ostream& warnings_;
-  Settings settings_;
   std::unique_ptr<io::Source> source_;
   Detector detector_;
+  Settings settings_;
   Calibration calibration_;
   policies::Runtime runtime_;
   PadMap pad_map_;

@@ -6,6 +6,7 @@
 
 #include "io/dlz_file.hpp"
 #include "io/event_file.hpp"
+#include "io/track_list.hpp"
 #include "reco/commands.hpp"
 
 namespace driftline {
@@ -70,19 +71,26 @@ void run_command(const JobOptions& options, const RunOptions& run, const Console
   refuse_to_replace_inputs(options, run.output);
   refuse_to_replace_inputs(options, run.compressed);
   refuse_one_name(run.output, run.compressed);
+  if (io::is_csv_name(run.output) && !run.wanted.tracks)
+    throw Error("{}: a CSV file lists tracks; clusters go to an event file", run.output);
   Job job(options, console.warnings);
   const std::string settings = job.settings().to_toml(false);
   std::optional<io::EventWriter> events;
   std::optional<io::DlzWriter> dlz;
-  if (!run.output.empty()) events.emplace(run.output, job.detector(), settings);
+  std::optional<io::TrackListWriter> list;
+  if (io::is_csv_name(run.output)) {
+    list.emplace(run.output);
+  } else if (!run.output.empty()) {
+    events.emplace(run.output, job.detector(), settings);
+  }
   if (events && !options.calibrations.empty())
     events->note("calibration", fmt::format("{}", fmt::join(options.calibrations, "\n")));
   if (!run.compressed.empty()) dlz.emplace(run.compressed, job.detector(), settings);
   Wanted wanted = run.wanted;
-  wanted.clusters = events.has_value();
+  wanted.clusters = !run.output.empty();
   wanted.compressed = dlz.has_value();
   io::Parts parts;
-  parts.prefer = events ? io::Prefer::digits : io::Prefer::clusters;
+  parts.prefer = wanted.clusters ? io::Prefer::digits : io::Prefer::clusters;
   parts.labels = events.has_value();
   parts.tracks = wanted.compressed && !wanted.tracks;
 
@@ -105,9 +113,10 @@ void run_command(const JobOptions& options, const RunOptions& run, const Console
     job.report_faults(names[i], result);
     totals.damaged_pages += result.faults.size();
     totals.digits += input.digits ? input.digits->time.size() : 0;
-    if (events) {
+    if (wanted.clusters) {
       if (input.clusters) result.clusters = std::move(input.clusters);
-      events->write(names[i], result);
+      if (events) events->write(names[i], result);
+      if (list) list->write(names[i], result);
       totals.clusters += result.clusters->row_offsets.back();
       totals.tracks += result.tracks ? result.tracks->x.size() : 0;
     }
@@ -119,6 +128,7 @@ void run_command(const JobOptions& options, const RunOptions& run, const Console
     input = {};
   }
   if (events) events->commit();
+  if (list) list->commit();
   if (dlz) {
     dlz->commit();
     totals.compressed_bytes = std::filesystem::file_size(run.compressed);

@@ -1,14 +1,15 @@
 #include "io/calibration_file.hpp"
 #include "io/event_file.hpp"
+#include "io/track_list.hpp"
 #include "reco/commands.hpp"
 
 namespace driftline {
 
-void simulate_command(const validation::Simulation& simulation, const std::string& detector_name,
-                      int n_frames, const std::string& output, const std::string& calibration_output,
-                      std::ostream& out) {
+void simulate_command(const validation::Simulation& simulation, const Detector& detector, int n_frames,
+                      const std::string& output, const std::string& calibration_output, std::ostream& out) {
+  if (io::is_csv_name(output))
+    throw Error("{}: a simulation is written as an event file, not as CSV", output);
   refuse_one_name(output, calibration_output);
-  const Detector detector = find_detector(detector_name);
   io::EventWriter writer(output, detector, validation::to_toml(simulation));
   std::optional<io::OutputFile> calibration;
   if (!calibration_output.empty()) {

@@ -29,6 +29,7 @@ struct LinkHits {
   Band band;
   float slope_y, slope_z;
   float kink_y, kink_z;  ///< The limits, in cm.
+  float curvature;
   Links links;
 
   KOKKOS_FORCEINLINE_FUNCTION Range candidates(int sector, int row, Ticks time, Ticks reach) const {
@@ -78,7 +79,8 @@ struct LinkHits {
     const float reach_y = slope_y * dx_in / hits.cm_per_y;
     const Ticks reach_time = geometry.ticks(slope_z * dx_in);
     // A miss at the outer hit is (1 + ratio) times the kink at the middle one.
-    const float weight_y = hits.cm_per_y / (kink_y * (1 + ratio));
+    const float sagitta = 0.5F * curvature * ratio * dx_in * dx_in;  // It counts where rows lie far apart.
+    const float weight_y = hits.cm_per_y / (math::max(kink_y, sagitta) * (1 + ratio));
     const float weight_time = geometry.cm_per_tick / (kink_z * (1 + ratio));
     const float miss_y = 1 / weight_y + 1;
     const Ticks miss_time = geometry.ticks(kink_z * (1 + ratio));
@@ -187,7 +189,7 @@ Seeds find_seeds(const Context& context, const Hits& hits, ConstSpan<uint8_t> cl
       Team::bytes<HitIndex>(LinkHits::batch + 1) + Team::bytes<int>(1),
       LinkHits{context.geometry, hits, claimed, band, settings.link_slope_y, settings.link_slope_z,
                settings.link_kink * context.detector.resolution_y,
-               settings.link_kink * context.detector.resolution_z, links});
+               settings.link_kink * context.detector.resolution_z, settings.seed_curvature, links});
   launch_teams<Kernel::whole_row>(exec, "tracker::clean_links", n_teams, 0,
                                   CleanLinks{hits, band, links.inward, links.outward, mutual});
 

@@ -23,10 +23,11 @@ struct FitChains {
     pose.origin =
         continuous ? Ticks{first.time} - geometry.ticks(geometry.drift_length) : navigator.hits.trigger_time;
     TrackState& state = pose.state;
-    state.x = geometry.rows[seed.row].x;
     state.y = navigator.hits.y(first);
+    state.x = geometry.x_at(geometry.rows[seed.row].x, state.y);
     state.z = geometry.z_of(seed.sector, first.time, pose.origin);
-    const float dx = geometry.rows[seed.row + 2 * seeds.stride].x - state.x;
+    const float dx =
+        geometry.x_at(geometry.rows[seed.row + 2 * seeds.stride].x, navigator.hits.y(third)) - state.x;
     const float dy = navigator.hits.y(third) - state.y;
     const float over_chord = 1 / math::sqrt(dx * dx + dy * dy);
     state.sin_phi = dy * over_chord;

@@ -60,7 +60,8 @@ struct CarryRound {
     state.cov.sin_sin = math::square(0.015F);
     state.cov.tan_tan = math::square(0.015F) * (1 + math::square(state.tan_lambda));
     state.cov.q_q = math::square(0.02F * state.q_over_pt);
-    return partition_point(0, geometry.n_rows, [&](int row) { return geometry.rows[row].x <= state.x; }) - 1;
+    const float level = geometry.level(state.x, state.y);
+    return partition_point(0, geometry.n_rows, [&](int row) { return geometry.rows[row].x <= level; }) - 1;
   }
 
   KOKKOS_FUNCTION void operator()(int64_t i) const {

@@ -69,7 +69,7 @@ struct ConvertRows {
         hit.time = static_cast<uint32_t>(
             math::floor(static_cast<double>(trigger_time) + drift * geometry.ticks_per_cm + 0.5));
         y = clusters.y[i] * cos - clusters.x[i] * sin;
-        off_row[i] = clusters.x[i] * cos + clusters.y[i] * sin - geometry.rows[row].x;
+        off_row[i] = geometry.level(clusters.x[i] * cos + clusters.y[i] * sin, y) - geometry.rows[row].x;
       }
       hit.y = static_cast<int16_t>(math::clamp(y / cm_per_y + (y < 0 ? -0.5F : 0.5F), -32767.0F, 32767.0F));
       set_errors(hit, row, i, edge, beside_dead);

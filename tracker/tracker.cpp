@@ -13,8 +13,9 @@ std::vector<Band> plan_rounds(const TrackerSettings& settings, int n_rows) {
     const Band band{first, stride, (end - first + stride - 1) / stride};
     if (band.n_rows >= settings.seed_hits) bands.push_back(band);
   };
+  const int stride = settings.stride;
   for (int i = settings.bands; i > 0; --i)
-    add(n_rows * (i - 1) / settings.bands / 2 * 2, n_rows * i / settings.bands, 2);
+    add(n_rows * (i - 1) / settings.bands / stride * stride, n_rows * i / settings.bands, stride);
   if (settings.sweeps >= 2) add(1, n_rows, 2);
   if (settings.sweeps >= 3) add(0, n_rows, 1);
   return bands;

@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "io/calibration_file.hpp"
+#include "io/detector_file.hpp"
 #include "io/hdf5.hpp"
 #include "unit_tests/command.hpp"
 #include "unit_tests/fixtures.hpp"
@@ -225,7 +226,7 @@ TEST_SUITE("calibration") {
     CHECK(both.distortion.value().shift.values == second.distortion->shift.values);
     CHECK_FALSE(both.gain);
     CHECK_HAS(error_of([&] { io::read_calibration({a, a}, alice()); }), "drift is also given by");
-    CHECK_HAS(error_of([&] { io::read_calibration({a}, find_detector("alice-run1")); }),
+    CHECK_HAS(error_of([&] { io::read_calibration({a}, io::find_detector("alice-run1")); }),
               "it is for alice-run3");
   }
 

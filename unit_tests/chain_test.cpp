@@ -1,6 +1,7 @@
 // From simulated digits to tracks.
 #include <doctest/doctest.h>
 
+#include "io/detector_file.hpp"
 #include "reco/graph.hpp"
 #include "unit_tests/fixtures.hpp"
 #include "validation/qa.hpp"
@@ -53,7 +54,7 @@ TEST_SUITE("chain") {
   TEST_CASE("the Run 1 detector with no field") {
     validation::Simulation simulation = small();
     simulation.bz = 0;
-    check_physics(find_detector("alice-run1"), simulation);
+    check_physics(io::find_detector("alice-run1"), simulation);
   }
 
   TEST_CASE("the graph runs only the stages needed, repeats itself, and allocates only once") {

@@ -1,4 +1,5 @@
 #include "unit_tests/fixtures.hpp"
+#include "io/detector_file.hpp"
 
 #include <algorithm>
 #include <complex>
@@ -14,7 +15,7 @@
 namespace driftline::testing {
 
 const Detector& alice() {
-  static const Detector detector = find_detector("alice-run3");
+  static const Detector detector = io::find_detector("alice-run3");
   return detector;
 }
 

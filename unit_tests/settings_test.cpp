@@ -1,5 +1,6 @@
 #include <doctest/doctest.h>
 
+#include "io/detector_file.hpp"
 #include "io/settings_file.hpp"
 #include "unit_tests/fixtures.hpp"
 
@@ -66,7 +67,7 @@ TEST_SUITE("settings") {
     CHECK(alice().n_rows() == 152);
     CHECK(n_pads == 14560);
     CHECK(alice().rows.back().x == doctest::Approx(245.65));
-    CHECK(find_detector("alice-run1").n_rows() == 159);
-    CHECK_HAS(error_of([] { find_detector("atlas"); }), "alice-run3, alice-run1");
+    CHECK(io::find_detector("alice-run1").n_rows() == 159);
+    CHECK_HAS(error_of([] { io::find_detector("atlas"); }), "alice-run3, alice-run1");
   }
 }

@@ -3,12 +3,13 @@
 #include <string>
 
 #include "core/detector.hpp"
+#include "io/detector_file.hpp"
 
 namespace driftline::testing {
 
 /// A made-up wiring of the channels to the pads, as the lines of a pad map file.
 inline std::string pad_map_text() {
-  const Detector detector = find_detector("alice-run3");
+  const Detector detector = io::find_detector("alice-run3");
   std::string text = "fec,sampa,channel,row,pad\n";
   int i = 0;
   for (int row = 0; row < detector.n_rows(); ++row) {

@@ -7,13 +7,9 @@
 namespace driftline::validation {
 namespace {
 
-constexpr double collisions_per_cm = 14;  // At minimum ionisation.
-constexpr double most_electrons = 300;    // From one collision.
-constexpr double adc_per_electron = 2.5;  // Summed over pads and time.
-constexpr double pad_response = 0.25;     // Pads, rms.
-constexpr double shaping = 0.45;          // Time bins, rms.
-constexpr double threshold = 3.125;       // ADC counts.
-constexpr float least_label = 0.5F;       // A smaller contribution earns no label.
+constexpr double most_electrons = 300;  // From one collision.
+constexpr double threshold = 3.125;     // ADC counts.
+constexpr float least_label = 0.5F;     // A smaller contribution earns no label.
 
 uint64_t cell_of(int64_t time, int row, int pad) {
   return static_cast<uint64_t>(time) << 24 | row << 16 | pad;
@@ -59,27 +55,18 @@ Digitiser::Digitiser(const TrueDetector& detector, int64_t n_time_bins)
       all_(detector_.n_sectors()) {}
 
 SectorPoint Digitiser::locate(const Particle& particle) const {
-  const int n = detector_.sectors_per_side;
   const int side = particle.z < 0 ? -1 : 1;
   const Vector moved = truth_.displacement({particle.position, particle.z}, side);
   const Transverse position = particle.position + moved.across;
-  const auto turns =
-      static_cast<int>(std::lround((std::arg(position) - detector_.first_alpha) / detector_.sector_angle()));
-  const int sector = (turns % n + n) % n + (side < 0 ? n : 0);
+  const int sector = detector_.sector_at(position, side);
   return {sector, position * std::polar(1.0, -detector_.alpha(sector)),
           std::max(detector_.drift_length - side * (particle.z + moved.along), 0.0)};
 }
 
-int Digitiser::row_at(double x) const {
-  const auto row = std::partition_point(detector_.rows.begin(), detector_.rows.end(),
-                                        [&](const PadRow& r) { return r.x + r.pad_height / 2 <= x; });
-  return row == detector_.rows.end() || x < row->x - row->pad_height / 2
-             ? -1
-             : static_cast<int>(row - detector_.rows.begin());
-}
-
-double Digitiser::pad_at(int sector, int row, double y) const {
-  return detector_.side(sector) * y / detector_.rows[row].pad_width + (detector_.rows[row].n_pads - 1) / 2.0;
+int Digitiser::row_at(Transverse local) const {
+  const int row = detector_.nearest_row(local);
+  return std::fabs(detector_.level(local) - detector_.rows[row].x) <= detector_.rows[row].pad_height / 2 ? row
+                                                                                                         : -1;
 }
 
 double Digitiser::bin_at(double collision_time, double drift) const {
@@ -89,17 +76,20 @@ double Digitiser::bin_at(double collision_time, double drift) const {
 void Digitiser::drift(const SectorPoint& from, double time, double electrons, Random& random) {
   const double across = detector_.gas.diffusion_transverse * std::sqrt(from.drift);
   const double along = detector_.gas.diffusion_longitudinal * std::sqrt(from.drift);
+  const Response& response = detector_.response;
   // A large cloud drifts as a few heavier packets.
   const int n_packets = static_cast<int>(std::min(electrons, 20.0));
   for (int packet = 0; packet < n_packets; ++packet) {
-    const int row = row_at(from.local.real() + across * random.gauss());
+    const double dx = across * random.gauss();
+    const Transverse arrival = from.local + Transverse(dx, across * random.gauss());
+    const int row = row_at(arrival);
     if (row < 0) continue;
     const PadRow& pads = detector_.rows[row];
-    const double pad = pad_at(from.sector, row, from.local.imag() + across * random.gauss());
+    const double pad = detector_.pad_at(from.sector, row, arrival);
     const double bin = bin_at(time, from.drift + along * random.gauss());
-    const double adc = adc_per_electron * electrons / n_packets * random.exponential();
-    const std::array<double, 3> by_pad = shares(pad - std::round(pad), pad_response);
-    const std::array<double, 3> by_bin = shares(bin - std::round(bin), shaping);
+    const double adc = response.adc_per_electron * electrons / n_packets * random.exponential();
+    const std::array<double, 3> by_pad = shares(pad - std::round(pad), response.pad_spread);
+    const std::array<double, 3> by_bin = shares(bin - std::round(bin), response.shaping);
     for (int i = 0; i < 9; ++i) {
       const auto p = static_cast<int>(std::lround(pad)) + i % 3 - 1;
       const int64_t t = std::llround(bin) + i / 3 - 1;
@@ -113,7 +103,7 @@ void Digitiser::drift(const SectorPoint& from, double time, double electrons, Ra
 
 int Digitiser::add(const std::vector<Step>& steps, double collision_time, int32_t particle, Random& random) {
   for (const Step& step : steps) {
-    const double expected = collisions_per_cm * step.length * std::min(step.ionisation, 30.0);
+    const double expected = detector_.gas.collisions_per_cm * step.length * std::min(step.ionisation, 30.0);
     double seen = random.exponential();
     while (seen < expected) {
       Particle at = step.particle;
@@ -145,9 +135,9 @@ void Digitiser::add_saturated(const Particle& at, double collision_time, Random&
   constexpr double decay_bins = 15;  // The tail is a hundred bins long.
   constexpr int reach = 3;           // Pads.
   const SectorPoint point = locate(at);
-  const int row = row_at(point.local.real());
+  const int row = row_at(point.local);
   if (row < 0) return;
-  const double centre = pad_at(point.sector, row, point.local.imag());
+  const double centre = detector_.pad_at(point.sector, row, point.local);
   const int64_t start = std::llround(bin_at(collision_time, point.drift));
   const auto middle = static_cast<int>(std::lround(centre));
   for (int pad = std::max(middle - reach, 0); pad <= std::min(middle + reach, detector_.rows[row].n_pads - 1);
@@ -164,14 +154,14 @@ void Digitiser::add_saturated(const Particle& at, double collision_time, Random&
 std::optional<Particle> Digitiser::first_crossing(const std::vector<Step>& steps) const {
   for (const Step& step : steps) {
     const SectorPoint point = locate(step.particle);
-    const int row = row_at(point.local.real());
+    const int row = row_at(point.local);
     if (row < 0) continue;
     const PadRow& pads = detector_.rows[row];
     const Transverse direction = step.particle.direction * std::polar(1.0, -detector_.alpha(point.sector));
-    const double across = (pads.x - point.local.real()) / direction.real();
-    const double y = point.local.imag() + across * direction.imag();
-    if (!(std::fabs(across) <= 0.6 * step.length && std::fabs(y) < 0.5 * pads.n_pads * pads.pad_width))
-      continue;
+    const Transverse normal = detector_.circular ? point.local / std::abs(point.local) : 1;
+    const double across = (pads.x - detector_.level(point.local)) / (direction * std::conj(normal)).real();
+    const double pad = detector_.pad_at(point.sector, row, point.local + across * direction);
+    if (!(std::fabs(across) <= 0.6 * step.length && pad > -0.5 && pad < pads.n_pads - 0.5)) continue;
     Particle particle = step.particle;
     particle.position += across * particle.direction;
     particle.z += across * particle.tan_lambda;

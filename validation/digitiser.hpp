@@ -39,8 +39,7 @@ class Digitiser {
   };
 
   SectorPoint locate(const Particle& particle) const;
-  int row_at(double x) const;
-  double pad_at(int sector, int row, double y) const;
+  int row_at(Transverse local) const;
   double bin_at(double collision_time, double drift) const;
   void drift(const SectorPoint& from, double time, double electrons, Random& random);
   void add_noise_cells(std::vector<Deposit>& deposits, double noise, Random& random) const;

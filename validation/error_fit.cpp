@@ -4,7 +4,9 @@
 
 #include <algorithm>
 
+#include "core/calibration.hpp"
 #include "core/cluster_errors.hpp"
+#include "core/cluster_place.hpp"
 #include "core/error.hpp"
 
 namespace driftline::validation {
@@ -60,15 +62,13 @@ ErrorFit::ErrorFit(const Detector& detector, const ErrorSettings& start, const s
 bool ErrorFit::is_full() const { return residuals_.size() >= most_residuals; }
 
 ErrorFit::Point ErrorFit::point_of(const HostClusters& clusters, uint32_t index) const {
-  const auto line =
-      static_cast<int>(std::upper_bound(clusters.row_offsets.begin(), clusters.row_offsets.end(), index) -
-                       clusters.row_offsets.begin() - 1);
+  const int line = sector_row_of(clusters, index);
   const PadRow& row = detector_.rows[line % detector_.n_rows()];
   const float pad = static_cast<float>(clusters.pad[index]) / position_scale;
   const int nearest = nearest_pad(clusters.pad[index], row.n_pads);
-  bool beside_dead = false;
-  for (int p = std::max(nearest - 1, 0); p <= std::min(nearest + 1, row.n_pads - 1) && !gain_.empty(); ++p)
-    beside_dead = beside_dead || gain_[static_cast<size_t>(line) * detector_.max_pads() + p] == 0;
+  const bool beside_dead =
+      !gain_.empty() && pad_state(&gain_[static_cast<size_t>(line) * detector_.max_pads()], row.n_pads,
+                                  nearest) != PadState::live;
   const ClusterShape shape{static_cast<float>(clusters.sigma_pad[index]) / width_scale,
                            static_cast<float>(clusters.sigma_time[index]) / width_scale,
                            static_cast<float>(clusters.q_tot[index]),

@@ -6,6 +6,7 @@
 #include <set>
 #include <tuple>
 
+#include "core/cluster_place.hpp"
 #include "core/error.hpp"
 
 namespace driftline::validation {
@@ -28,11 +29,6 @@ class Labeller {
     } else if (clusters.particle.empty() && clusters.row_offsets.back() > 0) {
       throw Error("neither the truth's digits nor the result's clusters have labels");
     }
-  }
-
-  int sector_row(uint32_t cluster) const {
-    const auto& offsets = clusters_.row_offsets;
-    return static_cast<int>(std::upper_bound(offsets.begin(), offsets.end(), cluster) - offsets.begin()) - 1;
   }
 
   /// Those of the digit at its centre or, if there is none, of the largest next to it.
@@ -80,10 +76,11 @@ struct Owner {
   std::set<int> rows;
 };
 
-Owner find_owner(const HostTracks& tracks, size_t track, const Labeller& labeller, int n_rows) {
+Owner find_owner(const HostClusters& clusters, const HostTracks& tracks, size_t track,
+                 const Labeller& labeller, int n_rows) {
   std::map<int32_t, Owner> votes;
   for (uint64_t k = tracks.cluster_offsets[track]; k < tracks.cluster_offsets[track + 1]; ++k) {
-    const int sector_row = labeller.sector_row(tracks.cluster_index[k]);
+    const int sector_row = sector_row_of(clusters, tracks.cluster_index[k]);
     const Label label = labeller.label(tracks.cluster_index[k], sector_row);
     for (const int32_t particle : {label.first, label.second}) {
       if (particle < 0) continue;
@@ -99,6 +96,19 @@ Owner find_owner(const HostTracks& tracks, size_t track, const Labeller& labelle
     if (std::tie(vote.clusters, vote.leading) > std::tie(best.clusters, best.leading)) best = std::move(vote);
   }
   return best;
+}
+
+std::map<int32_t, std::set<int>> rows_of_labels(const HostClusters& clusters, const Labeller& labeller,
+                                                int n_rows) {
+  std::map<int32_t, std::set<int>> rows;
+  for (uint32_t cluster = 0; cluster < clusters.row_offsets.back(); ++cluster) {
+    const int sector_row = sector_row_of(clusters, cluster);
+    const Label label = labeller.label(cluster, sector_row);
+    for (const int32_t particle : {label.first, label.second}) {
+      if (particle >= 0) rows[particle].insert(sector_row % n_rows);
+    }
+  }
+  return rows;
 }
 
 /// The whole detector's clusters per time bin, averaged over slices.
@@ -147,9 +157,8 @@ Qa::Qa(const Detector& detector)
       min_rows_((detector.n_rows() * 70 + 76) / 152) {}
 
 void Qa::add(const Frame& truth, const Frame& result) {
-  if (!truth.particles || !truth.collisions) throw Error("the truth has no particles and collisions");
+  if (truth.particles && !truth.collisions) throw Error("the truth has particles, but no collisions");
   if (!result.tracks || !result.clusters) throw Error("the result has no tracks");
-  const HostParticles& particles = *truth.particles;
   const HostTracks& tracks = *result.tracks;
   const Labeller labeller(truth, *result.clusters, detector_.n_rows());
   const Occupancy occupancy(*result.clusters);
@@ -161,24 +170,37 @@ void Qa::add(const Frame& truth, const Frame& result) {
     int n_tracks = 0;
     size_t best = 0, rows = 0;
   };
-  std::vector<Found> found(particles.pdg.size());
+  std::map<int32_t, Found> found;
   for (size_t track = 0; track < tracks.x.size(); ++track) {
     const auto size = static_cast<int64_t>(tracks.cluster_offsets[track + 1] - tracks.cluster_offsets[track]);
     if (size < min_clusters_) continue;
-    const Owner owner = find_owner(tracks, track, labeller, detector_.n_rows());
+    const Owner owner = find_owner(*result.clusters, tracks, track, labeller, detector_.n_rows());
     counted_.push_back({{1 / std::fabs(tracks.q_over_pt[track]), std::asinh(tracks.tan_lambda[track]),
                          degrees(tracks.alpha[track] + std::asin(tracks.sin_phi[track])),
                          occupancy_at(tracks.time0[track], tracks.z[track])},
                         100 * owner.clusters < min_purity_percent * size});
     if (counted_.back().fake) continue;
-    if (static_cast<size_t>(owner.particle) >= found.size())
+    if (truth.particles && static_cast<size_t>(owner.particle) >= truth.particles->pdg.size())
       throw Error("the label {} is past the last particle", owner.particle);
     Found& entry = found[owner.particle];
     ++entry.n_tracks;
     if (owner.rows.size() > entry.rows) entry = {entry.n_tracks, track, owner.rows.size()};
   }
 
-  for (size_t i = 0; i < found.size(); ++i) {
+  n_tracks_ += tracks.x.size();
+  ++n_frames_;
+
+  if (!truth.particles) {
+    for (const auto& [particle, rows] : rows_of_labels(*result.clusters, labeller, detector_.n_rows())) {
+      if (static_cast<int>(rows.size()) < min_rows_) continue;
+      const double completeness =
+          static_cast<double>(found[particle].rows) / static_cast<double>(rows.size());
+      findable_.push_back({true, {NAN, NAN, NAN, NAN}, found[particle].n_tracks, completeness, std::nullopt});
+    }
+    return;
+  }
+  const HostParticles& particles = *truth.particles;
+  for (int32_t i = 0; i < static_cast<int64_t>(particles.pdg.size()); ++i) {
     const bool primary = particles.primary[i] != 0;
     const double px = primary ? particles.px[i] : particles.ref_px[i];
     const double py = primary ? particles.py[i] : particles.ref_py[i];
@@ -198,20 +220,20 @@ void Qa::add(const Frame& truth, const Frame& result) {
                  std::nullopt});
     if (found[i].n_tracks == 0) continue;
     const size_t track = found[i].best;
-    const int sector =
-        labeller.sector_row(tracks.cluster_index[tracks.cluster_offsets[track]]) / detector_.n_rows();
+    const int sector = sector_row_of(*result.clusters, tracks.cluster_index[tracks.cluster_offsets[track]]) /
+                       detector_.n_rows();
     entry.residuals =
         residuals(tracks, track, particles, i, truth.info.bz,
                   detector_.side(sector) * (tracks.time0[track] - time0) * detector_.cm_per_time_bin);
   }
-  n_tracks_ += tracks.x.size();
-  ++n_frames_;
 }
 
 Efficiency Qa::sum(bool primary, double low, double high, Axis axis) const {
   Efficiency total;
   for (const Findable& particle : findable_) {
-    if (particle.primary != primary || particle.place[axis] <= low || particle.place[axis] > high) continue;
+    const double place = particle.place[axis];
+    const bool inside = std::isnan(place) ? low <= 0 && std::isinf(high) : place > low && place <= high;
+    if (particle.primary != primary || !inside) continue;
     ++total.findable;
     if (particle.n_tracks == 0) continue;
     ++total.found;

@@ -32,12 +32,14 @@ struct Efficiency {
   double pt_width() const { return width(residuals[of_q_over_pt]); }
 };
 
+inline constexpr size_t track_sample_size = 4, particle_sample_size = track_sample_size + 2 * n_parameters;
+
 class Qa {
  public:
   explicit Qa(const Detector& detector);
 
-  /// `truth` has particles; `result` has clusters and tracks. Clusters are labelled from the truth's
-  /// digits or, if it has none, by their own labels.
+  /// `result` has clusters and tracks. Clusters are labelled from the truth's digits or, if it has none, by
+  /// their own labels. If the truth has no particles, every label counts as a primary of unknown momentum.
   void add(const Frame& truth, const Frame& result);
 
   /// A bin holds what is above `low`, up to `high`.
@@ -48,6 +50,11 @@ class Qa {
 
   std::string report() const;
   std::string json() const;
+
+  /// For each findable primary: pT, eta, phi, its number of tracks, its residuals and its pulls.
+  std::vector<float> particle_samples() const;
+  /// For each counted track: pT, eta, phi, and whether it is fake.
+  std::vector<float> track_samples() const;
 
  private:
   struct Findable {
@@ -62,7 +69,7 @@ class Qa {
     bool fake;
   };
 
-  const Detector& detector_;
+  Detector detector_;
   int min_clusters_, min_rows_;
   std::vector<Findable> findable_;
   std::vector<Counted> counted_;

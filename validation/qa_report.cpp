@@ -81,6 +81,31 @@ std::string Qa::report() const {
   return text;
 }
 
+std::vector<float> Qa::particle_samples() const {
+  std::vector<float> samples;
+  for (const Findable& particle : findable_) {
+    if (!particle.primary) continue;
+    samples.insert(samples.end(), particle.place.begin(), particle.place.begin() + by_occupancy);
+    samples.push_back(static_cast<float>(particle.n_tracks));
+    const std::optional<Residuals>& residuals = particle.residuals;
+    for (const bool pull : {false, true}) {
+      for (int i = 0; i < n_parameters; ++i)
+        samples.push_back(
+            residuals ? static_cast<float>(residuals->value[i] / (pull ? residuals->error[i] : 1)) : NAN);
+    }
+  }
+  return samples;
+}
+
+std::vector<float> Qa::track_samples() const {
+  std::vector<float> samples;
+  for (const Counted& track : counted_) {
+    samples.insert(samples.end(), track.place.begin(), track.place.begin() + by_occupancy);
+    samples.push_back(track.fake ? 1 : 0);
+  }
+  return samples;
+}
+
 std::string Qa::json() const {
   nlohmann::ordered_json report{{"frames", n_frames_},
                                 {"tracks", n_tracks_},

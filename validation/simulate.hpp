@@ -1,5 +1,5 @@
-// A small simulation for any detector. It shares the detector's description with the reconstruction, and
-// nothing else, so that a mistake in one is not hidden by the same in the other.
+// A small simulation for any detector. It shares the detector's description, with its pads' places, with the
+// reconstruction, and nothing else, so that a mistake in one is not hidden by the same in the other.
 #pragma once
 
 #include <string>

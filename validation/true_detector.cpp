@@ -12,9 +12,6 @@ void append(Grid& grid, const Vector& value) {
     grid.values.push_back(static_cast<float>(component));
 }
 
-/// From 0 at the first of n knots to 1 at the last.
-double fraction(size_t knot, size_t n) { return static_cast<double>(knot) / static_cast<double>(n - 1); }
-
 }  // namespace
 
 TrueDetector::TrueDetector(const Detector& ideal, const Flaws& flaws, uint32_t seed)
@@ -72,13 +69,12 @@ Distortion TrueDetector::sample_distortion() const {
   for (int sector = 0; sector < ideal_.n_sectors(); ++sector) {
     const int side = ideal_.side(sector);
     const Transverse to_global = std::polar(1.0, ideal_.alpha(sector));
-    for (const PadRow& row : ideal_.rows) {
+    for (int row = 0; row < ideal_.n_rows(); ++row) {
       Vector moved{};
       for (size_t knot = 0; knot < pad_knots * time_knots; ++knot) {
-        const double y =
-            side * (fraction(knot / time_knots, pad_knots) - 0.5) * (row.n_pads - 1) * row.pad_width;
-        const Vector seen{Transverse(row.x, y) * to_global,
-                          side * (1 - fraction(knot % time_knots, time_knots)) * ideal_.drift_length};
+        const double pad = knot_place(knot / time_knots, pad_knots) * (ideal_.rows[row].n_pads - 1);
+        const Vector seen{ideal_.place_of(sector, row, pad) * to_global,
+                          side * (1 - knot_place(knot % time_knots, time_knots)) * ideal_.drift_length};
         for (int i = 0; i < 6; ++i)
           moved = displacement({seen.across - moved.across, seen.along - moved.along}, side);
         append(shift, {-moved.across * std::conj(to_global), -moved.along});
@@ -92,7 +88,8 @@ FieldMap TrueDetector::sample_field() const {
   constexpr size_t n = 31;
   FieldMap map{{{n, 1, n, 3}, {}}, 1.1F * ideal_.rows.back().x, ideal_.drift_length, 1};
   for (size_t knot = 0; knot < n * n; ++knot)
-    append(map.b, field({fraction(knot / n, n) * map.max_r, (2 * fraction(knot % n, n) - 1) * map.max_z}));
+    append(map.b,
+           field({knot_place(knot / n, n) * map.max_r, (2 * knot_place(knot % n, n) - 1) * map.max_z}));
   return map;
 }
 

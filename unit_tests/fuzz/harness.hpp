@@ -4,6 +4,7 @@
 #include <cstdlib>
 
 #include "core/validate.hpp"
+#include "io/detector_file.hpp"
 #include "io/pages.hpp"
 #include "reco/graph.hpp"
 
@@ -12,7 +13,7 @@ namespace driftline::fuzz {
 /// Lives to the end of the process, as libFuzzer gives no place to stop Kokkos.
 struct Machine {
   policies::Runtime runtime;
-  Detector detector = find_detector(io::page_detector);
+  Detector detector = io::find_detector(io::page_detector);
   Graph graph{detector, {}};
   PadMap pad_map;
 

@@ -1,0 +1,26 @@
+// Tracks as a CSV file (docs/csv.md).
+#pragma once
+
+#include "core/frame.hpp"
+#include "io/output_file.hpp"
+
+namespace driftline::io {
+
+/// Whether an output's name asks for it.
+bool is_csv_name(const std::string& path);
+
+class TrackListWriter {
+ public:
+  explicit TrackListWriter(const std::string& path);
+
+  void write(const std::string& name, const Frame& frame);
+
+  /// The file appears under its name only now.
+  void commit();
+
+ private:
+  OutputFile output_;
+  std::ofstream stream_;
+};
+
+}  // namespace driftline::io

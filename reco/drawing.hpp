@@ -1,0 +1,33 @@
+// Pictures are drawn by the Python module in validation/driftline, from arrays that are handed to it in a
+// file.
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "io/hdf5.hpp"
+
+namespace driftline {
+
+class Drawing {
+ public:
+  Drawing();
+  ~Drawing();
+  Drawing(const Drawing&) = delete;
+  Drawing& operator=(const Drawing&) = delete;
+
+  /// A table with that many columns, by rows.
+  void put(const std::string& name, const std::vector<float>& values, size_t columns) const;
+  void put(const std::string& name, const std::string& text) const;
+
+  /// Has the module make the pictures of that kind. Throws an Error with the last line that Python printed.
+  void draw(const std::string& kind, const std::string& output);
+
+ private:
+  std::filesystem::path folder_;
+  std::optional<io::Group> arrays_;
+};
+
+}  // namespace driftline

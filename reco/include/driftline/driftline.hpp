@@ -1,0 +1,138 @@
+// Driftline as a library (docs/library.md): hits or digits in, tracks out. Lengths are in cm, momenta in
+// GeV/c, angles in radians and fields in kG. Bad input throws a std::runtime_error that names the cause.
+#pragma once
+
+#include <Kokkos_Core.hpp>
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+namespace driftline::api {
+
+class Detector {
+ public:
+  /// A built-in one, such as "star-tpc", or a TOML file.
+  explicit Detector(const std::string& name_or_path);
+
+  /// From the text of such a file.
+  static Detector from_toml(const std::string& description);
+
+  const std::string& name() const;
+
+ private:
+  friend class Settings;
+  friend class Graph;
+  struct State;
+  explicit Detector(std::shared_ptr<const State> state);
+  std::shared_ptr<const State> state_;
+};
+
+class Settings {
+ public:
+  /// The defaults that suit a detector.
+  explicit Settings(const Detector& detector);
+
+  /// Such as ("merger.min_clusters", 20). `reco settings` lists them.
+  void set(const std::string& key, double value);
+
+  /// Takes those that a TOML file has.
+  void load(const std::string& path);
+
+  std::string to_toml() const;
+
+ private:
+  friend class Graph;
+  struct State;
+  std::shared_ptr<const State> state_;
+};
+
+/// Numbers of any type. Those in host memory are not copied, so a vector must outlive its column. Those on a
+/// device are copied when the column is made.
+class Column {
+ public:
+  Column() = default;
+
+  template <class Data, class... Properties>
+  Column(const Kokkos::View<Data, Properties...>& view) : size_(view.extent(0)) {
+    static_assert(Kokkos::View<Data, Properties...>::rank == 1, "a column is a View of rank 1");
+    Kokkos::fence();
+    at_ = [host = Kokkos::create_mirror_view_and_copy(Kokkos::HostSpace(), view)](size_t i) {
+      return static_cast<double>(host(i));
+    };
+  }
+
+  template <class T>
+  Column(const std::vector<T>& values)
+      : size_(values.size()),
+        at_([data = values.data()](size_t i) { return static_cast<double>(data[i]); }) {}
+  template <class T>
+  Column(std::vector<T>&& temporary) = delete;
+
+  size_t size() const { return size_; }
+  double operator[](size_t i) const { return at_(i); }
+
+ private:
+  size_t size_ = 0;
+  std::function<double(size_t)> at_;
+};
+
+/// Global positions, in any order. The other columns may be left empty.
+struct Hits {
+  Column x, y, z;
+  Column sector, row;  ///< In the detector's own numbering.
+  Column charge;       ///< In any unit.
+};
+
+/// In any order, and in the detector's own numbering.
+struct Digits {
+  Column sector, row, pad, time, adc;
+};
+
+struct Point {
+  float x, y, z;
+};
+
+struct Track {
+  float pt;  ///< 0 without a field, as is the charge.
+  int charge;
+  float eta, phi, d0, z0;  ///< Where it passes nearest the beam line.
+  float dedx;              ///< Charge per cm; 0 if it is not known.
+  double time0;            ///< Its collision's time bin; 0 in a triggered event.
+  float chi2;
+  int ndf;
+
+  /// At the innermost hit: y, z, sin(phi), tan(lambda) and q/pT, on the plane `x` of the frame turned by
+  /// `alpha`.
+  float alpha, x;
+  std::array<float, 5> state;
+  std::array<float, 15> covariance;  ///< The lower triangle, by rows.
+
+  std::vector<Point> points;   ///< Of its hits or clusters, from the inside out.
+  std::vector<uint32_t> hits;  ///< Their indices in the input, if that was hits.
+};
+
+/// The stages from digits to tracks, with all their memory, which later events use again. Kokkos must be
+/// initialised for as long as a graph lives. Run one graph at a time.
+class Graph {
+ public:
+  explicit Graph(const Detector& detector);
+  Graph(const Detector& detector, const Settings& settings);
+  ~Graph();
+  Graph(Graph&& other) noexcept;
+  Graph& operator=(Graph&& other) noexcept;
+
+  std::vector<Track> run(const Hits& hits, double bz);
+
+  /// Digits that go on for over one and a half drift times are taken as continuous readout.
+  std::vector<Track> run(const Digits& digits, double bz);
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace driftline::api

@@ -1,0 +1,168 @@
+// The public interface, in terms of the stage graph.
+#include <driftline/driftline.hpp>
+
+#include "core/cluster_place.hpp"
+#include "core/error.hpp"
+#include "core/lists.hpp"
+#include "core/track_summary.hpp"
+#include "core/validate.hpp"
+#include "io/detector_file.hpp"
+#include "io/settings_file.hpp"
+#include "reco/graph.hpp"
+
+namespace driftline::api {
+namespace {
+
+void check_length(const char* name, const Column& column, size_t n, bool optional) {
+  if (column.size() != n && !(optional && column.size() == 0))
+    throw Error("the column {} has {} entries, but {} are expected", name, column.size(), n);
+  if (n > UINT32_MAX) throw Error("an event has at most {} entries", UINT32_MAX);
+}
+
+std::optional<double> entry(const Column& column, size_t i) {
+  return column.size() == 0 ? std::nullopt : std::optional<double>(column[i]);
+}
+
+/// Calls `add(i)` for each entry, and names the one that it refuses.
+template <class Add>
+void each_entry(const char* kind, size_t n, const Add& add) {
+  uint32_t i = 0;
+  try {
+    for (; i < n; ++i) add(i);
+  } catch (const Error& error) {
+    throw Error("{} {}: {}", kind, i, error.what());
+  }
+}
+
+Track to_track(const driftline::Detector& detector, const HostClusters& clusters, const HostTracks& tracks,
+               size_t i, double bz) {
+  const TrackSummary summary = summarise_track(tracks, i, bz);
+  Track track{static_cast<float>(summary.pt.value_or(0)),
+              summary.charge,
+              static_cast<float>(summary.eta),
+              static_cast<float>(summary.phi),
+              static_cast<float>(summary.d0),
+              static_cast<float>(summary.z0),
+              tracks.dedx[i],
+              tracks.time0[i],
+              tracks.chi2[i],
+              tracks.ndf[i],
+              tracks.alpha[i],
+              tracks.x[i],
+              {tracks.y[i], tracks.z[i], tracks.sin_phi[i], tracks.tan_lambda[i], tracks.q_over_pt[i]},
+              {},
+              {},
+              {}};
+  std::copy_n(&tracks.covariance[i * covariance_terms], covariance_terms, track.covariance.begin());
+  for (uint64_t k = tracks.cluster_offsets[i]; k < tracks.cluster_offsets[i + 1]; ++k) {
+    const uint32_t cluster = tracks.cluster_index[k];
+    const ClusterPlace place =
+        place_cluster(detector, clusters, sector_row_of(clusters, cluster), cluster, track.time0);
+    track.points.push_back({static_cast<float>(place.global.real()), static_cast<float>(place.global.imag()),
+                            static_cast<float>(place.z)});
+    if (!clusters.line.empty()) track.hits.push_back(clusters.line[cluster]);
+  }
+  return track;
+}
+
+}  // namespace
+
+struct Detector::State {
+  driftline::Detector detector;
+};
+
+Detector::Detector(std::shared_ptr<const State> state) : state_(std::move(state)) {}
+
+Detector::Detector(const std::string& name_or_path)
+    : state_(std::make_shared<State>(State{io::find_detector(name_or_path)})) {}
+
+Detector Detector::from_toml(const std::string& description) {
+  return Detector(std::make_shared<State>(State{io::parse_detector(description, "the description")}));
+}
+
+const std::string& Detector::name() const { return state_->detector.name; }
+
+// Copies share a state, so a change makes a new one.
+struct Settings::State {
+  driftline::Settings settings;
+};
+
+Settings::Settings(const Detector& detector)
+    : state_(std::make_shared<State>(State{settings_for(detector.state_->detector)})) {}
+
+void Settings::set(const std::string& key, double value) {
+  const auto changed = std::make_shared<State>(*state_);
+  changed->settings.set(key, value);
+  state_ = changed;
+}
+
+void Settings::load(const std::string& path) {
+  const auto changed = std::make_shared<State>(*state_);
+  io::apply_settings_file(path, changed->settings);
+  state_ = changed;
+}
+
+std::string Settings::to_toml() const { return state_->settings.to_toml(false); }
+
+struct Graph::State {
+  driftline::Graph graph;
+  Frame result;
+
+  State(const driftline::Detector& detector, const driftline::Settings& settings)
+      : graph(detector, settings) {}
+
+  std::vector<Track> run(Frame input, double bz) {
+    input.info.bz = static_cast<float>(std::clamp(bz, -1e30, 1e30));
+    validate(input, graph.detector());
+    graph.run(input, {}, result);
+    const HostClusters& clusters = *(input.clusters ? input : result).clusters;
+    std::vector<Track> tracks(result.tracks->x.size());
+    for (size_t i = 0; i < tracks.size(); ++i)
+      tracks[i] = to_track(graph.detector(), clusters, *result.tracks, i, bz);
+    return tracks;
+  }
+};
+
+Graph::Graph(const Detector& detector) : Graph(detector, Settings(detector)) {}
+
+Graph::Graph(const Detector& detector, const Settings& settings) {
+  if (!Kokkos::is_initialized()) throw Error("Kokkos must be initialised before a graph is made");
+  state_ = std::make_unique<State>(detector.state_->detector, settings.state_->settings);
+}
+
+Graph::~Graph() = default;
+Graph::Graph(Graph&& other) noexcept = default;
+Graph& Graph::operator=(Graph&& other) noexcept = default;
+
+std::vector<Track> Graph::run(const Hits& hits, double bz) {
+  const size_t n = hits.x.size();
+  check_length("y", hits.y, n, false);
+  check_length("z", hits.z, n, false);
+  check_length("sector", hits.sector, n, true);
+  check_length("row", hits.row, n, true);
+  check_length("charge", hits.charge, n, true);
+  const driftline::Detector& detector = state_->graph.detector();
+  HitList list;
+  each_entry("hit", n, [&](uint32_t i) {
+    list.add(detector, {i, hits.x[i], hits.y[i], hits.z[i], entry(hits.sector, i), entry(hits.row, i),
+                        entry(hits.charge, i), std::nullopt});
+  });
+  return state_->run(list.frame(detector), bz);
+}
+
+std::vector<Track> Graph::run(const Digits& digits, double bz) {
+  const size_t n = digits.sector.size();
+  check_length("row", digits.row, n, false);
+  check_length("pad", digits.pad, n, false);
+  check_length("time", digits.time, n, false);
+  check_length("adc", digits.adc, n, false);
+  const driftline::Detector& detector = state_->graph.detector();
+  DigitList list;
+  each_entry("digit", n, [&](uint32_t i) {
+    list.add(detector, {i, digits.sector[i], digits.row[i], digits.pad[i], digits.time[i], digits.adc[i],
+                        std::nullopt});
+  });
+  return state_->run(list.frame(detector, "digits"), bz);
+}
+
+}  // namespace driftline::api

@@ -1,0 +1,79 @@
+"""Reading event files."""
+
+import os
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import h5py
+from numpy.typing import NDArray
+
+Table = dict[str, NDArray[Any]]
+FilePath = str | os.PathLike[str]
+
+TABLES = ("digits", "clusters", "tracks", "particles", "collisions")
+FORMAT, VERSION = "driftline-events", 1
+
+
+@dataclass(frozen=True)
+class Frame:
+    """Each table holds its columns as they are stored. One that is not there, or not asked for, is empty."""
+
+    name: str
+    detector: str
+    bz: float
+    continuous: bool
+    n_time_bins: int
+    digits: Table
+    clusters: Table
+    tracks: Table
+    particles: Table
+    collisions: Table
+
+    def clusters_of(self, track: int) -> NDArray[Any]:
+        """The rows of `clusters` that a track is made of, from the inside out."""
+        offsets = self.tracks["cluster_offsets"]
+        return self.tracks["cluster_index"][offsets[:-1][track] : offsets[1:][track]]
+
+
+def _text(value: object) -> str:
+    return value.decode() if isinstance(value, bytes) else str(value)
+
+
+def _open(path: FilePath) -> h5py.File:
+    file = h5py.File(path, "r")
+    if _text(file.attrs.get("format")) != FORMAT or file.attrs.get("version") != VERSION:
+        file.close()
+        raise ValueError(f"{path}: it is not a Driftline event file of version {VERSION}")
+    return file
+
+
+def _read(file: h5py.File, name: str, tables: Iterable[str]) -> Frame:
+    group = file["frames"][name]
+    found: dict[str, Table] = {table: {} for table in TABLES}
+    for table in tables:
+        if table not in found:
+            raise ValueError(f"there is no table named {table!r}; there are {', '.join(TABLES)}")
+        found[table] = {key: column[()] for key, column in group.get(table, {}).items()}
+    info = group.attrs
+    detector = _text(file.attrs.get("detector", ""))
+    return Frame(
+        name, detector, float(info["bz"]), bool(info["continuous"]), int(info["n_time_bins"]), **found
+    )
+
+
+def frames(path: FilePath, tables: Iterable[str] = TABLES) -> Iterator[Frame]:
+    """Every frame of a file, one at a time."""
+    wanted = tuple(tables)
+    with _open(path) as file:
+        for name in sorted(file["frames"], key=lambda name: (len(name), name)):
+            yield _read(file, name, wanted)
+
+
+def load(path: FilePath, frame: int | None = None, tables: Iterable[str] = TABLES) -> Frame:
+    """The frame with that number, or the first."""
+    with _open(path) as file:
+        name = min(file["frames"], default="") if frame is None else f"{frame:06}"
+        if not name or name not in file["frames"]:
+            raise KeyError(f"{path}: it has no frame {name}")
+        return _read(file, name, tables)

@@ -1,0 +1,167 @@
+"""The plots of `reco qa`, for one result or several overlaid."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import FormatStrFormatter, LogLocator, NullFormatter
+from numpy.typing import NDArray
+
+from ._events import Table, frames
+
+Array = NDArray[Any]
+Estimate = Callable[[Array], tuple[float, float]]
+
+AXES = ("pT (GeV/c)", "η", "φ (degrees)")
+EDGES = (np.geomspace(0.1, 10, 17), np.linspace(-0.9, 0.9, 13), np.linspace(0, 360, 19))
+# The name of each track parameter, and the unit of its residual with the factor into it.
+PARAMETERS = (
+    ("y", "mm", 10),
+    ("z", "mm", 10),
+    ("φ", "mrad", 1e3),
+    ("tan λ", "0.001", 1e3),
+    ("q/pT", "%", 100),
+)
+LEAST_IN_BIN = 10
+
+
+@dataclass
+class Result:
+    """The columns are those of Qa::particle_samples and Qa::track_samples."""
+
+    path: str
+    particles: Array
+    tracks: Array
+
+    def residuals(self, parameter: int) -> Array:
+        return self.particles[:, 4 + parameter]
+
+    def pulls(self, parameter: int) -> Array:
+        return self.particles[:, 4 + len(PARAMETERS) + parameter]
+
+
+def percentage(values: Array) -> tuple[float, float]:
+    smoothed = (values.sum() + 1) / (len(values) + 2)
+    return 100 * values.mean(), 100 * np.sqrt(abs(smoothed * (1 - smoothed)) / len(values))
+
+
+def width(values: Array) -> tuple[float, float]:
+    low, high = np.quantile(values, (0.1587, 0.8413))
+    return (high - low) / 2, (high - low) / 2 / np.sqrt(len(values))
+
+
+def plot_binned(axes: Axes, axis: int, places: Array, values: Array, estimate: Estimate, label: str) -> None:
+    edges = EDGES[axis]
+    points = []
+    for low, high in zip(edges[:-1], edges[1:], strict=True):
+        inside = values[(places[:, axis] > low) & (places[:, axis] <= high) & np.isfinite(values)]
+        if len(inside) >= LEAST_IN_BIN:
+            points.append(((low + high) / 2, (high - low) / 2, *estimate(inside)))
+    centre, reach, value, error = np.reshape(points, (-1, 4)).T
+    axes.errorbar(centre, value, error, reach, "o", markersize=3, linewidth=1, alpha=0.85, label=label)
+    axes.set(xlabel=AXES[axis], xlim=(edges[0], edges[-1]))
+    axes.grid(alpha=0.3)
+    if axis == 0:
+        log_momentum(axes)
+
+
+def log_momentum(axes: Axes) -> None:
+    axes.set_xscale("log")
+    axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+    axes.xaxis.set_major_formatter(FormatStrFormatter("%g"))
+    axes.xaxis.set_minor_formatter(NullFormatter())
+
+
+def new_figure(title: str, rows: int, columns: int) -> tuple[Figure, Array]:
+    figure = Figure(figsize=(4.3 * columns + 0.5, 3.4 * rows + 0.8), layout="constrained")
+    figure.suptitle(title)
+    return figure, figure.subplots(rows, columns, squeeze=False)
+
+
+def efficiency_figure(results: list[Result]) -> Figure:
+    figure, grid = new_figure("Findable primaries, and fakes among all tracks", 3, len(AXES))
+    for result in results:
+        n_tracks = result.particles[:, 3]
+        rows = (
+            ("efficiency (%)", result.particles, n_tracks > 0),
+            ("clones (%)", result.particles, np.where(n_tracks > 0, n_tracks - 1, np.nan)),
+            ("fakes (%)", result.tracks, result.tracks[:, 3]),
+        )
+        for line, (name, places, values) in zip(grid, rows, strict=True):
+            for axis, axes in enumerate(line):
+                plot_binned(axes, axis, places, values, percentage, result.path)
+                axes.set_ylabel(name)
+    grid[0, 0].legend(fontsize="small")
+    return figure
+
+
+def resolution_figure(results: list[Result]) -> Figure:
+    figure, grid = new_figure("Resolution of primaries at their first row", 2, 3)
+    panels = [(parameter, 0) for parameter in range(len(PARAMETERS))] + [(len(PARAMETERS) - 1, 1)]
+    for axes, (parameter, axis) in zip(grid.flat, panels, strict=True):
+        name, unit, factor = PARAMETERS[parameter]
+        for result in results:
+            plot_binned(
+                axes, axis, result.particles, factor * result.residuals(parameter), width, result.path
+            )
+        axes.set(ylabel=f"{name} ({unit})", ylim=(0, None))
+    grid[0, 0].legend(fontsize="small")
+    return figure
+
+
+def pulls_figure(results: list[Result]) -> Figure:
+    figure, grid = new_figure("Pulls of primaries, against a unit Gaussian", 2, 3)
+    edges = np.linspace(-5, 5, 41)
+    for parameter, axes in enumerate(grid.flat[: len(PARAMETERS)]):
+        fine = np.linspace(-5, 5, 201)
+        axes.plot(fine, np.exp(-(fine**2) / 2) / np.sqrt(2 * np.pi), ":", color="0.4")
+        for result in results:
+            pulls = result.pulls(parameter)[np.isfinite(result.pulls(parameter))]
+            density = np.histogram(pulls, edges)[0] / (max(len(pulls), 1) * np.diff(edges))
+            axes.stairs(density, edges, label=f"width {width(pulls)[0]:.2f}" if len(pulls) else "no tracks")
+        axes.set(xlabel=f"pull of {PARAMETERS[parameter][0]}")
+        axes.legend(fontsize="small")
+    grid[-1, -1].legend(grid[0, 0].patches, [result.path for result in results], loc="center")
+    grid[-1, -1].set_axis_off()
+    return figure
+
+
+def read_losses(path: str) -> tuple[Array, Array]:
+    """The momentum and dE/dx of the tracks that have both."""
+    momenta, losses = [np.empty(0)], [np.empty(0)]
+    for frame in frames(path, ["tracks"]):
+        tracks = frame.tracks
+        known = (tracks["dedx"] > 0) & (tracks["q_over_pt"] != 0)
+        momenta.append(np.hypot(1, tracks["tan_lambda"][known]) / abs(tracks["q_over_pt"][known]))
+        losses.append(tracks["dedx"][known])
+    return np.concatenate(momenta), np.concatenate(losses)
+
+
+def dedx_figure(results: list[Result]) -> Figure:
+    figure = Figure(figsize=(8, 5.5), layout="constrained")
+    axes = figure.add_subplot(xlabel="p (GeV/c)", ylabel="dE/dx (charge per cm)", xlim=(0.05, 20))
+    tops = []
+    for result in results:
+        momentum, loss = read_losses(result.path)
+        size = float(np.clip(2e4 / max(len(loss), 1), 0.3, 8))
+        axes.scatter(momentum, loss, size, alpha=0.6, linewidths=0, label=result.path)
+        if len(loss):
+            tops.append(7 * np.median(loss))
+    axes.set_ylim(0, max(tops, default=1))
+    log_momentum(axes)
+    axes.legend(markerscale=3)
+    return figure
+
+
+def draw_quality(arrays: Table, texts: dict[str, str], folder: Path) -> None:
+    results = [
+        Result(texts[f"path{i}"], arrays[f"particles{i}"], arrays[f"tracks{i}"]) for i in range(len(texts))
+    ]
+    efficiency_figure(results).savefig(folder / "efficiency.png", dpi=110)
+    resolution_figure(results).savefig(folder / "resolution.png", dpi=110)
+    pulls_figure(results).savefig(folder / "pulls.png", dpi=110)
+    dedx_figure(results).savefig(folder / "dedx.png", dpi=110)
