@@ -163,14 +163,15 @@ struct CodeLoose {
 
 void require_columns(const Clusters& table) {
   if (!table.x.empty()) throw Error("clusters that are given as x, y and z cannot be compressed");
-  Clusters::columns(
-      [&](const std::string& name, const auto& column) {
-        const bool stored =
-            name.size() > 1 && name != "row_offsets" && name != "particle" && name != "particle2";
-        if (stored && column.size() != table.time.size())
-          throw Error("compression needs the column clusters/{}", name);
-      },
-      table);
+  const std::pair<const char*, int64_t> sizes[] = {{"pad", table.pad.size()},
+                                                   {"sigma_time", table.sigma_time.size()},
+                                                   {"sigma_pad", table.sigma_pad.size()},
+                                                   {"q_max", table.q_max.size()},
+                                                   {"q_tot", table.q_tot.size()},
+                                                   {"flags", table.flags.size()}};
+  for (const auto& [name, size] : sizes) {
+    if (size != table.time.size()) throw Error("compression needs the column clusters/{}", name);
+  }
 }
 
 }  // namespace

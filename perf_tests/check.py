@@ -13,11 +13,15 @@ from typing import Any
 Figures = dict[str, dict[str, float]]
 
 BASELINE = Path(__file__).with_name("baseline.json")
-FRAME = "--collisions 3 --particles 350 --time-bins 60 --decays --secondaries 0.3 --saturated 0.02"
+FRAME = "--collisions 2 --particles 200 --time-bins 60 --noise 0 --decays --secondaries 0.3 --saturated 0.02"
 TOLERANCE = 0.05
 # What a figure may gain in any case, so that the smallest stages do not fail on a trifle.
 SLACK = {"instructions": 200_000}
 SKIPPED = 77
+# Callgrind counts a string instruction once for each byte, which would let memset hide all other work.
+PLAIN_LOOPS = "GLIBC_TUNABLES=" + ":".join(
+    f"glibc.cpu.x86_rep_{name}_threshold={1 << 30}" for name in ("stosb", "movsb")
+)
 
 
 def run(*command: object) -> str:
@@ -39,6 +43,8 @@ def count_instructions(valgrind: Path, reco: Path, arguments: list[object], work
     """Callgrind writes a file at the end of each stage's profiling region. The second run is the warm one."""
     report = json.loads(
         run(
+            "env",
+            PLAIN_LOOPS,
             valgrind,
             "--quiet",
             "--tool=callgrind",

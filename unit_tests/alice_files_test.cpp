@@ -136,6 +136,6 @@ TEST_SUITE("alice_files") {
     CHECK_FALSE(std::filesystem::exists(files / "strict.h5"));
 
     CHECK_HAS(reco({"info", files.write("b.raw", "\x28\xB5\x2F\xFD...")}).err, "zstd -d");
-    CHECK_HAS(reco({"info", files.map}).err, "not an event file");
+    CHECK_HAS(reco({"info", files.map}).err, "the header lacks x, y, z");
   }
 }

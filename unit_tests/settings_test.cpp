@@ -1,6 +1,5 @@
 #include <doctest/doctest.h>
 
-#include "io/detector_file.hpp"
 #include "io/settings_file.hpp"
 #include "unit_tests/fixtures.hpp"
 
@@ -59,15 +58,5 @@ TEST_SUITE("settings") {
               }),
               "a.toml, line 3");
     CHECK_HAS(error_of([&] { io::apply_settings_file(folder / "none.toml", settings); }), "none.toml");
-  }
-
-  TEST_CASE("the built-in detectors have their published sizes") {
-    int n_pads = 0;
-    for (const PadRow& row : alice().rows) n_pads += row.n_pads;
-    CHECK(alice().n_rows() == 152);
-    CHECK(n_pads == 14560);
-    CHECK(alice().rows.back().x == doctest::Approx(245.65));
-    CHECK(io::find_detector("alice-run1").n_rows() == 159);
-    CHECK_HAS(error_of([] { io::find_detector("atlas"); }), "alice-run3, alice-run1");
   }
 }

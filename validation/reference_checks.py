@@ -2,11 +2,14 @@
 """Check a build of reco against the reference data: real ALICE events, Geant4 frames and O2's files."""
 
 import argparse
+import csv
 import json
+import lzma
 import shutil
 import subprocess
 import sys
 import tempfile
+from collections import Counter
 from pathlib import Path
 from typing import Any
 
@@ -51,16 +54,51 @@ class Checks:
             f"{'ok  ' if self.outcomes[-1] else 'FAIL'} {what}: {value:.4g}, in [{least}, {most}]", flush=True
         )
 
+    def score_real(self, *arguments: object) -> dict[str, float]:
+        run(self.reco, "run", *arguments, "-o", self.result)
+        script = self.reference / "public/alice-run1/events.py"
+        score: dict[str, float] = json.loads(run(sys.executable, script, "score", self.result, "--json"))
+        return score
+
     def real_events(self) -> None:
-        script, events = self.reference / "public/alice-run1/events.py", self.work / "run1.h5"
-        run(sys.executable, script, "convert", events)
-        run(self.reco, "run", events, "-o", self.result)
-        score = json.loads(run(sys.executable, script, "score", self.result, "--json"))
+        folder, events, listed = (
+            self.reference / "public/alice-run1",
+            self.work / "run1.h5",
+            self.work / "run1.csv",
+        )
+        run(sys.executable, folder / "events.py", "convert", events)
+        run(sys.executable, folder / "events.py", "convert", listed)
+        score = self.score_real(events)
+        from_list = self.score_real(listed, "--detector", "alice-run1")
+        self.expect(
+            "real events, figures that differ as CSV", sum(from_list[k] != score[k] for k in score), most=0
+        )
+        unplaced = self.score_real(listed, "--detector", "alice-run1", "--columns", "sector=,row=")
+        self.expect("real events, found from x, y, z alone", unplaced["found"], least=score["found"] - 3)
+        listed.write_bytes(lzma.decompress((folder / "5_Event0309_Clusters.csv.xz").read_bytes()))
+        options = "--detector alice-run1 --columns x=fV.fX,y=fV.fY,z=fV.fZ --where fDetId=1"
+        run(self.reco, "run", listed, "-o", self.result, *options.split())
+        self.expect("an original file, clusters", len(read_table(self.result, "clusters")["x"]), 35509, 35509)
         self.expect("real events, found of 306", score["found"], least=300)
         self.expect("real events, found of 21 without field", score["found_without_field"], least=20)
         self.expect("real events, duplicates %", 100 * score["duplicates"], most=1)
         self.expect("real events, median clusters", score["median_clusters"], least=140)
         self.expect("real events, pT width %", 100 * score["pt_width"], most=2.5)
+
+    def star_hits(self) -> None:
+        source = self.reference / "public/star-sim/hits.csv"
+        run(self.reco, "run", source, "--detector", "star-tpc", "--bz", 5, "-o", self.result)
+        run(self.reco, "convert", self.result, "-o", self.work / "tracks.csv")
+        with source.open() as hits, (self.work / "tracks.csv").open() as tracks:
+            truth = {
+                line: (hit["event"], hit["particle"]) for line, hit in enumerate(csv.DictReader(hits), 2)
+            }
+            owners = [
+                {truth[int(line)] for line in track["lines"].split()} for track in csv.DictReader(tracks)
+            ]
+        long = [particle for particle, n_hits in Counter(truth.values()).items() if n_hits >= 15]
+        found = sum([owner for owner in owners if particle in owner] == [{particle}] for particle in long)
+        self.expect(f"STAR, found once and pure of {len(long)}", found, least=73)
 
     def cluster_finder(self) -> None:
         source = self.reference / "o2/cluster-finder.h5"
@@ -168,6 +206,7 @@ def main() -> int:
     with tempfile.TemporaryDirectory() as work:
         checks = Checks(args.reco.resolve(), args.reference, Path(work))
         checks.real_events()
+        checks.star_hits()
         checks.cluster_finder()
         checks.alice_files()
         checks.simulated_frames()

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from ._events import Table, frames
 
 Array = NDArray[Any]
-Estimate = Callable[[Array], tuple[float, float]]
+Estimate = Callable[[Array], tuple[float, float, float]]  # A value, and its errors downwards and upwards.
 
 AXES = ("pT (GeV/c)", "η", "φ (degrees)")
 EDGES = (np.geomspace(0.1, 10, 17), np.linspace(-0.9, 0.9, 13), np.linspace(0, 360, 19))
@@ -37,6 +37,10 @@ class Result:
     particles: Array
     tracks: Array
 
+    @property
+    def label(self) -> str:
+        return f" {self.path}"  # A legend leaves out a label that starts with an underscore.
+
     def residuals(self, parameter: int) -> Array:
         return self.particles[:, 4 + parameter]
 
@@ -44,14 +48,17 @@ class Result:
         return self.particles[:, 4 + len(PARAMETERS) + parameter]
 
 
-def percentage(values: Array) -> tuple[float, float]:
-    smoothed = (values.sum() + 1) / (len(values) + 2)
-    return 100 * values.mean(), 100 * np.sqrt(abs(smoothed * (1 - smoothed)) / len(values))
+def percentage(values: Array) -> tuple[float, float, float]:
+    """With Wilson's interval."""
+    n, share = len(values), min(values.mean(), 1)
+    centre, reach = (n * share + 0.5) / (n + 1), np.sqrt(n * share * (1 - share) + 0.25) / (n + 1)
+    return 100 * values.mean(), 100 * abs(share - centre + reach), 100 * abs(centre + reach - share)
 
 
-def width(values: Array) -> tuple[float, float]:
+def width(values: Array) -> tuple[float, float, float]:
     low, high = np.quantile(values, (0.1587, 0.8413))
-    return (high - low) / 2, (high - low) / 2 / np.sqrt(len(values))
+    half = (high - low) / 2
+    return half, half / np.sqrt(len(values)), half / np.sqrt(len(values))
 
 
 def plot_binned(axes: Axes, axis: int, places: Array, values: Array, estimate: Estimate, label: str) -> None:
@@ -61,8 +68,8 @@ def plot_binned(axes: Axes, axis: int, places: Array, values: Array, estimate: E
         inside = values[(places[:, axis] > low) & (places[:, axis] <= high) & np.isfinite(values)]
         if len(inside) >= LEAST_IN_BIN:
             points.append(((low + high) / 2, (high - low) / 2, *estimate(inside)))
-    centre, reach, value, error = np.reshape(points, (-1, 4)).T
-    axes.errorbar(centre, value, error, reach, "o", markersize=3, linewidth=1, alpha=0.85, label=label)
+    centre, reach, value, down, up = np.reshape(points, (-1, 5)).T
+    axes.errorbar(centre, value, (down, up), reach, "o", markersize=3, linewidth=1, alpha=0.85, label=label)
     axes.set(xlabel=AXES[axis], xlim=(edges[0], edges[-1]))
     axes.grid(alpha=0.3)
     if axis == 0:
@@ -93,7 +100,7 @@ def efficiency_figure(results: list[Result]) -> Figure:
         )
         for line, (name, places, values) in zip(grid, rows, strict=True):
             for axis, axes in enumerate(line):
-                plot_binned(axes, axis, places, values, percentage, result.path)
+                plot_binned(axes, axis, places, values, percentage, result.label)
                 axes.set_ylabel(name)
     grid[0, 0].legend(fontsize="small")
     return figure
@@ -125,7 +132,7 @@ def pulls_figure(results: list[Result]) -> Figure:
             axes.stairs(density, edges, label=f"width {width(pulls)[0]:.2f}" if len(pulls) else "no tracks")
         axes.set(xlabel=f"pull of {PARAMETERS[parameter][0]}")
         axes.legend(fontsize="small")
-    grid[-1, -1].legend(grid[0, 0].patches, [result.path for result in results], loc="center")
+    grid[-1, -1].legend(grid[0, 0].patches, [result.label for result in results], loc="center")
     grid[-1, -1].set_axis_off()
     return figure
 
@@ -148,7 +155,7 @@ def dedx_figure(results: list[Result]) -> Figure:
     for result in results:
         momentum, loss = read_losses(result.path)
         size = float(np.clip(2e4 / max(len(loss), 1), 0.3, 8))
-        axes.scatter(momentum, loss, size, alpha=0.6, linewidths=0, label=result.path)
+        axes.scatter(momentum, loss, size, alpha=0.6, linewidths=0, label=result.label)
         if len(loss):
             tops.append(7 * np.median(loss))
     axes.set_ylim(0, max(tops, default=1))

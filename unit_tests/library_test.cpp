@@ -1,0 +1,104 @@
+// The public interface, used only as a stranger's program can.
+#include <doctest/doctest.h>
+
+#include <driftline/driftline.hpp>
+
+#include "unit_tests/fixtures.hpp"
+#include "validation/simulate.hpp"
+
+using namespace driftline::testing;
+namespace api = driftline::api;
+
+namespace {
+
+/// A straight track through the middle of STAR's outer rows, listed from the outside in.
+struct Line {
+  static constexpr int n = 32;
+  std::vector<double> x, y, z;
+  Line() : x(n), y(n, 1), z(n) {
+    for (int i = 0; i < n; ++i) {
+      x[i] = 189.195 - 2 * i;
+      z[i] = x[i] / 2;
+    }
+  }
+};
+
+Kokkos::View<const float*> on_device(const std::vector<double>& values) {
+  const Kokkos::View<float*> view("values", values.size());
+  const auto host = Kokkos::create_mirror_view(view);
+  for (size_t i = 0; i < values.size(); ++i) host(i) = static_cast<float>(values[i]);
+  Kokkos::deep_copy(view, host);
+  return view;
+}
+
+}  // namespace
+
+TEST_SUITE("library") {
+  TEST_CASE("vectors and device Views give the same track, whose hits are the input's") {
+    const Line line;
+    api::Graph graph(api::Detector("star-tpc"));
+    const std::vector<api::Track> tracks = graph.run(api::Hits{line.x, line.y, line.z, {}, {}, {}}, 0);
+    REQUIRE(tracks.size() == 1);
+    CHECK(tracks[0].hits.size() == Line::n);
+    CHECK(tracks[0].hits.front() == Line::n - 1);
+    CHECK(tracks[0].points.front().x == doctest::Approx(127.195));
+    CHECK(tracks[0].d0 == doctest::Approx(1).epsilon(0.01));
+    CHECK(tracks[0].pt == 0);
+    const api::Hits views{on_device(line.x), on_device(line.y), on_device(line.z), {}, {}, {}};
+    CHECK(graph.run(views, 0).at(0).state == tracks[0].state);
+    CHECK(graph.run(api::Hits{}, 5).empty());
+  }
+
+  TEST_CASE("graphs and settings do not affect one another") {
+    const Line line;
+    const api::Detector detector("star-tpc");
+    const api::Settings usual(detector);
+    api::Settings strict = usual;
+    strict.set("merger.min_clusters", 40);
+    api::Graph first(detector, usual);
+    api::Graph second(detector, strict);
+    const api::Hits hits{line.x, line.y, line.z, {}, {}, {}};
+    CHECK(second.run(hits, 5).empty());
+    CHECK(first.run(hits, 5).size() == 1);
+  }
+
+  TEST_CASE("digits give the tracks that the command finds") {
+    driftline::validation::Simulation simulation;
+    simulation.particles = 5;
+    const driftline::Frame frame = driftline::validation::simulate(alice(), simulation, 0);
+    const driftline::HostDigits& table = *frame.digits;
+    std::vector<int> sector;
+    for (int i = 0; i < alice().n_sectors(); ++i) sector.resize(table.sector_offsets[i + 1], i);
+    const std::vector<int> row(table.row.begin(), table.row.end());
+    const std::vector<int> pad(table.pad.begin(), table.pad.end());
+    const std::vector<int> time(table.time.begin(), table.time.end());
+    std::vector<float> adc(table.adc.begin(), table.adc.end());
+    for (float& value : adc) value /= driftline::adc_scale;
+
+    const std::vector<api::Track> tracks =
+        api::Graph(api::Detector("alice-run3")).run(api::Digits{sector, row, pad, time, adc}, -5);
+    const driftline::Frame expected = reconstruct(frame);
+    REQUIRE(tracks.size() >= 4);
+    REQUIRE(tracks.size() == expected.tracks->x.size());
+    for (size_t i = 0; i < tracks.size(); ++i) {
+      CHECK(tracks[i].state[4] == expected.tracks->q_over_pt[i]);
+      CHECK(std::fabs(tracks[i].points.front().z - tracks[i].state[1]) < 1);
+    }
+  }
+
+  TEST_CASE("bad input throws, and the graph goes on working") {
+    Line line;
+    api::Graph graph(api::Detector("star-tpc"));
+    const api::Hits hits{line.x, line.y, line.z, {}, {}, {}};
+    CHECK_HAS(error_of([&] {
+                graph.run(api::Hits{line.x, line.y, {}, {}, {}, {}}, 5);
+              }),
+              "the column z has 0 entries");
+    CHECK_HAS(error_of([&] { graph.run(hits, NAN); }), "bz is");
+    line.x[3] = 5;
+    CHECK_HAS(error_of([&] { graph.run(hits, 5); }), "hit 3: (5, 1,");
+    line.x[3] = 183.195;
+    CHECK(graph.run(hits, 5).size() == 1);
+    CHECK_THROWS_AS(api::Detector::from_toml("name = 3"), std::runtime_error);
+  }
+}

@@ -1,0 +1,55 @@
+#include <doctest/doctest.h>
+
+#include <cstdlib>
+
+#include "unit_tests/command.hpp"
+#include "unit_tests/fixtures.hpp"
+
+using namespace driftline::testing;
+
+namespace {
+
+void check_drawn(const Outcome& outcome, const TemporaryFolder& folder, const std::string& name) {
+  REQUIRE_MESSAGE(outcome.status == 0, outcome.err);
+  const std::string picture = folder.read(name);
+  CHECK(picture.substr(1, 3) == "PNG");
+  CHECK(picture.size() > 10000);
+}
+
+}  // namespace
+
+TEST_SUITE("pictures") {
+  TEST_CASE("an event, a result and its quality are drawn, whatever their names") {
+    const TemporaryFolder folder;
+    const std::string in = folder / "in $\\x$.h5";
+    const std::string out = folder / "_out $\\x$;.h5";
+    REQUIRE(
+        reco({"simulate", "--detector", "mpd", "--particles", "30", "--time-bins", "200", "-o", in}).status ==
+        0);
+    REQUIRE(reco({"run", in, "-o", out}).status == 0);
+    check_drawn(reco({"display", in, "-o", folder / "a.png", "--sector", "3", "--row", "52"}), folder,
+                "a.png");
+    const Outcome empty =
+        reco({"display", out, "-o", folder / "b.png", "--frame", "0", "--time", "9000:9100"});
+    check_drawn(empty, folder, "b.png");
+    CHECK_HAS(empty.out, "time bins 9000 to 9100");
+    const Outcome qa = reco({"qa", in, out, out, "--plots", folder / "plots"});
+    for (const std::string name : {"efficiency", "resolution", "pulls", "dedx"})
+      check_drawn(qa, folder, "plots/" + name + ".png");
+  }
+
+  TEST_CASE("a failure names its cause, and leaves no picture") {
+    const TemporaryFolder folder;
+    const std::string in = folder / "in.h5";
+    const std::string out = folder / "a.png";
+    REQUIRE(reco({"simulate", "--particles", "0", "--noise", "0", "-o", in}).status == 0);
+    CHECK_HAS(reco({"display", in, "-o", out, "--frame", "4"}).err, "no frame 4");
+    CHECK_HAS(reco({"display", in, "-o", out, "--row", "152"}).err, "from 0 to 151");
+    CHECK_HAS(reco({"display", in, "-o", out, "--time", "5:1"}).err, "from an earlier time bin");
+    CHECK_HAS(reco({"display", in, "-o", folder / "a.h5"}).err, "ends in .png");
+    setenv("DRIFTLINE_PYTHON", "no-such-python", 1);
+    CHECK_HAS(reco({"display", in, "-o", out}).err, "cannot run no-such-python");
+    unsetenv("DRIFTLINE_PYTHON");
+    CHECK(folder.n_files() == 1);
+  }
+}
