@@ -99,6 +99,24 @@ Response read_response(const TomlTable& response) {
           response.number("pedestal", {0, full_scale - 1}, 0), full_scale};
 }
 
+/// The default adds up the effects of the pitch, of diffusion and of a track's slope across a row. It gives
+/// about ALICE's figures for its TPC.
+void read_resolution(const TomlTable& resolution, Detector& detector) {
+  resolution.allow({"y", "z"});
+  const PadRow& row = detector.rows[detector.n_rows() / 2];
+  const double electrons = 0.6 * detector.gas.collisions_per_cm * row.pad_height;
+  const double per_diffusion = std::sqrt(detector.drift_length / 2 / electrons);
+  constexpr Limits errors{0.001, 5};
+  detector.resolution_y =
+      real(resolution, "y", errors,
+           std::hypot(0.15 * row.pad_width, detector.gas.diffusion_transverse * per_diffusion,
+                      0.06 * row.pad_height));
+  detector.resolution_z =
+      real(resolution, "z", errors,
+           std::hypot(0.2 * detector.cm_per_time_bin, detector.gas.diffusion_longitudinal * per_diffusion,
+                      0.1 * row.pad_height));
+}
+
 /// The rows of one [[rows]] table: where they lie, and how many pads each has.
 class RowGroup {
  public:
@@ -206,12 +224,7 @@ Detector parse_detector(const std::string& description, const std::string& place
   if (detector.n_rows() < least_rows)
     throw file.fault("rows", fmt::format("are {}, and a track needs {}", detector.n_rows(), least_rows));
 
-  const TomlTable resolution = file.table("resolution");
-  resolution.allow({"y", "z"});
-  constexpr Limits errors{0.001, 5};
-  detector.resolution_y =
-      real(resolution, "y", errors, 0.25 * detector.rows[detector.n_rows() / 2].pad_width);
-  detector.resolution_z = real(resolution, "z", errors, 0.3 * detector.cm_per_time_bin);
+  read_resolution(file.table("resolution"), detector);
   return detector;
 }
 
