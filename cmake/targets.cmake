@@ -22,6 +22,10 @@ elseif(NOT DRIFTLINE_PORTABLE AND NOT CMAKE_CROSSCOMPILING AND NOT CUDA IN_LIST 
     target_compile_options(driftline_options INTERFACE -march=x86-64-v3)
   endif()
 endif()
+if(CMAKE_UNITY_BUILD AND CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+  # GCC takes the joined sources for headers.
+  target_compile_options(driftline_options INTERFACE -Wno-subobject-linkage)
+endif()
 if(DRIFTLINE_WERROR)
   target_compile_options(driftline_options INTERFACE -Werror)
 endif()
@@ -42,7 +46,7 @@ function(driftline_kernel_sources target)
   target_link_libraries(${target}_kernels PRIVATE driftline_options Kokkos::kokkos)
   if(CUDA IN_LIST Kokkos_DEVICES OR HIP IN_LIST Kokkos_DEVICES)
     # A device compiler spends most of its time on Kokkos' own headers.
-    set_target_properties(${target}_kernels PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+    set_target_properties(${target}_kernels PROPERTIES UNITY_BUILD ON)
   endif()
   if(CUDA IN_LIST Kokkos_DEVICES)
     # For nvcc this means quicker divisions, roots and sines. Unlike a host compiler, it keeps NaN.

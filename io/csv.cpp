@@ -12,7 +12,7 @@
 namespace driftline::io {
 namespace {
 
-constexpr size_t block_bytes = 1 << 20, header_bytes = 1 << 16;
+constexpr size_t block_bytes = 1 << 20, title_bytes = 1 << 16;
 constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
 
 using Visit = std::function<void(uint32_t line, Fields& fields)>;
@@ -106,7 +106,7 @@ Fields as_names(Fields fields, char separator) {
 
 std::optional<CsvHeader> find_header(const std::string& path,
                                      const std::function<bool(const std::string&)>& known) {
-  std::string top = within(path, [&] { return read_text(path, 0, header_bytes); });
+  std::string top = within(path, [&] { return read_text(path, 0, title_bytes); });
   if (top.find('\0') != std::string::npos) throw Error("{}: it is not plain text; save it as UTF-8", path);
   drop_prefix(top, byte_order_mark);
   std::optional<CsvHeader> best;

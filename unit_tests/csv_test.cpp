@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <random>
-#include <regex>
 
 #include "io/csv.hpp"
 #include "io/detector_file.hpp"
@@ -28,12 +27,14 @@ Frame read_list(const std::string& text, const io::ListOptions& options = {}) {
                       io::find_detector("star-tpc"));
 }
 
-std::string refusal(const std::string& text, const io::ListOptions& options = {}) {
+std::string csv_refusal(const std::string& text, const io::ListOptions& options = {}) {
   return error_of([&] { read_list(text, options); });
 }
 
-std::string replaced(const std::string& text, const char* from, const char* to) {
-  return std::regex_replace(text, std::regex(from), to);
+std::string replaced(const std::string& text, char from, const std::string& to) {
+  std::string result;
+  for (const char c : text) result += c == from ? to : std::string(1, c);
+  return result;
 }
 
 /// The lines that the two hits were found on.
@@ -63,18 +64,20 @@ TEST_SUITE("csv") {
   TEST_CASE("a hit's sector and row follow from its position") {
     check_same_hits("x,y,z,sector,row\n30.25,51.75,-10.5,23,1\n64.5,0.125,20,3,2\n");
     check_same_hits("x,y,z,sector,row\n30.25,51.75,-10.5,,1\n64.5,0.125,20,3\n");
-    CHECK_HAS(refusal("x,y,z,sector\n64.5,0,20,6\n"), "line 2: (64.5, 0, 20) cm does not lie in sector 6");
-    CHECK_HAS(refusal("x,y,z\n645,0,200\n"), "line 2: (645, 0, 200) cm does not lie in any row");
-    CHECK_HAS(refusal("x,y,z,sector\n64.5,0,20,0\n"), "no sector 0; its numbers run from 1 to 24");
+    CHECK_HAS(csv_refusal("x,y,z,sector\n64.5,0,20,6\n"),
+              "line 2: (64.5, 0, 20) cm does not lie in sector 6");
+    CHECK_HAS(csv_refusal("x,y,z\n645,0,200\n"), "line 2: (645, 0, 200) cm does not lie in any row");
+    CHECK_HAS(csv_refusal("x,y,z,sector\n64.5,0,20,0\n"), "no sector 0; its numbers run from 1 to 24");
   }
 
   TEST_CASE("files as people save them read as the clean one does") {
     for (const char* separator : {";", "\t", "|", "   ", " , "})
-      check_same_hits(replaced(two_hits, ",", separator));
+      check_same_hits(replaced(two_hits, ',', separator));
     for (const char* end : {"\r\n", "\r", ",,\n"})
-      CHECK(check_same_hits(replaced(two_hits, "\n", end)) == Lines{2, 3});
-    check_same_hits(replaced(replaced(two_hits, ",", ";"), "\\.", ","));
-    check_same_hits("\xEF\xBB\xBF" + replaced(two_hits, "([^,\n]+)", "\"$1\""));
+      CHECK(check_same_hits(replaced(two_hits, '\n', end)) == Lines{2, 3});
+    check_same_hits(replaced(replaced(two_hits, ',', ";"), '.', ","));
+    const std::string quoted = '"' + replaced(replaced(two_hits, ',', R"(",")"), '\n', "\"\n\"");
+    check_same_hits("\xEF\xBB\xBF" + quoted.substr(0, quoted.size() - 1));
     check_same_hits("# X Y Z\n3.025e1 51.75 \u221210.5\n+64.5 .125 20.");
     check_same_hits("Z (mm),x [m],Y\n200,0.645,0.125\n-105,0.3025,51.75\n");
     CHECK(check_same_hits("Hits, run 7\n\n,,\nx,y,z,note\r\n\r\n30.25,51.75,-10.5,\"a,\r\nb\"\r\n# "
@@ -82,21 +85,22 @@ TEST_SUITE("csv") {
   }
 
   TEST_CASE("what is wrong or ambiguous is refused with its line") {
-    CHECK_HAS(refusal(two_hits + "3,64.5,abc,1\n"), "a.csv, line 4: y is 'abc', which is not a number");
-    CHECK_HAS(refusal(two_hits + "3,64.5,1\n"), "line 4: z is empty");
-    CHECK_HAS(refusal(two_hits + "3,64,5,1,2\n"), "line 4: it has 5 fields, and the header has 4");
-    CHECK_HAS(refusal(two_hits + "3,64.5,nan,1\n"), "line 4: the position (64.5, nan, 1) is not finite");
-    CHECK_HAS(refusal(two_hits + "#N/A,64.5,0,1\n"), "line 4: event is '#N/A'");
-    CHECK_HAS(refusal(two_hits + "3,\"64.5,0,1\n3,64.5,0,2\n"), "line 4: a quote is not closed");
-    CHECK_HAS(refusal(two_hits + "\"1,000\",64.5,0,1\n"), "line 4: event is '1,000', but in line 2");
-    CHECK_HAS(refusal("sector;row;pad;time;adc\n1;1;1;1.000;9\n"), "line 2: time is '1.000', which may be");
-    CHECK_HAS(refusal("x,y,z,x\n"), "line 1: two columns are named x");
-    CHECK_HAS(refusal("x (inch),y,z\n"), "the unit of 'x (inch)' is not known");
-    CHECK_HAS(refusal("x,y,row\n"), "lacks z for hits, or sector, pad, time, adc for digits");
-    CHECK_HAS(refusal("64.5,0,20\n"), "no line names the columns");
-    CHECK_HAS(refusal("x,y,z\n"), "no lines below it");
-    CHECK_HAS(refusal("x,y,z,bz\n64.5,0,1,5\n64.5,0,2,-5\n"), "line 3: bz is -5 kG, but 5 kG earlier");
-    CHECK_HAS(refusal(std::string("\xFF\xFEx\0,\0y\0", 8)), "CSV in UTF-8");
+    CHECK_HAS(csv_refusal(two_hits + "3,64.5,abc,1\n"), "a.csv, line 4: y is 'abc', which is not a number");
+    CHECK_HAS(csv_refusal(two_hits + "3,64.5,1\n"), "line 4: z is empty");
+    CHECK_HAS(csv_refusal(two_hits + "3,64,5,1,2\n"), "line 4: it has 5 fields, and the header has 4");
+    CHECK_HAS(csv_refusal(two_hits + "3,64.5,nan,1\n"), "line 4: the position (64.5, nan, 1) is not finite");
+    CHECK_HAS(csv_refusal(two_hits + "#N/A,64.5,0,1\n"), "line 4: event is '#N/A'");
+    CHECK_HAS(csv_refusal(two_hits + "3,\"64.5,0,1\n3,64.5,0,2\n"), "line 4: a quote is not closed");
+    CHECK_HAS(csv_refusal(two_hits + "\"1,000\",64.5,0,1\n"), "line 4: event is '1,000', but in line 2");
+    CHECK_HAS(csv_refusal("sector;row;pad;time;adc\n1;1;1;1.000;9\n"),
+              "line 2: time is '1.000', which may be");
+    CHECK_HAS(csv_refusal("x,y,z,x\n"), "line 1: two columns are named x");
+    CHECK_HAS(csv_refusal("x (inch),y,z\n"), "the unit of 'x (inch)' is not known");
+    CHECK_HAS(csv_refusal("x,y,row\n"), "lacks z for hits, or sector, pad, time, adc for digits");
+    CHECK_HAS(csv_refusal("64.5,0,20\n"), "no line names the columns");
+    CHECK_HAS(csv_refusal("x,y,z\n"), "no lines below it");
+    CHECK_HAS(csv_refusal("x,y,z,bz\n64.5,0,1,5\n64.5,0,2,-5\n"), "line 3: bz is -5 kG, but 5 kG earlier");
+    CHECK_HAS(csv_refusal(std::string("\xFF\xFEx\0,\0y\0", 8)), "CSV in UTF-8");
   }
 
   TEST_CASE("columns are mapped and lines are selected") {
@@ -106,11 +110,12 @@ TEST_SUITE("csv") {
     for (const char* condition : {"kind=tpc", "kind != its", "n>0", "n>=1", "x>2"})
       CHECK(check_same_hits(text, {columns, {condition}}) == Lines{3, 4});
     CHECK(read_list(text, {columns, {"n==1.0", "n<2"}}).clusters->line.size() == 1);
-    CHECK_HAS(refusal(text, {columns, {"n>5"}}), "none of its 3 lines meets --where");
-    CHECK_HAS(refusal(text, {columns, {"layer=1"}}), "--where names 'layer', but the columns are kind, p.a");
-    CHECK_HAS(refusal(text, {columns, {"kind<tpc"}}), "--where kind<tpc: it must be");
-    CHECK_HAS(refusal(text, {{"x=p.a", "y=p.b"}, {"n>0"}}), "line 3: charge is -1");
-    CHECK_HAS(refusal(text, {{"w=p.a"}, {}}), "one side must be one of x, y, z");
+    CHECK_HAS(csv_refusal(text, {columns, {"n>5"}}), "none of its 3 lines meets --where");
+    CHECK_HAS(csv_refusal(text, {columns, {"layer=1"}}),
+              "--where names 'layer', but the columns are kind, p.a");
+    CHECK_HAS(csv_refusal(text, {columns, {"kind<tpc"}}), "--where kind<tpc: it must be");
+    CHECK_HAS(csv_refusal(text, {{"x=p.a", "y=p.b"}, {"n>0"}}), "line 3: charge is -1");
+    CHECK_HAS(csv_refusal(text, {{"w=p.a"}, {}}), "one side must be one of x, y, z");
   }
 
   TEST_CASE("frames are named by their events, and a gap in a run of them is an empty one") {
@@ -126,9 +131,11 @@ TEST_SUITE("csv") {
     CHECK(frame.digits->pad == HostColumn<uint16_t>{87, 0});
     CHECK(frame.digits->row == HostColumn<uint8_t>{0, 44});
     CHECK(frame.digits->adc == HostColumn<uint16_t>{48, 10});
-    CHECK_HAS(refusal(header + "1,1,5,7,9\n2,1,5,7,9\n1,1,5,7,8\n"), "lines 2 and 4 have the same sector");
-    CHECK_HAS(refusal(header + "1,1,89,7,9\n"), "line 2: pad is 89, but must be a whole number from 1 to 88");
-    CHECK_HAS(refusal(header + "1,1,8,7,4000\n"), "line 2: adc is 4000, above the full scale");
+    CHECK_HAS(csv_refusal(header + "1,1,5,7,9\n2,1,5,7,9\n1,1,5,7,8\n"),
+              "lines 2 and 4 have the same sector");
+    CHECK_HAS(csv_refusal(header + "1,1,89,7,9\n"),
+              "line 2: pad is 89, but must be a whole number from 1 to 88");
+    CHECK_HAS(csv_refusal(header + "1,1,8,7,4000\n"), "line 2: adc is 4000, above the full scale");
   }
 
   TEST_CASE("shuffled digits give the table that they came from") {
