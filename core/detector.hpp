@@ -1,4 +1,4 @@
-// The description of a TPC, known at run time (docs/detectors.md). Lengths are in cm, angles in radians.
+// The description of a detector, known at run time (docs/detectors.md). Lengths are in cm, angles in radians.
 #pragma once
 
 #include <array>
@@ -6,6 +6,8 @@
 #include <optional>
 #include <string>
 #include <vector>
+
+#include "core/tubes.hpp"
 
 namespace driftline {
 
@@ -45,6 +47,8 @@ using Planar = std::complex<double>;
 
 /// Two drift volumes that meet at z = 0. The first half of the sectors read out z > 0, and sector i of
 /// either half faces the azimuth `first_alpha` + i x `sector_angle()`.
+///
+/// A straw tracker has only a name, a usual field and tubes.
 struct Detector {
   std::string name;
   std::string description;  ///< The text of its file, unless it is built in.
@@ -59,7 +63,9 @@ struct Detector {
   Response response{};
   float resolution_y = 0, resolution_z = 0;  ///< Of a cluster whose charge and widths are not known.
   Numbering numbering;
+  Tubes tubes;
 
+  bool has_straws() const { return !tubes.empty(); }
   int n_sectors() const { return 2 * sectors_per_side; }
   int n_rows() const { return static_cast<int>(rows.size()); }
   int max_pads() const;

@@ -12,6 +12,8 @@ namespace driftline {
 using HostDigits = DigitTable<HostColumn>;
 using HostClusters = ClusterTable<HostColumn>;
 using HostTracks = TrackTable<HostColumn>;
+using HostStrawHits = StrawHitTable<HostColumn>;
+using HostStrawTracks = StrawTrackTable<HostColumn>;
 using HostParticles = ParticleTable<HostColumn>;
 using HostCollisions = CollisionTable<HostColumn>;
 
@@ -22,6 +24,8 @@ struct Frame {
   std::optional<HostDigits> digits;
   std::optional<HostClusters> clusters;
   std::optional<HostTracks> tracks;
+  std::optional<HostStrawHits> straw_hits;
+  std::optional<HostStrawTracks> straw_tracks;
   std::optional<HostParticles> particles;
   std::optional<HostCollisions> collisions;
   std::vector<PageFault> faults;  ///< Of pages that were skipped on the way to this frame.

@@ -21,6 +21,37 @@ void scale_errors(double wider, float& counting, float& wide) {
   scale(wide, 1 / (wider * wider));
 }
 
+constexpr const char* mode_names[] = {"drift", "triplet"};
+
+Setting find_setting(Settings& settings, const std::string& key) {
+  for (Setting& setting : settings.list()) {
+    if (setting.key == key) return std::move(setting);
+  }
+  throw Error("there is no setting '{}'; 'reco settings' lists them", key);
+}
+
+void check_range(const Setting& setting, double value) {
+  // The limits were written as floats, so 0.001 is a little below its own.
+  const double slack = 1e-7 * std::fabs(value);
+  if (!(std::isfinite(value) && value + slack >= setting.least && value - slack <= setting.most))
+    throw Error("{} must be from {:g} to {:g}, not {:g}", setting.key, setting.least, setting.most, value);
+}
+
+Error wrong_kind(const Setting& setting) {
+  return Error("{} must be {}", setting.key,
+               std::holds_alternative<StrawMode*>(setting.value)
+                   ? fmt::format("{}", fmt::join(mode_names, " or "))
+               : std::holds_alternative<Numbers*>(setting.value) ? "a list of numbers, such as [1, 2]"
+                                                                 : "a number");
+}
+
+template <class Number>
+std::string as_toml(Number value) {
+  return fmt::format("{}", value);
+}
+std::string as_toml(const Numbers& list) { return fmt::format("[{}]", fmt::join(list, ", ")); }
+std::string as_toml(StrawMode mode) { return fmt::format("\"{}\"", mode_names[static_cast<int>(mode)]); }
+
 }  // namespace
 
 std::vector<Setting> Settings::list() {
@@ -39,25 +70,63 @@ std::vector<Setting> Settings::list() {
   DRIFTLINE_LIST_GROUP(merger, DRIFTLINE_MERGER_SETTINGS)
   DRIFTLINE_LIST_GROUP(dedx, DRIFTLINE_DEDX_SETTINGS)
   DRIFTLINE_LIST_GROUP(compression, DRIFTLINE_COMPRESSION_SETTINGS)
+  DRIFTLINE_LIST_GROUP(straws, DRIFTLINE_STRAW_SETTINGS)
   return settings;
 }
 
 void Settings::set(const std::string& key, double value) {
-  const std::vector<Setting> settings = list();
-  const auto setting =
-      std::find_if(settings.begin(), settings.end(), [&](const Setting& each) { return each.key == key; });
-  if (setting == settings.end()) throw Error("there is no setting '{}'; 'reco settings' lists them", key);
-  // The limits were written as floats, so 0.001 is a little below its own.
-  const double slack = 1e-7 * std::fabs(value);
-  if (!(std::isfinite(value) && value + slack >= setting->least && value - slack <= setting->most)) {
-    throw Error("{} must be from {:g} to {:g}, not {:g}", key, setting->least, setting->most, value);
-  }
-  if (int* const* whole = std::get_if<int*>(&setting->value)) {
+  const Setting setting = find_setting(*this, key);
+  if (std::holds_alternative<Numbers*>(setting.value)) return set(key, std::vector{value});
+  if (std::holds_alternative<StrawMode*>(setting.value)) return set(key, fmt::format("{}", value));
+  check_range(setting, value);
+  if (int* const* whole = std::get_if<int*>(&setting.value)) {
     if (value != std::floor(value)) throw Error("{} must be a whole number, not {:g}", key, value);
     **whole = static_cast<int>(value);
   } else {
-    *std::get<float*>(setting->value) = static_cast<float>(value);
+    *std::get<float*>(setting.value) = static_cast<float>(value);
   }
+}
+
+void Settings::set(const std::string& key, const std::vector<double>& values) {
+  const Setting setting = find_setting(*this, key);
+  Numbers* const* list = std::get_if<Numbers*>(&setting.value);
+  if (list == nullptr) throw wrong_kind(setting);
+  if (values.empty() || values.size() > Numbers::capacity)
+    throw Error("{} must have from 1 to {} entries", key, Numbers::capacity);
+  for (const double value : values) check_range(setting, value);
+  (*list)->size = static_cast<int>(values.size());
+  std::copy(values.begin(), values.end(), (*list)->values);
+}
+
+void Settings::set(const std::string& key, const std::string& word) {
+  const Setting setting = find_setting(*this, key);
+  StrawMode* const* mode = std::get_if<StrawMode*>(&setting.value);
+  const auto* name = std::find(std::begin(mode_names), std::end(mode_names), word);
+  if (mode == nullptr || name == std::end(mode_names)) throw wrong_kind(setting);
+  **mode = static_cast<StrawMode>(name - mode_names);
+}
+
+void check_settings(const Settings& settings) {
+  const StrawSettings& straws = settings.straws;
+  const auto need_rising = [](const char* key, const Numbers& list, float start) {
+    if (list.values[0] <= start ||
+        std::adjacent_find(list.begin(), list.end(), std::greater_equal()) != list.end())
+      throw Error("straws.{} must rise from each entry to the next, and lie above {}", key, start);
+  };
+  const auto need_size = [](const char* key, const Numbers& list, int size, const char* other) {
+    if (list.size != size)
+      throw Error("straws.{} has {} entries, but straws.{} calls for {}", key, list.size, other, size);
+  };
+  need_size("drift_distances", straws.drift_distances, straws.drift_times.size, "drift_times");
+  // The curve may list its start.
+  const bool from_zero = straws.drift_times.size > 1 && straws.drift_times.values[0] == 0;
+  need_rising("drift_times", straws.drift_times, from_zero ? -1 : 0);
+  need_rising("drift_distances", straws.drift_distances, from_zero ? -1 : 0);
+  need_rising("pivot_layers", straws.pivot_layers, -1);
+  need_rising("least_hits_radii", straws.least_hits_radii, -1);
+  const int n_pivots = straws.pivot_layers.size;
+  need_size("pair_angles", straws.pair_angles, n_pivots * (n_pivots - 1) / 2, "pivot_layers");
+  need_size("least_hits", straws.least_hits, straws.least_hits_radii.size + 1, "least_hits_radii");
 }
 
 std::string Settings::to_toml(bool with_help) const {
@@ -71,9 +140,9 @@ std::string Settings::to_toml(bool with_help) const {
       text += fmt::format("{}[{}]\n", text.empty() ? "" : "\n", group);
     }
     if (with_help) text += fmt::format("# {}\n", setting.help);
-    text +=
-        std::visit([&](auto* value) { return fmt::format("{} = {}", setting.key.substr(dot + 1), *value); },
-                   setting.value);
+    text += std::visit(
+        [&](auto* value) { return fmt::format("{} = {}", setting.key.substr(dot + 1), as_toml(*value)); },
+        setting.value);
     text += with_help && *setting.unit != '\0' ? fmt::format("  # {}\n", setting.unit) : "\n";
   }
   return text;
@@ -81,6 +150,7 @@ std::string Settings::to_toml(bool with_help) const {
 
 Settings settings_for(const Detector& detector) {
   Settings settings;
+  if (detector.has_straws()) return settings;
   const int n_rows = detector.n_rows();
   const double span = detector.rows.back().x - detector.rows.front().x;
 

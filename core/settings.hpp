@@ -69,11 +69,49 @@
 
 #define DRIFTLINE_COMPRESSION_SETTINGS(X) \
   X(float, reject_pt, 0.05F, 0, 1000, "GeV/c", "--reject drops the clusters of tracks below this pT.")
+
+#define DRIFTLINE_STRAW_SETTINGS(X) \
+  X(StrawMode, mode, StrawMode::drift, 0, 1, "", "\"drift\" fits the drift circles. \"triplet\" uses only the wires, and needs no calibration.") \
+  X(float, bunch_length, 2000, 200, 1e7F, "ns", "The stream is cut into stretches of this length. No track depends on it.") \
+  X(float, live_time, 245, 10, 2000, "ns", "Triplet mode: hits this close in time may belong together.") \
+  X(Numbers, pivot_layers, (Numbers{3, {1, 6, 17}}), 0, 63, "", "Triplet mode: the axial layers whose hits are pivots.") \
+  X(Numbers, pair_angles, (Numbers{3, {10, 45, 25}}), 0, 90, "degrees", "Triplet mode: how far apart in azimuth two triplets may lie, for the first pivot layer with each later one, then the second, and so on.") \
+  X(float, road, 0.6F, 0.01F, 5, "cm", "Triplet mode: a wire or a skewlet this near a circle is on it.") \
+  X(Numbers, least_hits, (Numbers{3, {12, 10, 7}}), 3, 100, "", "Triplet mode: the axial hits that a track needs, below, between and above the radii that follow.") \
+  X(Numbers, least_hits_radii, (Numbers{2, {25, 50}}), 0, 1e5F, "cm", "Triplet mode: those radii.") \
+  X(Numbers, drift_times, (Numbers{10, {20, 30, 50, 75, 100, 125, 150, 175, 200, 225}}), 0, 2000, "ns", "The drift curve, which starts at 0 and is straight between its points.") \
+  X(Numbers, drift_distances, (Numbers{10, {0.038F, 0.099F, 0.191F, 0.267F, 0.322F, 0.369F, 0.41F, 0.444F, 0.474F, 0.5F}}), 0, 3, "cm", "The distance at each of those times. The last is the tube's radius.") \
+  X(float, resolution, 0.015F, 0.002F, 0.2F, "cm", "The error of a drift distance.") \
+  X(float, dead_time, 250, 0, 2000, "ns", "A tube gives no hit for this long after one.") \
+  X(Numbers, seed_layers, (Numbers{4, {18, 5, 21, 2}}), 0, 63, "", "Drift mode: each of these axial layers in turn seeds tracks from the hits that are left.") \
+  X(float, min_pt, 0.09F, 0.01F, 100, "GeV/c", "Drift mode: no seed is softer.") \
+  X(float, seed_score, 7, 0, 1000, "", "Drift mode: the log-likelihood against chance that a seed needs in its first six layers.") \
+  X(float, axial_score, 22, 0, 1000, "", "Drift mode: the same in all axial layers.") \
+  X(float, min_score, 54, 0, 1000, "", "Drift mode: the same of a whole track.") \
+  X(float, sure_score, 60, 0, 1000, "", "Drift mode: the hits of a track with this score seed no more.") \
+  X(float, max_shared, 0.3F, 0, 1, "", "Drift mode: a track goes if better ones have over this fraction of its hits.") \
+  X(float, inner_material, 0.05F, 0, 1, "X0", "The material between the target and the first layer.") \
+  X(float, inner_radius, 8, 0, 1000, "cm", "Where that lies, on average.") \
+  X(float, material, 0.012F, 0, 1, "X0", "The material of all the layers.") \
+  X(float, energy_loss, 2, 0, 100, "MeV", "What a fast particle loses on its way straight out to the middle layer.")
 // clang-format on
 
 #define DRIFTLINE_DECLARE_SETTING(type, name, value, ...) type name = value;
 
 namespace driftline {
+
+/// A setting that is a list.
+struct Numbers {
+  static constexpr int capacity = 64;
+  int size;
+  float values[capacity];
+
+  const float* begin() const { return values; }
+  const float* end() const { return values + size; }
+  float back() const { return values[size - 1]; }
+};
+
+enum class StrawMode { drift, triplet };
 
 struct ClustererSettings {
   DRIFTLINE_CLUSTERER_SETTINGS(DRIFTLINE_DECLARE_SETTING)
@@ -93,11 +131,14 @@ struct DedxSettings {
 struct CompressionSettings {
   DRIFTLINE_COMPRESSION_SETTINGS(DRIFTLINE_DECLARE_SETTING)
 };
+struct StrawSettings {
+  DRIFTLINE_STRAW_SETTINGS(DRIFTLINE_DECLARE_SETTING)
+};
 
 /// One setting, for listing and changing by name.
 struct Setting {
   std::string key;  ///< Such as "tracker.min_hits".
-  std::variant<int*, float*> value;
+  std::variant<int*, float*, Numbers*, StrawMode*> value;
   double least, most;
   const char* unit;
   const char* help;
@@ -110,15 +151,21 @@ struct Settings {
   MergerSettings merger;
   DedxSettings dedx;
   CompressionSettings compression;
+  StrawSettings straws;
 
   std::vector<Setting> list();
 
   /// Throws an Error for an unknown key, or a value that the setting cannot take.
   void set(const std::string& key, double value);
+  void set(const std::string& key, const std::vector<double>& values);
+  void set(const std::string& key, const std::string& word);
 
   /// All settings as a TOML document, with or without their help as comments.
   std::string to_toml(bool with_help) const;
 };
+
+/// Throws an Error if settings that belong together do not agree.
+void check_settings(const Settings& settings);
 
 /// The defaults above suit ALICE's TPC. This scales those that depend on the size of a detector, its rows or
 /// its clusters.

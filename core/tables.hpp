@@ -84,6 +84,9 @@ inline constexpr int covariance_terms = 15;
 inline bool is_covariance(std::string_view column) {
   return column.find("covariance") != std::string_view::npos;
 }
+inline bool is_of_rows(std::string_view column) {
+  return column.substr(0, 4) == "ref_" || column == "n_rows";
+}
 inline bool is_at_beam(std::string_view column) { return column.substr(0, 5) == "beam_"; }
 
 template <template <class> class Column>
@@ -135,6 +138,7 @@ struct ParticleTable {
   Column<int32_t> collision;
   Column<float> vx, vy, vz, px, py, pz, ref_x, ref_y, ref_z, ref_px, ref_py, ref_pz;
   Column<uint16_t> n_rows;
+  Column<uint8_t> n_layers;  ///< In straws, in place of the rows and the reference point.
 
   template <class Visit, class... Tables>
   static void columns(Visit&& visit, Tables&... t) {
@@ -155,6 +159,7 @@ struct ParticleTable {
     visit("ref_py", t.ref_py...);
     visit("ref_pz", t.ref_pz...);
     visit("n_rows", t.n_rows...);
+    visit("n_layers", t.n_layers...);
   }
 };
 
@@ -169,6 +174,44 @@ struct CollisionTable {
     visit("x", t.x...);
     visit("y", t.y...);
     visit("z", t.z...);
+  }
+};
+
+/// Straw times are in ns. Beyond these a double would no longer tell ticks apart, and memory would follow the
+/// frame's length.
+inline constexpr double max_straw_time = 1e14, max_straw_span = 1e11;
+
+/// Sorted by time.
+template <template <class> class Column>
+struct StrawHitTable {
+  Column<uint16_t> tube;  ///< Its number.
+  Column<double> time;
+  Column<int32_t> particle;  ///< Optional truth.
+
+  template <class Visit, class... Tables>
+  static void columns(Visit&& visit, Tables&... t) {
+    visit("tube", t.tube...);
+    visit("time", t.time...);
+    visit("particle", t.particle...);
+  }
+};
+
+/// At the beam line. What was not measured is NaN.
+template <template <class> class Column>
+struct StrawTrackTable {
+  Column<float> q_over_pt, phi, tan_lambda;
+  Column<double> time0;
+  Column<uint64_t> hit_offsets;
+  Column<uint32_t> hit_index;
+
+  template <class Visit, class... Tables>
+  static void columns(Visit&& visit, Tables&... t) {
+    visit("q_over_pt", t.q_over_pt...);
+    visit("phi", t.phi...);
+    visit("tan_lambda", t.tan_lambda...);
+    visit("time0", t.time0...);
+    visit("hit_offsets", t.hit_offsets...);
+    visit("hit_index", t.hit_index...);
   }
 };
 

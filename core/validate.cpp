@@ -13,7 +13,8 @@ template <class Table, class Optional>
 void check_lengths(const char* table_name, const Table& table, size_t n, Optional optional) {
   Table::columns(
       [&](std::string_view name, const auto& column) {
-        if (name.find("offsets") != std::string_view::npos || name == "cluster_index") return;
+        if (name.find("offsets") != std::string_view::npos || name == "cluster_index" || name == "hit_index")
+          return;
         const size_t expected = is_covariance(name) ? n * covariance_terms : n;
         if (column.size() == expected || (column.empty() && optional(name))) return;
         if (column.empty()) throw Error("{}/{} is missing or empty", table_name, name);
@@ -113,19 +114,68 @@ void check_tracks(const HostTracks& tracks, size_t n_clusters) {
   }
 }
 
+void check_straw_hits(const HostStrawHits& hits, const Tubes& tubes) {
+  // No tube can fire so fast. It bounds the work that a hit can cause.
+  constexpr size_t burst = 4;
+  constexpr double burst_time = 100;
+  check_lengths("straw_hits", hits, hits.tube.size(), is_label);
+  std::vector<bool> known(max_tubes + 1);
+  for (const Tube& tube : tubes) known[tube.number] = true;
+  std::vector<std::array<double, burst>> recent(max_tubes + 1, {-INFINITY, -INFINITY, -INFINITY, -INFINITY});
+  for (size_t i = 0; i < hits.tube.size(); ++i) {
+    const double time = hits.time[i];
+    const auto fault = [&](const std::string& what) {
+      return Error("straw hit {} (tube {}, {} ns) {}", i, hits.tube[i], time, what);
+    };
+    if (!known[hits.tube[i]]) {
+      throw fault(fmt::format("is of an unknown tube; the layout has {}, numbered from {} to {}",
+                              tubes.size(), tubes.front().number, tubes.back().number));
+    }
+    if (!(std::fabs(time) <= max_straw_time))
+      throw fault(fmt::format("is not within +-{:g} ns", max_straw_time));
+    if (i > 0 && time < hits.time[i - 1])
+      throw fault(fmt::format("follows one at {} ns; straw hits must be sorted by time", hits.time[i - 1]));
+    if (time - hits.time[0] > max_straw_span)
+      throw fault(fmt::format("is over {:g} ns after the frame's first", max_straw_span));
+    std::array<double, burst>& own = recent[hits.tube[i]];
+    if (time - own[0] < burst_time)
+      throw fault(fmt::format("comes after {} others of its tube within {} ns; are the times in ns?", burst,
+                              burst_time));
+    own = {own[1], own[2], own[3], time};
+  }
+}
+
+void check_straw_tracks(const HostStrawTracks& tracks, const std::optional<HostStrawHits>& hits) {
+  check_lengths("straw_tracks", tracks, tracks.phi.size(), none);
+  check_offsets("straw_tracks/hit_offsets", tracks.hit_offsets, tracks.phi.size(), tracks.hit_index.size());
+  for (const uint32_t index : tracks.hit_index) {
+    if (hits && index >= hits->tube.size())
+      throw Error("straw_tracks/hit_index holds {}, past the {} hits", index, hits->tube.size());
+  }
+}
+
 }  // namespace
 
 void validate(const Frame& frame, const Detector& detector) {
   if (!(std::fabs(frame.info.bz) <= max_field)) {
     throw Error("bz is {}, but must be within +-{} kG", frame.info.bz, max_field);
   }
-  if (frame.info.n_time_bins < 0 || frame.info.n_time_bins > max_time_bins) {
+  const bool straws = detector.has_straws();
+  if (straws ? frame.pages || frame.compressed || frame.digits || frame.clusters
+             : frame.straw_hits || frame.straw_tracks)
+    throw Error("it is of {}, and {} is not", straws ? "a TPC" : "a straw tracker", detector.name);
+  if (frame.straw_hits) check_straw_hits(*frame.straw_hits, detector.tubes);
+  if (frame.straw_tracks) check_straw_tracks(*frame.straw_tracks, frame.straw_hits);
+  if (!straws && (frame.info.n_time_bins < 0 || frame.info.n_time_bins > max_time_bins)) {
     throw Error("n_time_bins is {}, but must be from 0 to {}", frame.info.n_time_bins, max_time_bins);
   }
   if (frame.digits) check_digits(*frame.digits, frame.info, detector);
   const size_t n_clusters = frame.clusters ? check_clusters(*frame.clusters, detector) : 0;
   if (frame.tracks) check_tracks(*frame.tracks, n_clusters);
-  if (frame.particles) check_lengths("particles", *frame.particles, frame.particles->pdg.size(), none);
+  if (frame.particles) {
+    check_lengths("particles", *frame.particles, frame.particles->pdg.size(),
+                  [&](std::string_view name) { return straws ? is_of_rows(name) : name == "n_layers"; });
+  }
   if (frame.collisions) check_lengths("collisions", *frame.collisions, frame.collisions->time.size(), none);
 }
 

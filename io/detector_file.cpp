@@ -238,10 +238,18 @@ std::string built_in_description(const std::string& name) {
   for (const BuiltInDetector& detector : built_in_detectors()) {
     if (detector.name == lower_case(name)) return std::string(detector.description);
   }
-  throw Error("there is no detector named '{}'; there are {}", name, fmt::join(detector_names(), ", "));
+  throw Error("there is no detector named '{}'; there are {}, {}", name, fmt::join(detector_names(), ", "),
+              straw_detector);
 }
 
 Detector built_in_detector(const std::string& name) {
+  if (lower_case(name) == straw_detector) {
+    Detector straws;
+    straws.name = straw_detector;
+    straws.usual_bz = 20;
+    straws.tubes = panda_tubes();
+    return straws;
+  }
   Detector detector = parse_detector(built_in_description(name), name);
   detector.description.clear();
   return detector;
@@ -249,7 +257,8 @@ Detector built_in_detector(const std::string& name) {
 
 Detector find_detector(const std::string& name_or_path) {
   const std::vector<std::string> names = detector_names();
-  const bool built_in = std::find(names.begin(), names.end(), lower_case(name_or_path)) != names.end();
+  const bool built_in = std::find(names.begin(), names.end(), lower_case(name_or_path)) != names.end() ||
+                        lower_case(name_or_path) == straw_detector;
   const bool like_path = name_or_path.find_first_of("./") != std::string::npos;
   if (built_in || !(like_path || std::filesystem::exists(name_or_path)))
     return built_in_detector(name_or_path);

@@ -16,7 +16,11 @@ struct BuiltInDetector {
 /// The build writes this function.
 std::vector<BuiltInDetector> built_in_detectors();
 
+/// Of the built-in TPCs.
 std::vector<std::string> detector_names();
+
+/// The built-in straw tracker, which has no file.
+inline constexpr const char* straw_detector = "panda-stt";
 
 /// The text of a built-in detector's file.
 std::string built_in_description(const std::string& name);

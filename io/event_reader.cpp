@@ -2,6 +2,7 @@
 #include <string_view>
 
 #include "io/event_file.hpp"
+#include "io/tube_map.hpp"
 
 namespace driftline::io {
 namespace {
@@ -11,8 +12,10 @@ FrameInfo read_info(const Group& frame) {
   const double continuous = frame.required_number("continuous");
   const double n_time_bins = frame.required_number("n_time_bins");
   if (continuous != 0 && continuous != 1) throw Error("continuous is {}, but must be 0 or 1", continuous);
-  if (!(n_time_bins >= 0 && n_time_bins <= max_time_bins) || n_time_bins != std::floor(n_time_bins)) {
-    throw Error("n_time_bins is {}, but must be a whole number from 0 to {}", n_time_bins, max_time_bins);
+  const bool straws = frame.has("straw_hits") || frame.has("straw_tracks");
+  const double most = straws ? max_straw_time : max_time_bins;
+  if (!(n_time_bins >= 0 && n_time_bins <= most) || n_time_bins != std::floor(n_time_bins)) {
+    throw Error("n_time_bins is {}, but must be a whole number from 0 to {}", n_time_bins, most);
   }
   return {static_cast<float>(bz), continuous == 1, static_cast<int64_t>(n_time_bins)};
 }
@@ -48,6 +51,7 @@ EventReader::EventReader(const std::string& path)
     for (const char* name : {"detector", "made_by", "settings"})
       attributes_[name] = root_.text(name).value_or("");
     if (root_.has("detector")) attributes_["description"] = root_.dataset("detector").text();
+    if (root_.has("tubes")) tubes_ = within("tubes", [&] { return read_tubes(root_.group("tubes")); });
   });
 }
 
@@ -55,11 +59,12 @@ FrameSummary EventReader::summary(const std::string& name) const {
   return within(path_ + ", frame " + name, [&] {
     const Group frame = root_.group("frames/" + name);
     FrameSummary summary{read_info(frame), {}};
-    for (const char* table : {"digits", "clusters", "tracks", "particles", "collisions"}) {
+    for (const char* table :
+         {"digits", "clusters", "tracks", "straw_hits", "straw_tracks", "particles", "collisions"}) {
       if (!frame.has(table)) continue;
       const Group group = frame.group(table);
       size_t& length = summary.tables[table];
-      for (const char* column : {"time", "x", "pdg"}) {
+      for (const char* column : {"time", "x", "phi", "pdg"}) {
         if (group.has(column)) length = std::max(length, group.dataset(column).size());
       }
     }
@@ -78,6 +83,9 @@ Frame EventReader::read_parts(const std::string& name, const Parts& parts) const
       read_table(group, "clusters", max_clusters, parts.labels, frame.clusters);
     if (parts.tracks) read_table(group, "tracks", max_clusters, false, frame.tracks);
   }
+  if (parts.digits || parts.clusters || parts.tracks)
+    read_table(group, "straw_hits", max_clusters, parts.labels, frame.straw_hits);
+  if (parts.tracks) read_table(group, "straw_tracks", max_digits, false, frame.straw_tracks);
   if (parts.truth) read_table(group, "particles", max_clusters, false, frame.particles);
   if (parts.truth) read_table(group, "collisions", max_clusters, false, frame.collisions);
   return frame;

@@ -1,4 +1,5 @@
 #include "io/event_file.hpp"
+#include "io/tube_map.hpp"
 
 namespace driftline::io {
 namespace {
@@ -34,6 +35,7 @@ EventWriter::EventWriter(const std::string& path, const Detector& detector, cons
     root_->set_number("version", int32_t{event_format_version});
     root_->set_text("detector", detector.name);
     if (!detector.description.empty()) root_->write_text("detector", detector.description);
+    if (detector.has_straws()) write_tubes(root_->create_group("tubes"), detector.tubes);
     root_->set_text("made_by", "Driftline " DRIFTLINE_VERSION);
     root_->set_text("settings", settings);
     root_->create_group("frames");
@@ -45,7 +47,7 @@ void EventWriter::write(const std::string& name, const Frame& frame) {
     const Group group = root_->group("frames").create_group(name);
     group.set_number("bz", frame.info.bz);
     group.set_number("continuous", int32_t{frame.info.continuous ? 1 : 0});
-    group.set_number("n_time_bins", static_cast<int32_t>(frame.info.n_time_bins));
+    group.set_number("n_time_bins", frame.info.n_time_bins);
 
     const auto all = [](const std::string& /*column*/) { return true; };
     const auto measured = [](const std::string& column) {
@@ -58,7 +60,11 @@ void EventWriter::write(const std::string& name, const Frame& frame) {
     });
     write_table(group, "tracks", frame.tracks, false,
                 [&](const std::string& column) { return frame.tracks->x.empty() && !is_at_beam(column); });
-    write_table(group, "particles", frame.particles, false, all);
+    write_table(group, "straw_hits", frame.straw_hits, false, measured);
+    write_table(group, "straw_tracks", frame.straw_tracks, false, all);
+    write_table(group, "particles", frame.particles, false, [&](const std::string& column) {
+      return frame.straw_hits ? !is_of_rows(column) : column != "n_layers";
+    });
     write_table(group, "collisions", frame.collisions, false, all);
   });
 }

@@ -21,6 +21,7 @@ ListFile::ListFile(const std::string& path, const SourceOptions& options) : Sour
   }
   if (!options.detector) throw Error("{}: a CSV file names no detector; give --detector", path);
   detector_ = *options.detector;
+  if (detector_.has_straws()) throw Error("{}: straw hits are read only from an event file", path);
   of_hits_ = for_hits.empty() && !(options.from_digits && for_digits.empty());
   has_field_ = columns.has(column::bz);
   attributes_["format"] = of_hits_ ? "CSV of hits" : "CSV of digits";

@@ -14,11 +14,18 @@ const char* name_of(const Tuning& tuning) {
   return policies::architecture_names[static_cast<size_t>(tuning.architecture)];
 }
 
-int whole_number(const std::string& key, const TomlValue& value, int least, int most) {
+int whole_value(const std::string& key, const TomlValue& value, int least, int most) {
   const double* number = std::get_if<double>(&value);
   if (number == nullptr || !(*number >= least && *number <= most) || *number != static_cast<int>(*number))
     throw Error("{} must be a whole number from {} to {}", key, least, most);
   return static_cast<int>(*number);
+}
+
+void choose(const std::string& key, const TomlValue& value, const char* yes, const char* no, bool& choice) {
+  const std::string* word = std::get_if<std::string>(&value);
+  if (word == nullptr || (lower_case(*word) != yes && lower_case(*word) != no))
+    throw Error(R"({} must be "{}" or "{}")", key, yes, no);
+  choice = lower_case(*word) == yes;
 }
 
 void set(const std::string& key, const TomlValue& value, Tuning& tuning) {
@@ -29,18 +36,20 @@ void set(const std::string& key, const TomlValue& value, Tuning& tuning) {
     return;
   }
   if (key == "follow_rows") {
-    tuning.follow_rows = whole_number(key, value, least_follow_rows, most_follow_rows);
+    tuning.follow_rows = whole_value(key, value, least_follow_rows, most_follow_rows);
     return;
   }
+  if (key == "straw_tubes") return choose(key, value, "raster", "shared", tuning.straws.raster);
+  if (key == "straw_skewlets") return choose(key, value, "binned", "all", tuning.straws.binned);
   const Tuning built(tuning.architecture);
   for (size_t k = 0; k < policies::n_kernels; ++k) {
     const std::string name = traits_table[k].name;
     if (key == "chunk." + name && has_chunk(built, k)) {
-      tuning.launches[k].chunk = whole_number(key, value, 1, most_chunk);
+      tuning.launches[k].chunk = whole_value(key, value, 1, most_chunk);
       return;
     }
     if (key == "team_size." + name && has_team_size(built, k)) {
-      const int size = whole_number(key, value, least_gpu_team, built.launches[k].team_size);
+      const int size = whole_value(key, value, least_gpu_team, built.launches[k].team_size);
       if ((size & (size - 1)) != 0) throw Error("{} must be a power of two", key);
       tuning.launches[k].team_size = size;
       return;
@@ -56,10 +65,13 @@ std::string to_toml(const Tuning& tuning) {
   std::string text = fmt::format(
       "architecture = \"{}\"  # A thread steps {} at once.\n\n"
       "# Tracklets are packed anew after this many rows; {} takes each from start to finish.\nfollow_rows = "
-      "{}\n\n{}\n",
+      "{}\n\n"
+      "# How a straw candidate finds its hits: raster or shared, and binned or all.\n"
+      "straw_tubes = \"{}\"\nstraw_skewlets = \"{}\"\n\n{}\n",
       name_of(tuning),
       policies::lanes_built_for() == 1 ? "1 track" : fmt::format("{} tracks", policies::lanes_built_for()),
-      most_follow_rows, tuning.follow_rows,
+      most_follow_rows, tuning.follow_rows, tuning.straws.raster ? "raster" : "shared",
+      tuning.straws.binned ? "binned" : "all",
       host ? "# The work items that a thread takes at a time.\n[chunk]"
            : "# The threads of a team, with the launch bounds that it was compiled for.\n[team_size]");
   const Tuning built(tuning.architecture);

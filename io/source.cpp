@@ -1,5 +1,7 @@
 #include "io/source.hpp"
 
+#include <algorithm>
+
 #include "core/validate.hpp"
 #include "io/detector_file.hpp"
 #include "io/dlz_file.hpp"
@@ -7,6 +9,7 @@
 #include "io/list_file.hpp"
 #include "io/o2_dump.hpp"
 #include "io/pages.hpp"
+#include "io/tube_map.hpp"
 
 namespace driftline::io {
 namespace {
@@ -57,12 +60,27 @@ std::unique_ptr<Source> open_binary(const std::string& path, std::optional<uint3
       path);
 }
 
+/// With tubes, an input may call its detector what it likes.
+Detector named_detector(const Source& source, bool tubes_given) {
+  const std::string description = source.attribute("description");
+  if (!description.empty()) return parse_detector(description, source.path() + ", detector");
+  const std::string name = source.attribute("detector");
+  const std::vector<std::string> tpcs = detector_names();
+  if ((tubes_given || !source.tubes().empty()) && std::find(tpcs.begin(), tpcs.end(), name) == tpcs.end()) {
+    Detector straws = built_in_detector(straw_detector);
+    if (!name.empty()) straws.name = name;
+    return straws;
+  }
+  if (name.empty()) throw Error("{}: it names no detector; give --detector", source.path());
+  return within(source.path(), [&] { return built_in_detector(name); });
+}
+
 }  // namespace
 
 Frame Source::read(const std::string& name, const Parts& parts, const Detector& detector) const {
   return within(path_ + ", frame " + name, [&] {
     Frame frame = read_parts(name, parts);
-    if (frame.pages && !same_pads(detector, built_in_detector(page_detector)))
+    if (frame.pages && !detector.has_straws() && !same_pads(detector, built_in_detector(page_detector)))
       throw Error("raw pages are of {}, and {} has other pads", page_detector, detector.name);
     validate(frame, detector);
     return frame;
@@ -85,6 +103,8 @@ FrameSummary summarise(const Frame& frame) {
     summary.tables[frame.compressed->rounded ? "rounded clusters" : "clusters"] =
         frame.compressed->n_clusters;
   if (frame.tracks) summary.tables["tracks"] = frame.tracks->x.size();
+  if (frame.straw_hits) summary.tables["straw_hits"] = frame.straw_hits->time.size();
+  if (frame.straw_tracks) summary.tables["straw_tracks"] = frame.straw_tracks->phi.size();
   return summary;
 }
 
@@ -95,12 +115,20 @@ std::unique_ptr<Source> open_source(const std::string& path, const SourceOptions
   return source;
 }
 
-Detector detector_of(const Source& source) {
-  const std::string description = source.attribute("description");
-  if (!description.empty()) return parse_detector(description, source.path() + ", detector");
-  const std::string name = source.attribute("detector");
-  if (name.empty()) throw Error("{}: it names no detector; give --detector", source.path());
-  return within(source.path(), [&] { return built_in_detector(name); });
+Detector detector_of(const Source& source, const std::string& given, const std::string& tube_map) {
+  const std::string& path = source.path();
+  Detector detector = given.empty() ? named_detector(source, !tube_map.empty()) : find_detector(given);
+  apply_tube_map(tube_map, detector);
+  if (!detector.has_straws()) return detector;
+  if (tube_map.empty() && source.tubes().empty()) {
+    throw Error("{}: it does not say which layout its tube numbers are of; give that table with --tube-map",
+                path);
+  }
+  if (tube_map.empty()) detector.tubes = source.tubes();
+  if (!source.tubes().empty() && !same_layout(detector.tubes, source.tubes()))
+    throw Error("{}: it was made for another layout than {}; without --tube-map it uses its own", path,
+                tube_map);
+  return detector;
 }
 
 }  // namespace driftline::io

@@ -16,7 +16,7 @@ enum class Prefer { both, digits, clusters };
 
 /// Which parts of a frame to read.
 struct Parts {
-  bool digits = false;    ///< Or pages.
+  bool digits = false;    ///< Or pages. Straw hits come with any of these three.
   bool clusters = false;  ///< Or compressed ones.
   bool tracks = false;
   bool labels = false;  ///< The truth columns of digits and clusters.
@@ -43,6 +43,9 @@ class Source {
     return found == attributes_.end() ? "" : found->second;
   }
 
+  /// The layout that its straw hits are of. Empty if the input does not say.
+  const Tubes& tubes() const { return tubes_; }
+
   /// Those of the parts that the frame has, validated.
   Frame read(const std::string& name, const Parts& parts, const Detector& detector) const;
 
@@ -61,6 +64,7 @@ class Source {
   std::string path_;
   std::vector<std::string> frame_names_;
   std::map<std::string, std::string> attributes_;
+  Tubes tubes_;
 };
 
 /// What an input may not say for itself.
@@ -74,8 +78,9 @@ struct SourceOptions {
 /// Tells the kind of input by its content.
 std::unique_ptr<Source> open_source(const std::string& path, const SourceOptions& options = {});
 
-/// The one that the input describes or names.
-Detector detector_of(const Source& source);
+/// The one that a name or a file gives or, if that is empty, the one that the input describes or names. A
+/// straw tracker has the tubes of the map, or else the input's.
+Detector detector_of(const Source& source, const std::string& given = "", const std::string& tube_map = "");
 
 FrameSummary summarise(const Frame& frame);
 

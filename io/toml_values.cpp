@@ -2,6 +2,8 @@
 
 #include <toml++/toml.h>
 
+#include <algorithm>
+
 namespace driftline::io {
 namespace {
 
@@ -13,6 +15,12 @@ void each_value(const Parse& parse, const Place& place, const TomlVisitor& visit
     if (const std::optional<double> number = node.value<double>(); number && node.is_number())
       value = *number;
     if (node.is_string()) value = node.as_string()->get();
+    if (const toml::array* list = node.as_array();
+        list != nullptr &&
+        std::all_of(list->begin(), list->end(), [](const toml::node& n) { return n.is_number(); })) {
+      std::vector<double>& numbers = value.emplace<std::vector<double>>();
+      for (const toml::node& each : *list) numbers.push_back(each.value_or(0.0));
+    }
     within(place(node.source().begin.line), [&] { visit(lower_case(key), value); });
   };
   try {

@@ -4,14 +4,15 @@
 #include <functional>
 #include <string>
 #include <variant>
+#include <vector>
 
 #include "core/error.hpp"
 #include "io/text.hpp"
 
 namespace driftline::io {
 
-/// Anything but a number or text is a `monostate`.
-using TomlValue = std::variant<std::monostate, double, std::string>;
+/// Anything but a number, text or a list of numbers is a `monostate`.
+using TomlValue = std::variant<std::monostate, double, std::string, std::vector<double>>;
 
 /// A key is in lower case, with its table's name and a dot before it.
 using TomlVisitor = std::function<void(const std::string& key, const TomlValue& value)>;

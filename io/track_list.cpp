@@ -2,6 +2,8 @@
 
 #include <csv.h>
 
+#include <cmath>
+
 #include "core/error.hpp"
 #include "core/track_summary.hpp"
 #include "io/text.hpp"
@@ -25,13 +27,35 @@ bool is_csv_name(const std::string& path) {
   return lower_case(std::filesystem::path(path).extension()) == ".csv";
 }
 
-TrackListWriter::TrackListWriter(const std::string& path) : output_(path), stream_(output_.open()) {
-  stream_
-      << "event,track,pt,eta,phi,charge,dedx,d0,z0,time0,first_x,first_y,first_z,first_phi,chi2,ndf,n_hits,"
-         "lines,clusters\n";
+TrackListWriter::TrackListWriter(const std::string& path, const Detector& detector)
+    : output_(path), stream_(output_.open()) {
+  stream_ << "event,track,pt,eta,phi,charge,"
+          << (detector.has_straws()
+                  ? "time0,n_hits,hits\n"
+                  : "dedx,d0,z0,time0,first_x,first_y,first_z,first_phi,chi2,ndf,n_hits,lines,clusters\n");
+}
+
+void TrackListWriter::write_straws(const std::string& event, const HostStrawTracks& tracks) {
+  const auto if_measured = [](double value, const char* format) {
+    return std::isfinite(value) ? fmt::format(fmt::runtime(format), value) : "";
+  };
+  for (size_t i = 0; i < tracks.phi.size(); ++i) {
+    const float q_over_pt = tracks.q_over_pt[i];
+    const uint32_t* begin = tracks.hit_index.data() + tracks.hit_offsets[i];
+    const uint32_t* end = tracks.hit_index.data() + tracks.hit_offsets[i + 1];
+    stream_ << fmt::format("{},{},{},{},{:.5f},{},{},{},{}\n", event, i,
+                           if_measured(1 / std::fabs(q_over_pt), "{:.6g}"),
+                           if_measured(std::asinh(tracks.tan_lambda[i]), "{:.5f}"), tracks.phi[i],
+                           q_over_pt > 0   ? 1
+                           : q_over_pt < 0 ? -1
+                                           : 0,
+                           if_measured(tracks.time0[i], "{:.2f}"), end - begin, fmt::join(begin, end, " "));
+  }
+  output_.check(stream_);
 }
 
 void TrackListWriter::write(const std::string& name, const Frame& frame) {
+  if (frame.straw_tracks) return write_straws(event_field(name), *frame.straw_tracks);
   if (!frame.tracks || !frame.clusters)
     throw Error("{}: frame {} has no tracks to list; 'reco run' finds them", output_.path(), name);
   const HostTracks& tracks = *frame.tracks;

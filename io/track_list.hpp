@@ -1,6 +1,7 @@
 // Tracks as a CSV file (docs/csv.md).
 #pragma once
 
+#include "core/detector.hpp"
 #include "core/frame.hpp"
 #include "io/output_file.hpp"
 
@@ -11,7 +12,7 @@ bool is_csv_name(const std::string& path);
 
 class TrackListWriter {
  public:
-  explicit TrackListWriter(const std::string& path);
+  TrackListWriter(const std::string& path, const Detector& detector);
 
   void write(const std::string& name, const Frame& frame);
 
@@ -19,6 +20,8 @@ class TrackListWriter {
   void commit();
 
  private:
+  void write_straws(const std::string& event, const HostStrawTracks& tracks);
+
   OutputFile output_;
   std::ofstream stream_;
 };

@@ -14,6 +14,7 @@ Figures = dict[str, dict[str, float]]
 
 BASELINE = Path(__file__).with_name("baseline.json")
 FRAME = "--collisions 2 --particles 200 --time-bins 60 --noise 0 --decays --secondaries 0.3 --saturated 0.02"
+STREAM = "--detector panda-stt --collisions 100"
 TOLERANCE = 0.05
 # What a figure may gain in any case, so that the smallest stages do not fail on a trifle.
 SLACK = {"instructions": 200_000}
@@ -36,7 +37,17 @@ def make_pages(reco: Path, work: Path) -> list[object]:
     run(reco, "simulate", "-o", frame, *FRAME.split())
     run(reco.with_name("made_up_pad_map"), pad_map)
     run(reco, "convert", frame, "-o", pages, "--to", "dense", "--pad-map", pad_map)
-    return [pages, "--pad-map", pad_map, "--bz", -5, "--compress", "--threads", 1, "--json"]
+    return [pages, "--pad-map", pad_map, "--bz", -5, "--compress"]
+
+
+def make_jobs(reco: Path, work: Path) -> dict[str, list[object]]:
+    """The arguments of each job, by the prefix that its stages get."""
+    stream = work / "straws.h5"
+    run(reco, "simulate", "-o", stream, *STREAM.split())
+    straws: dict[str, list[object]] = {
+        f"{mode} ": [stream, "--set", f"straws.mode={mode}"] for mode in ("drift", "triplet")
+    }
+    return {"": make_pages(reco, work)} | straws
 
 
 def count_instructions(valgrind: Path, reco: Path, arguments: list[object], work: Path) -> dict[str, float]:
@@ -63,6 +74,8 @@ def count_instructions(valgrind: Path, reco: Path, arguments: list[object], work
     counts = dict.fromkeys(stages, 0.0)
     for stage, dump in zip(stages, dumps[-len(stages) :], strict=True):
         counts[stage] += int(re.findall(r"^totals: (\d+)", dump.read_text(), re.MULTILINE)[0])
+    for dump in dumps:
+        dump.unlink()
     return counts
 
 
@@ -83,7 +96,7 @@ def show(figures: Figures, baseline: Figures, times: dict[str, float]) -> None:
             before = baseline.get(stage, {}).get(name)
             if value:
                 cells.append(f"{name} {value:.4g}" + (f" ({value / before - 1:+.1%})" if before else ""))
-        print(f"{stage:<10}{times[stage]:8.1f} ms  {', '.join(cells)}")
+        print(f"{stage:<18}{times[stage]:8.1f} ms  {', '.join(cells)}")
 
 
 def main() -> int:
@@ -95,22 +108,30 @@ def main() -> int:
     args = parser.parse_args()
     baselines: dict[str, Figures] = json.loads(BASELINE.read_text())
 
+    figures: Figures = {}
+    times: dict[str, float] = {}
     with tempfile.TemporaryDirectory() as folder:
-        arguments = make_pages(args.reco, Path(folder))
-        report: dict[str, Any] = json.loads(run(args.reco, "bench", *arguments, "--count-steps"))
-        key = f"{report['backend'].split(',')[0]} {report['architecture']}x{report['lanes']} {args.build}"
-        if key not in baselines and not args.renew:
-            print(f"There is no baseline for '{key}'. The target renew_baseline makes one.")
-            return SKIPPED
-        figures: Figures = report["counts"]
-        figures["compress"]["bits_per_cluster"] = round(
-            8 * report["compressed_bytes"] / report["clusters"], 2
-        )
-        if args.valgrind and report["architecture"] == "CPU":
-            for stage, count in count_instructions(args.valgrind, args.reco, arguments, Path(folder)).items():
-                figures[stage]["instructions"] = int(count)
+        for prefix, job in make_jobs(args.reco, Path(folder)).items():
+            arguments = [*job, "--threads", 1, "--json"]
+            report: dict[str, Any] = json.loads(run(args.reco, "bench", *arguments, "--count-steps"))
+            key = f"{report['backend'].split(',')[0]} {report['architecture']}x{report['lanes']} {args.build}"
+            if key not in baselines and not args.renew:
+                print(f"There is no baseline for '{key}'. The target renew_baseline makes one.")
+                return SKIPPED
+            own: Figures = report["counts"]
+            if "compress" in own:
+                own["compress"]["bits_per_cluster"] = round(
+                    8 * report["compressed_bytes"] / report["clusters"], 2
+                )
+            if args.valgrind and report["architecture"] == "CPU":
+                for stage, count in count_instructions(
+                    args.valgrind, args.reco, arguments, Path(folder)
+                ).items():
+                    own[stage]["instructions"] = int(count)
+            figures |= {prefix + stage: values for stage, values in own.items()}
+            times |= {prefix + stage: ms for stage, ms in report["stages"].items()}
 
-    show(figures, baselines.get(key, {}), report["stages"])
+    show(figures, baselines.get(key, {}), times)
     if args.renew:
         BASELINE.write_text(json.dumps(baselines | {key: figures}, indent=1) + "\n")
         return 0

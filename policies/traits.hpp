@@ -31,6 +31,9 @@ enum class Kernel {
   match_tracks,
   count_symbols,
   code_chunks,
+  straw_search,  ///< One thread looks through the tubes or hits near one hit.
+  straw_bunch,   ///< A team associates the hits of a bunch's candidates.
+  straw_fit,     ///< One thread fits a helix to drift circles.
 };
 
 struct Launch {
@@ -66,14 +69,25 @@ inline constexpr TraitsRow traits_table[] = {
     {"match_tracks",   true,  {{64, 1},  {1, 0, 128}, {32, 24},  {32, 24},  {32, 24},  {},       {32, 1}}},
     {"count_symbols",  true,  {{256, 1}, {1, 0, 1},   {1024, 1}, {1024, 1}, {1024, 1}, {},       {}}},
     {"code_chunks",    false, {{64, 1},  {1, 0, 8},   {32, 1},   {32, 1},   {32, 1},   {},       {32, 1}}},
+    {"straw_search",   false, {{128, 1}, {1, 0, 512}, {128, 6},  {128, 6},  {128, 6},  {},       {}}},
+    {"straw_bunch",    true,  {{256, 1}, {1, 0, 1},   {256, 4},  {256, 4},  {256, 4},  {},       {}}},
+    {"straw_fit",      false, {{64, 1},  {1, 0, 64},  {64, 8},   {64, 8},   {64, 8},   {},       {32, 1}}},
 };
 // clang-format on
 inline constexpr size_t n_kernels = std::size(traits_table);
-static_assert(n_kernels == static_cast<size_t>(Kernel::code_chunks) + 1);
+static_assert(n_kernels == static_cast<size_t>(Kernel::straw_fit) + 1);
 
 /// Tracklets are followed through this many rows at a time, and those that are left are then packed anew.
 /// With as many as the detector has, one thread takes a tracklet from start to finish. 0: the default.
 inline constexpr int follow_rows_table[n_architectures] = {256, 32, 0, 0, 0, 0, 0};
+
+/// How a straw candidate finds its axial hits, and its skewlets.
+struct StrawStrategies {
+  bool raster;  ///< It tests the tubes at its crossings. Otherwise all that were hit, from scratch memory.
+  bool binned;  ///< It tests the skewlets of the tubes near it. Otherwise all that are in time.
+};
+inline constexpr StrawStrategies straw_strategies_table[n_architectures] = {
+    {true, true}, {true, true}, {true, true}, {true, true}, {true, true}, {true, true}, {true, true}};
 
 constexpr Launch launch_traits(Kernel kernel, Architecture architecture) {
   const TraitsRow& row = traits_table[static_cast<size_t>(kernel)];
@@ -87,9 +101,12 @@ struct Tuning {
   Architecture architecture;
   std::array<Launch, n_kernels> launches{};
   int follow_rows;
+  StrawStrategies straws;
 
   explicit constexpr Tuning(Architecture column)
-      : architecture(column), follow_rows(follow_rows_table[static_cast<size_t>(column)]) {
+      : architecture(column),
+        follow_rows(follow_rows_table[static_cast<size_t>(column)]),
+        straws(straw_strategies_table[static_cast<size_t>(column)]) {
     if (follow_rows == 0) follow_rows = follow_rows_table[0];
     for (size_t k = 0; k < n_kernels; ++k) launches[k] = launch_traits(static_cast<Kernel>(k), column);
   }

@@ -42,9 +42,9 @@ void bench_command(const JobOptions& options, const Wanted& wanted, const BenchO
       totals[i] +=
           std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start).count();
     }
-    n_clusters += (input.clusters ? input : result).clusters->row_offsets.back();
+    n_clusters += count_hits(input.clusters || input.straw_hits ? input : result);
     n_words += result.compressed ? result.compressed->words.size() : 0;
-    n_tracks += result.tracks ? result.tracks->x.size() : 0;
+    n_tracks += count_tracks(result);
   }
 
   job.warn_of_assumed_field();
@@ -56,11 +56,14 @@ void bench_command(const JobOptions& options, const Wanted& wanted, const BenchO
   }
 
   if (!bench.json) {
-    out << fmt::format("{}: {} clusters, {} tracks; the median of {} on {}\n", options.input, n_clusters,
-                       n_tracks, repeat, policies::describe_backend())
+    out << fmt::format("{}: {} {}, {} tracks; the median of {} on {}\n", options.input, n_clusters,
+                       hits_name(job.detector()), n_tracks, repeat, policies::describe_backend())
         << format_times(stages) << format_times({{"total", median(totals)}})
         << fmt::format("  {:<12}{:>10.1f} MB\n", "peak memory",
                        static_cast<double>(job.graph().peak_bytes()) / 1e6);
+    if (job.detector().has_straws())
+      out << fmt::format("  {:<12}{:>10.1f} M hits/s\n", "rate",
+                         static_cast<double>(n_clusters) / median(totals) / 1000);
     return;
   }
   nlohmann::ordered_json report{
@@ -69,7 +72,7 @@ void bench_command(const JobOptions& options, const Wanted& wanted, const BenchO
       {"lanes", policies::lanes_built_for()},
       {"frames", job.source().frame_names().size()},
       {"repeat", repeat},
-      {"clusters", n_clusters},
+      {hits_name(job.detector()), n_clusters},
       {"tracks", n_tracks},
       {"total_ms", median(totals)},
       {"stages", nlohmann::ordered_json::object()},

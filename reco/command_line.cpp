@@ -11,7 +11,6 @@ namespace driftline {
 namespace {
 
 constexpr int exit_failure = 1, exit_usage = 2;
-constexpr const char* usual_detector = "alice-run3";
 
 CLI::Validator one_of(const std::vector<std::string>& names) {
   return CLI::IsMember(names, CLI::ignore_case);
@@ -53,9 +52,10 @@ void add_from_option(CLI::App& command, JobOptions& job) {
 void add_detector_option(CLI::App& command, JobOptions& job, const char* by_default) {
   command
       .add_option("--detector", job.detector,
-                  fmt::format("A TOML file, or one of {} (default: {})",
-                              fmt::join(io::detector_names(), ", "), by_default))
+                  fmt::format("A TOML file, or one of {}, {} (default: {})",
+                              fmt::join(io::detector_names(), ", "), io::straw_detector, by_default))
       ->type_name("NAME|FILE");
+  command.add_option("--tube-map", job.tube_map, "For straws: the table of the tubes")->type_name("FILE.csv");
 }
 
 void add_list_options(CLI::App& command, JobOptions& job) {
@@ -196,7 +196,7 @@ int run_command_line(std::vector<std::string> arguments, std::ostream& out, std:
     add_output(command, output, "The event file to write", "OUT.h5");
   };
 
-  CLI::App& run = *add_command("run", "Reconstruct pages, digits or clusters into clusters and tracks",
+  CLI::App& run = *add_command("run", "Reconstruct pages, digits, clusters or straw hits into tracks",
                                [&] { run_command(job, outputs, console); });
   add_output(run, output, "The event file to write or, if it ends in .csv, a list of the tracks", "OUT.h5");
   add_job_options(run, job);
@@ -266,28 +266,21 @@ int run_command_line(std::vector<std::string> arguments, std::ostream& out, std:
   add_input_options(convert, job);
   add_from_option(convert, job);
 
-  validation::Simulation simulation;
-  const auto chosen_detector = [&] {
-    return io::find_detector(job.detector.empty() ? usual_detector : job.detector);
-  };
-  int n_frames = 1;
-  std::string calibration;
-  CLI::App& simulate = *add_command("simulate", "Make frames of digits, with their truth", [&] {
-    refuse_to_replace_inputs(job, output);
-    const Detector detector = chosen_detector();
-    if (app.get_subcommand("simulate")->count("--bz") == 0) {
-      if (!detector.usual_bz) throw Error("{} gives no field; give --bz, in kG", job.detector);
-      simulation.bz = *detector.usual_bz;
-    }
-    simulate_command(simulation, detector, n_frames, output, calibration, out);
+  SimulateOptions made;
+  CLI::App& simulate = *add_command("simulate", "Make frames of digits or straw hits, with their truth", [&] {
+    for (const CLI::Option* option : app.get_subcommand("simulate")->parse_order())
+      made.given.insert(option->get_name());
+    simulate_command(job, made, output, out);
   });
   add_event_output(simulate);
   add_detector_option(simulate, job, usual_detector);
-  simulate.add_option("--frames", n_frames, "Frames to make")
+  simulate.add_option("--frames", made.frames, "Frames to make")
       ->check(CLI::Range(1, 999999))
       ->capture_default_str();
-  add_simulation_options(simulate, simulation);
-  simulate.add_option("--write-calibration", calibration, "Write the calibration that undoes the flaws too")
+  add_simulation_options(simulate, made.simulation);
+  add_settings_options(simulate, job);
+  simulate
+      .add_option("--write-calibration", made.calibration, "Write the calibration that undoes the flaws too")
       ->type_name("OUT.h5");
 
   QaOptions comparison;
@@ -339,7 +332,7 @@ int run_command_line(std::vector<std::string> arguments, std::ostream& out, std:
   add_input_options(*add_command("info", "Say what an input holds", [&] { info_command(job, console); }),
                     job);
   CLI::App& settings = *add_command("settings", "Print every setting, with its unit and help, as TOML",
-                                    [&] { out << load_settings(job, chosen_detector()).to_toml(true); });
+                                    [&] { out << load_settings(job, chosen_detector(job)).to_toml(true); });
   add_settings_options(settings, job);
   add_detector_option(settings, job, usual_detector);
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <ostream>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -40,6 +41,17 @@ struct DisplayOptions {
   std::optional<int> sector, row;
 };
 
+struct SimulateOptions {
+  validation::Simulation simulation;
+  std::set<std::string> given;  ///< The options that were given, such as "--bz".
+  int frames = 1;
+  std::string calibration;  ///< A file to write, or empty for none.
+};
+
+/// The one that the options name, or else the usual one.
+Detector chosen_detector(const JobOptions& options);
+inline constexpr const char* usual_detector = "alice-run3";
+
 /// Serves `run`, `compress` and `decompress`.
 void run_command(const JobOptions& options, const RunOptions& run, const Console& console);
 void bench_command(const JobOptions& options, const Wanted& wanted, const BenchOptions& bench,
@@ -55,7 +67,7 @@ void info_command(const JobOptions& options, const Console& console);
 void qa_command(const JobOptions& truth, const QaOptions& options, std::ostream& out);
 void display_command(const JobOptions& options, const DisplayOptions& display, const std::string& output,
                      const Console& console);
-void simulate_command(const validation::Simulation& simulation, const Detector& detector, int n_frames,
-                      const std::string& output, const std::string& calibration_output, std::ostream& out);
+void simulate_command(const JobOptions& options, const SimulateOptions& simulate, const std::string& output,
+                      std::ostream& out);
 
 }  // namespace driftline

@@ -46,7 +46,7 @@ std::string write_events(Job& job, const std::string& output) {
 }
 
 std::string write_track_list(Job& job, const std::string& output) {
-  io::TrackListWriter writer(output);
+  io::TrackListWriter writer(output, job.detector());
   io::Parts parts;
   parts.tracks = true;
   parts.prefer = io::Prefer::clusters;

@@ -1,4 +1,5 @@
 #include "io/detector_file.hpp"
+#include "io/tube_map.hpp"
 #include "reco/commands.hpp"
 
 namespace driftline {
@@ -17,13 +18,26 @@ std::string summary(const Detector& detector) {
 
 }  // namespace
 
+Detector chosen_detector(const JobOptions& options) {
+  const bool mapped = !options.tube_map.empty();
+  Detector detector = io::find_detector(!options.detector.empty() ? options.detector
+                                        : mapped                  ? io::straw_detector
+                                                                  : usual_detector);
+  io::apply_tube_map(options.tube_map, detector);
+  return detector;
+}
+
 void detector_command(const std::string& name, std::ostream& out) {
   if (name.empty()) {
     for (const std::string& each : io::detector_names()) out << summary(io::built_in_detector(each));
+    out << fmt::format("{}: {} straw tubes; its description is a tube map\n", io::straw_detector,
+                       panda_tubes().size());
     return;
   }
   const Detector detector = io::find_detector(name);
-  out << (detector.description.empty() ? io::built_in_description(name) : summary(detector));
+  out << (detector.has_straws()          ? io::tube_map_text(detector.tubes)
+          : detector.description.empty() ? io::built_in_description(name)
+                                         : summary(detector));
 }
 
 }  // namespace driftline

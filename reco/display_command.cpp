@@ -7,6 +7,7 @@
 #include "io/text.hpp"
 #include "reco/commands.hpp"
 #include "reco/drawing.hpp"
+#include "reco/straw_scene.hpp"
 
 namespace driftline {
 namespace {
@@ -28,7 +29,7 @@ Frame complete_frame(Job& job, const std::string& name) {
   io::Parts parts;
   parts.tracks = true;
   Frame frame = job.read(name, parts);
-  if (frame.tracks) return frame;
+  if (frame.tracks || frame.straw_tracks) return frame;
   Frame result;
   std::vector<StageTime> times;
   job.process(name, frame, {true, true, frame.pages.has_value()}, result, times);
@@ -36,6 +37,7 @@ Frame complete_frame(Job& job, const std::string& name) {
   job.warn_of_assumed_field();
   if (!result.digits) result.digits = std::move(frame.digits);
   if (!result.clusters) result.clusters = std::move(frame.clusters);
+  result.straw_hits = std::move(frame.straw_hits);
   return result;
 }
 
@@ -130,10 +132,6 @@ class Scene {
   }
 
  private:
-  static void append(std::vector<float>& table, std::initializer_list<double> row) {
-    for (const double value : row) table.push_back(static_cast<float>(value));
-  }
-
   int sector_of(int key) const { return key / detector_.n_rows(); }
   int row_of(int key) const { return key % detector_.n_rows(); }
   double own_pad(int key, double pad) const {
@@ -164,12 +162,7 @@ class Scene {
     std::sort(times.begin(), times.end());
     if (!frame_.info.continuous)
       return {std::min(std::floor(times.front()), 0.0), std::max(std::ceil(times.back()), drift)};
-    std::pair<size_t, double> best;
-    for (size_t first = 0, end = 0; first < times.size(); ++first) {
-      while (end < times.size() && times[end] < times[first] + drift) ++end;
-      if (end - first > best.first) best = {end - first, std::floor(times[first])};
-    }
-    return {best.second, best.second + drift};
+    return busiest_window(times.data(), times.size(), drift);
   }
 
   const Detector& detector_;
@@ -177,6 +170,15 @@ class Scene {
   const HostClusters& clusters_;
   std::pair<double, double> window_;
 };
+
+/// Returns the window of time.
+std::pair<double, double> put_tpc_scene(const Drawing& drawing, const Scene& scene, int sector, int row) {
+  const int shown = scene.busiest_row(sector, row);
+  scene.put_clusters(drawing, shown);
+  scene.put_digits(drawing, shown);
+  scene.put_frame(drawing, shown);
+  return scene.window();
+}
 
 }  // namespace
 
@@ -186,12 +188,13 @@ void display_command(const JobOptions& options, const DisplayOptions& display, c
   const std::string format = io::lower_case(std::filesystem::path(output).extension());
   if (format != ".png" && format != ".pdf" && format != ".svg" && format != ".jpg")
     throw Error("{}: a picture's name ends in .png, .pdf, .svg or .jpg", output);
-  if (display.time && !(display.time->first < display.time->second && display.time->first > -1e9 &&
-                        display.time->second < 1e9))
+  if (display.time && !(display.time->first < display.time->second && display.time->first > -max_straw_time &&
+                        display.time->second < max_straw_time))
     throw Error("--time {}:{}: it must run from an earlier time bin to a later one", display.time->first,
                 display.time->second);
   Job job(options, console.warnings);
   const Detector& detector = job.graph().detector();
+  if (display.sector || display.row) job.need_tpc("choosing a sector or a row");
   const int sector = display.sector ? sector_index(detector, *display.sector) : any;
   const int row = display.row ? row_index(detector, *display.row) : any;
   const std::string name = choose_frame(job.source(), display.frame);
@@ -199,20 +202,17 @@ void display_command(const JobOptions& options, const DisplayOptions& display, c
   file.open();
   const Frame frame = complete_frame(job, name);
 
-  const Scene scene(detector, frame, display.time);
-  const int shown = scene.busiest_row(sector, row);
   Drawing drawing;
-  scene.put_clusters(drawing, shown);
-  scene.put_digits(drawing, shown);
-  scene.put_frame(drawing, shown);
+  const auto [from, to] = detector.has_straws()
+                              ? put_straw_scene(drawing, detector.tubes, frame, display.time)
+                              : put_tpc_scene(drawing, Scene(detector, frame, display.time), sector, row);
   drawing.put("title", fmt::format("{}, frame {}: {}, {:g} kG",
                                    std::filesystem::path(options.input).filename().string(), name,
                                    detector.name, frame.info.bz));
   drawing.put("format", format.substr(1));
-  drawing.draw("display", file.working_path());
+  drawing.draw(detector.has_straws() ? "straws" : "display", file.working_path());
   file.commit();
-  console.out << fmt::format("{}: frame {}, time bins {} to {}\n", output, name, scene.window().first,
-                             scene.window().second);
+  console.out << fmt::format("{}: frame {}, time bins {} to {}\n", output, name, from, to);
 }
 
 }  // namespace driftline

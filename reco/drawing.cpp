@@ -5,6 +5,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <cmath>
 #include <fstream>
 
 namespace driftline {
@@ -32,6 +33,15 @@ bool run_program(std::vector<std::string> words, const fs::path& log) {
 }
 
 }  // namespace
+
+std::pair<double, double> busiest_window(const double* times, size_t n, double length) {
+  std::pair<size_t, double> best;
+  for (size_t first = 0, end = 0; first < n; ++first) {
+    while (end < n && times[end] < times[first] + length) ++end;
+    if (end - first > best.first) best = {end - first, std::floor(times[first])};
+  }
+  return {best.second, best.second + length};
+}
 
 Drawing::Drawing() {
   std::string name = fs::temp_directory_path() / "driftline-XXXXXX";

@@ -11,6 +11,14 @@
 
 namespace driftline {
 
+/// Adds a row to a table.
+inline void append(std::vector<float>& table, std::initializer_list<double> row) {
+  table.insert(table.end(), row.begin(), row.end());
+}
+
+/// The span of that length that holds the most of n rising times.
+std::pair<double, double> busiest_window(const double* times, size_t n, double length);
+
 class Drawing {
  public:
   Drawing();

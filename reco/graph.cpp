@@ -8,13 +8,14 @@
 #include "compression/compression.hpp"
 #include "core/error.hpp"
 #include "merger/merger.hpp"
+#include "tracker/straws.hpp"
 #include "tracker/tracker.hpp"
 
 namespace driftline {
 namespace {
 
 /// A set of tables.
-using Tables = uint32_t;
+using Tables = uint64_t;
 namespace table {
 enum : Tables {
   host_pages = 1 << 0,
@@ -37,6 +38,18 @@ enum : Tables {
   clusters_out = 1 << 17,
   tracks_out = 1 << 18,
   compressed_out = 1 << 19,
+  host_straw_hits = 1 << 20,
+  triplet_mode = 1 << 21,  ///< No tables, but one of these two is at hand to choose the stages.
+  drift_mode = 1 << 22,
+  straw_hits = 1 << 23,
+  bunches = 1 << 24,
+  candidates = 1 << 25,
+  skewlets = 1 << 26,
+  drift_tracks = 1 << 27,
+  straw_tracks = 1 << 28,
+  associated = 1 << 29,
+  associated_out = 1 << 30,
+  dips = Tables{1} << 31,
 };
 }
 
@@ -58,6 +71,7 @@ struct Work {
   Frame& output;
   const Exec& copies;
   Upload& ahead;  ///< Of this frame, if that was sent ahead; then of the next.
+  const tracker::StrawLayout& layout;
   clusterer::Pages pages{};
   ConstSpan<clusterer::Block> blocks{};
   Digits digits{};
@@ -68,6 +82,14 @@ struct Work {
   ConstSpan<Track> merged_tracks{}, fitted_tracks{};
   merger::Output tracks{};
   Trails trails{}, protecting{};
+  StrawHits straw_hits{};
+  tracker::Bunches bunches{};
+  ConstSpan<tracker::StrawCandidate> candidates{};
+  tracker::Associated associated{};
+  tracker::Skewlets skewlets{};
+  ConstSpan<float> dips{};
+  ConstSpan<tracker::DriftTrack> drift_tracks{};
+  StrawTracks straw_tracks{};
 };
 
 struct Stage {
@@ -166,10 +188,37 @@ const Stage stages[] = {
        compression::compress(w.context, w.clusters, w.trails, w.protecting,
                              {w.wanted.round, w.wanted.reject, w.wanted.only_records}, reuse(w.output.compressed));
      }},
+
+    {"upload", table::host_straw_hits, table::straw_hits,
+     [](Work& w, Arena& a) {
+       w.straw_hits = {upload(w.context.exec, w.input.straw_hits->tube, a), upload(w.context.exec, w.input.straw_hits->time, a), {}};
+     }},
+    {"bunches", table::straw_hits, table::bunches,
+     [](Work& w, Arena& a) { w.bunches = tracker::make_bunches(w.context, w.layout, w.straw_hits, a); }},
+    {"triplets", table::triplet_mode | table::straw_hits | table::bunches, table::candidates,
+     [](Work& w, Arena& a) { w.candidates = tracker::find_candidates(w.context, w.bunches, a); }},
+    {"associate", table::straw_hits | table::bunches | table::candidates, table::associated,
+     [](Work& w, Arena& a) { w.associated = tracker::associate_tubes(w.context, w.bunches, w.candidates, a); }},
+    {"download", table::associated, table::associated_out,
+     [](Work& w, Arena& /*a*/) { download(w.copies, w.associated.table, reuse(w.output.straw_tracks)); }},
+    {"skewlets", table::triplet_mode | table::straw_hits | table::bunches, table::skewlets,
+     [](Work& w, Arena& a) { w.skewlets = tracker::find_skewlets(w.context, w.bunches, a); }},
+    {"dips", table::straw_hits | table::bunches | table::associated | table::skewlets, table::dips,
+     [](Work& w, Arena& a) { w.dips = tracker::find_dips(w.context, w.bunches, w.associated.tracks, w.skewlets, a); }},
+    {"download", table::associated_out | table::dips, table::tracks_out,
+     [](Work& w, Arena& /*a*/) { copy_to_host(w.copies, w.dips, w.output.straw_tracks->tan_lambda); }},
+    {"helices", table::drift_mode | table::straw_hits | table::bunches, table::drift_tracks,
+     [](Work& w, Arena& a) { w.drift_tracks = tracker::find_drift_tracks(w.context, w.bunches, a); }},
+    {"tracks", table::straw_hits | table::bunches | table::drift_tracks, table::straw_tracks,
+     [](Work& w, Arena& a) { w.straw_tracks = tracker::write_drift_tracks(w.context, w.bunches, w.drift_tracks, a); }},
+    {"download", table::straw_tracks, table::tracks_out,
+     [](Work& w, Arena& /*a*/) { download(w.copies, w.straw_tracks, reuse(w.output.straw_tracks)); }},
 };
 // clang-format on
 
-Tables tables_at_hand(const Frame& input, const Wanted& wanted) {
+Tables tables_at_hand(const Frame& input, const Wanted& wanted, StrawMode mode) {
+  if (input.straw_hits)
+    return table::host_straw_hits | (mode == StrawMode::drift ? table::drift_mode : table::triplet_mode);
   if (input.pages) return table::host_pages;
   if (input.digits) return table::host_digits | table::digits_out;
   // Rejection needs the loopers' later legs, which no file has.
@@ -179,6 +228,7 @@ Tables tables_at_hand(const Frame& input, const Wanted& wanted) {
 }
 
 Tables tables_wanted(const Frame& input, const Wanted& wanted) {
+  if (input.straw_hits) return table::tracks_out;
   const auto only_if = [](bool condition, Tables tables) { return condition ? tables : Tables{0}; };
   return only_if(input.pages.has_value(), table::blocks) | only_if(wanted.digits, table::digits_out) |
          only_if(wanted.clusters, table::clusters_out) | only_if(wanted.tracks, table::tracks_out) |
@@ -229,11 +279,16 @@ struct Graph::State {
   Context context;
   Exec copies = Exec::for_copies();
   Upload ahead{pool};
+  tracker::StrawLayout layout{};
   std::vector<std::string> regions;
 
   State(Detector described, const Settings& settings, const Calibration& calibration)
       : detector(calibrated(std::move(described), calibration)), context{Exec(), pool,     detector,
                                                                          {},     settings, {}} {
+    if (detector.has_straws()) {
+      layout = tracker::make_straw_layout(context.exec, detector.tubes, constants);
+      return;
+    }
     context.geometry = make_geometry(context.exec, detector, constants);
     context.conditions = make_conditions(context.exec, detector, calibration, constants);
   }
@@ -310,9 +365,10 @@ std::vector<StageTime> Graph::run(const Frame& input, const Wanted& wanted, Fram
   context.pool.trim();
   state.regions.clear();
   output.faults = input.faults;
-  const std::vector<const Stage*> steps = plan(tables_at_hand(input, wanted), tables_wanted(input, wanted));
+  const std::vector<const Stage*> steps =
+      plan(tables_at_hand(input, wanted, context.settings.straws.mode), tables_wanted(input, wanted));
 
-  Work work{context, input, wanted, output, state.copies, state.ahead};
+  Work work{context, input, wanted, output, state.copies, state.ahead, state.layout};
   std::deque<Arena> arenas;
   const WaitFor copies(state.copies);
   std::vector<StageTime> times;

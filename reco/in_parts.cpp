@@ -114,6 +114,8 @@ std::vector<StageTime> run_within_memory(Graph& graph, const Frame& input, const
   try {
     return graph.run(input, wanted, output, progress, next);
   } catch (const OutOfRoom& error) {
+    if (input.straw_hits)
+      throw Error("{}, and straw hits cannot be taken in parts; use shorter frames", error.what());
     if (!input.pages && !input.digits && (input.compressed || !input.clusters->x.empty())) {
       throw Error("{}, and {} cannot be taken in parts", error.what(),
                   input.compressed ? "compressed clusters" : "clusters that are given as x, y and z");

@@ -11,11 +11,22 @@
 #include "reco/in_parts.hpp"
 
 namespace driftline {
+namespace {
+
+Calibration load_calibration(const JobOptions& options, const Detector& detector) {
+  if (!detector.has_straws()) return io::read_calibration(options.calibrations, detector);
+  if (!options.calibrations.empty())
+    throw Error("--calibration is for a TPC; the straws' drift curve is a setting");
+  return {};
+}
+
+}  // namespace
 
 Settings load_settings(const JobOptions& options, const Detector& detector) {
   Settings settings = settings_for(detector);
   if (!options.config.empty()) io::apply_settings_file(options.config, settings);
   for (const std::string& assignment : options.assignments) io::apply_assignment(assignment, settings);
+  check_settings(settings);
   return settings;
 }
 
@@ -31,8 +42,8 @@ std::unique_ptr<io::Source> open_input(const JobOptions& options) {
 }
 
 void refuse_to_replace_inputs(const JobOptions& options, const std::string& output) {
-  std::vector<std::string> inputs{options.input, options.config, options.pad_map, options.detector,
-                                  options.policies};
+  std::vector<std::string> inputs{options.input,    options.config,   options.pad_map,
+                                  options.detector, options.policies, options.tube_map};
   inputs.insert(inputs.end(), options.calibrations.begin(), options.calibrations.end());
   for (const std::string& input : inputs) {
     std::error_code absent;
@@ -52,9 +63,9 @@ Job::Job(const JobOptions& options, std::ostream& warnings)
     : options_(options),
       warnings_(warnings),
       source_(open_input(options)),
-      detector_(options.detector.empty() ? io::detector_of(*source_) : io::find_detector(options.detector)),
+      detector_(io::detector_of(*source_, options.detector, options.tube_map)),
       settings_(load_settings(options, detector_)),
-      calibration_(io::read_calibration(options.calibrations, detector_)),
+      calibration_(load_calibration(options, detector_)),
       runtime_(options.threads, options.device),
       pad_map_(options.pad_map.empty() ? PadMap() : io::read_pad_map(options.pad_map)),
       graph_(detector_, settings_, calibration_) {
@@ -68,7 +79,9 @@ Frame Job::read(const std::string& name, io::Parts parts) const {
   parts.clusters = options_.from != "digits";
   parts.tracks = parts.tracks && parts.clusters;
   Frame frame = source_->read(name, parts, detector_);
-  if (!frame.pages && !frame.digits && !frame.compressed && !frame.clusters) {
+  if (detector_.has_straws()) {
+    if (!frame.straw_hits) throw Error("{}, frame {}: it has no straw_hits", options_.input, name);
+  } else if (!frame.pages && !frame.digits && !frame.compressed && !frame.clusters) {
     throw Error("{}, frame {}: it has {}", options_.input, name,
                 options_.from.empty() ? "neither digits nor clusters" : "no " + options_.from);
   }
@@ -81,6 +94,10 @@ Frame Job::read(const std::string& name, io::Parts parts) const {
   }
   if (frame.pages) frame.pages->pad_map = pad_map_;
   return frame;
+}
+
+void Job::need_tpc(const std::string& what) const {
+  if (detector_.has_straws()) throw Error("{} is for a TPC, and {} is a straw tracker", what, detector_.name);
 }
 
 void Job::warn_of_assumed_field() const {
@@ -108,12 +125,22 @@ void Job::report_faults(const std::string& name, const Frame& output) const {
 
 void Job::process(const std::string& name, const Frame& input, const Wanted& wanted, Frame& output,
                   std::vector<StageTime>& times, const Graph::Progress& progress, const Frame* next) {
+  if (wanted.compressed) need_tpc("compression");
+  if (!wanted.tracks) need_tpc("stopping at clusters");
   add_times(within(options_.input + ", frame " + name,
                    [&] {
                      return run_within_memory(graph_, input, wanted, output, progress,
                                               looks_ahead() ? next : nullptr);
                    }),
             times);
+}
+
+size_t count_hits(const Frame& frame) {
+  return frame.straw_hits ? frame.straw_hits->time.size() : frame.clusters->row_offsets.back();
+}
+
+size_t count_tracks(const Frame& frame) {
+  return frame.straw_tracks ? frame.straw_tracks->phi.size() : frame.tracks ? frame.tracks->x.size() : 0;
 }
 
 double total_ms(const std::vector<StageTime>& times) {

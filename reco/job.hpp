@@ -22,7 +22,7 @@ struct JobOptions {
   std::vector<std::string> assignments;
   std::optional<uint32_t> first_orbit;
   std::optional<float> bz;  ///< Replaces the input's field.
-  std::string pad_map;
+  std::string pad_map, tube_map;
   std::vector<std::string> calibrations;
   std::string policies;
   size_t max_memory = 0;  ///< Bytes; 0 for no limit.
@@ -67,6 +67,9 @@ class Job {
   /// A frame with the table to start from, and such of the other parts as it has.
   Frame read(const std::string& name, io::Parts parts) const;
 
+  /// Throws an Error, which names what was asked for, if the detector is a straw tracker.
+  void need_tpc(const std::string& what) const;
+
   /// Says so if the field had to be assumed.
   void warn_of_assumed_field() const;
 
@@ -94,6 +97,11 @@ double total_ms(const std::vector<StageTime>& times);
 
 /// A line for each stage.
 std::string format_times(const std::vector<StageTime>& times);
+
+/// A TPC's hits are its clusters.
+inline const char* hits_name(const Detector& detector) { return detector.has_straws() ? "hits" : "clusters"; }
+size_t count_hits(const Frame& frame);
+size_t count_tracks(const Frame& frame);
 
 /// Such as "1 frame" or "2 frames".
 inline std::string counted(size_t n, const std::string& thing) {

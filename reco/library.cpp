@@ -74,7 +74,10 @@ struct Detector::State {
 Detector::Detector(std::shared_ptr<const State> state) : state_(std::move(state)) {}
 
 Detector::Detector(const std::string& name_or_path)
-    : state_(std::make_shared<State>(State{io::find_detector(name_or_path)})) {}
+    : state_(std::make_shared<State>(State{io::find_detector(name_or_path)})) {
+  if (state_->detector.has_straws())
+    throw Error("{} is a straw tracker, and the library serves TPCs", name_or_path);
+}
 
 Detector Detector::from_toml(const std::string& description) {
   return Detector(std::make_shared<State>(State{io::parse_detector(description, "the description")}));

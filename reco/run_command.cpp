@@ -49,7 +49,7 @@ void print_summary(const Job& job, const RunOptions& run, const Totals& totals, 
     out << fmt::format("{}: {}, ", run.output, frames);
     if (totals.damaged_pages > 0) out << counted(totals.damaged_pages, "damaged page") << ", ";
     if (totals.digits > 0) out << fmt::format("{} digits, ", totals.digits);
-    out << fmt::format("{} clusters{}\n", totals.clusters,
+    out << fmt::format("{} {}{}\n", totals.clusters, hits_name(job.detector()),
                        run.wanted.tracks ? fmt::format(", {} tracks", totals.tracks) : "");
   }
   if (!run.compressed.empty()) {
@@ -74,12 +74,13 @@ void run_command(const JobOptions& options, const RunOptions& run, const Console
   if (io::is_csv_name(run.output) && !run.wanted.tracks)
     throw Error("{}: a CSV file lists tracks; clusters go to an event file", run.output);
   Job job(options, console.warnings);
+  if (!run.compressed.empty()) job.need_tpc("compression");
   const std::string settings = job.settings().to_toml(false);
   std::optional<io::EventWriter> events;
   std::optional<io::DlzWriter> dlz;
   std::optional<io::TrackListWriter> list;
   if (io::is_csv_name(run.output)) {
-    list.emplace(run.output);
+    list.emplace(run.output, job.detector());
   } else if (!run.output.empty()) {
     events.emplace(run.output, job.detector(), settings);
   }
@@ -115,10 +116,11 @@ void run_command(const JobOptions& options, const RunOptions& run, const Console
     totals.digits += input.digits ? input.digits->time.size() : 0;
     if (wanted.clusters) {
       if (input.clusters) result.clusters = std::move(input.clusters);
+      result.straw_hits = std::move(input.straw_hits);
       if (events) events->write(names[i], result);
       if (list) list->write(names[i], result);
-      totals.clusters += result.clusters->row_offsets.back();
-      totals.tracks += result.tracks ? result.tracks->x.size() : 0;
+      totals.clusters += count_hits(result);
+      totals.tracks += count_tracks(result);
     }
     if (dlz) {
       dlz->write(names[i], result.info, *result.compressed);
@@ -134,6 +136,11 @@ void run_command(const JobOptions& options, const RunOptions& run, const Console
     totals.compressed_bytes = std::filesystem::file_size(run.compressed);
   }
   job.warn_of_assumed_field();
+  if (job.detector().has_straws() && totals.clusters > 10000 && totals.tracks < totals.clusters / 2000) {
+    console.warnings << fmt::format(
+        "reco: {}: few of its hits make tracks; check the tube map, the field and the drift curve\n",
+        options.input);
+  }
   print_summary(job, run, totals, console.out);
 }
 

@@ -2,33 +2,71 @@
 #include "io/event_file.hpp"
 #include "io/track_list.hpp"
 #include "reco/commands.hpp"
+#include "validation/straw_simulation.hpp"
 
 namespace driftline {
+namespace {
 
-void simulate_command(const validation::Simulation& simulation, const Detector& detector, int n_frames,
-                      const std::string& output, const std::string& calibration_output, std::ostream& out) {
+/// With the detector's defaults for what was not given. Those of straws are a stream at 20 MHz.
+validation::Simulation completed(const SimulateOptions& options, const Detector& detector) {
+  validation::Simulation simulation = options.simulation;
+  const auto given = [&](const char* option) { return options.given.count(option) > 0; };
+  if (!given("--bz")) {
+    if (!detector.usual_bz) throw Error("{} gives no field; give --bz, in kG", detector.name);
+    simulation.bz = *detector.usual_bz;
+  }
+  if (!detector.has_straws()) {
+    if (given("--set") || given("--config")) throw Error("a TPC's simulation does not use --set or --config");
+    return simulation;
+  }
+  for (const char* option : {"--vertex-spread", "--decays", "--secondaries", "--saturated", "--distortion",
+                             "--dead-pads", "--gain-spread", "--field-variation", "--drift-error",
+                             "--time-offset", "--material", "--write-calibration"}) {
+    if (given(option)) throw Error("{} is for a TPC, and {} is a straw tracker", option, detector.name);
+  }
+  constexpr int ns_apart = 50;
+  simulation.vertex_spread = 0;
+  if (!given("--particles")) simulation.particles = 3;
+  if (!given("--collisions"))
+    simulation.collisions = given("--time-bins") ? simulation.time_bins / ns_apart + 1 : 1000;
+  if (!given("--time-bins")) simulation.time_bins = ns_apart * simulation.collisions;
+  return simulation;
+}
+
+}  // namespace
+
+void simulate_command(const JobOptions& options, const SimulateOptions& simulate, const std::string& output,
+                      std::ostream& out) {
   if (io::is_csv_name(output))
     throw Error("{}: a simulation is written as an event file, not as CSV", output);
-  refuse_one_name(output, calibration_output);
-  io::EventWriter writer(output, detector, validation::to_toml(simulation));
+  refuse_to_replace_inputs(options, output);
+  refuse_one_name(output, simulate.calibration);
+  const Detector detector = chosen_detector(options);
+  const bool straws = detector.has_straws();
+  const Settings settings = load_settings(options, detector);
+  const validation::Simulation simulation = completed(simulate, detector);
+  const std::string all = settings.to_toml(false);
+  io::EventWriter writer(
+      output, detector, validation::to_toml(simulation) + (straws ? all.substr(all.find("\n[straws]")) : ""));
   std::optional<io::OutputFile> calibration;
-  if (!calibration_output.empty()) {
-    io::write_calibration(calibration.emplace(calibration_output),
+  if (!simulate.calibration.empty()) {
+    io::write_calibration(calibration.emplace(simulate.calibration),
                           validation::TrueDetector(detector, simulation.flaws, simulation.seed).calibration(),
                           detector);
   }
   size_t n_particles = 0;
-  size_t n_digits = 0;
-  for (int i = 0; i < n_frames; ++i) {
-    const Frame frame = validation::simulate(detector, simulation, i);
+  size_t n_signals = 0;
+  for (int i = 0; i < simulate.frames; ++i) {
+    const Frame frame = straws ? validation::simulate_straws(detector.tubes, settings.straws, simulation, i)
+                               : validation::simulate(detector, simulation, i);
     writer.write(io::frame_name(i), frame);
     n_particles += frame.particles->pdg.size();
-    n_digits += frame.digits->time.size();
+    n_signals += straws ? frame.straw_hits->time.size() : frame.digits->time.size();
   }
   writer.commit();
   if (calibration) calibration->commit();
-  out << fmt::format("{}: {} of {}, {} particles, {} digits\n", output, counted(n_frames, "frame"),
-                     detector.name, n_particles, n_digits);
+  out << fmt::format("{}: {} of {}, {} particles, {} {}\n", output, counted(simulate.frames, "frame"),
+                     detector.name, n_particles, n_signals, straws ? "hits" : "digits");
 }
 
 }  // namespace driftline

@@ -29,7 +29,7 @@ void tune_command(const JobOptions& options, const Wanted& wanted, int repeat, c
   policies::Tuning best = load_tuning(options);
   time_with(best);  // The warm-up.
   job.report_faults(name, result);
-  const auto attempt = [&](const std::string& key, const auto& field, int value) {
+  const auto attempt = [&](const std::string& key, const auto& field, auto value) {
     policies::Tuning trial = best;
     if (std::exchange(field(trial), value) == value) return;
     // The two take turns, so that a machine whose speed drifts favours neither.
@@ -46,12 +46,23 @@ void tune_command(const JobOptions& options, const Wanted& wanted, int repeat, c
     if (kept) best = trial;
   };
 
-  for (const int rows : {io::most_follow_rows, 80, 40, 16})
+  const bool straws = job.detector().has_straws();
+  if (!straws) {
+    for (const int rows : {io::most_follow_rows, 80, 40, 16})
+      attempt(
+          "follow_rows", [](policies::Tuning& tuning) -> int& { return tuning.follow_rows; }, rows);
+  } else if (job.settings().straws.mode == StrawMode::triplet) {
     attempt(
-        "follow_rows", [](policies::Tuning& tuning) -> int& { return tuning.follow_rows; }, rows);
+        "straw_tubes is raster", [](policies::Tuning& tuning) -> bool& { return tuning.straws.raster; },
+        !best.straws.raster);
+    attempt(
+        "straw_skewlets is binned", [](policies::Tuning& tuning) -> bool& { return tuning.straws.binned; },
+        !best.straws.binned);
+  }
   const policies::Tuning built(best.architecture);
   for (size_t k = 0; k < policies::n_kernels; ++k) {
     const std::string kernel = policies::traits_table[k].name;
+    if (straws != (kernel.rfind("straw_", 0) == 0)) continue;
     const policies::Launch launch = built.launches[k];
     if (io::has_chunk(built, k)) {
       for (const int chunk : {std::max(launch.chunk / 4, 1), 4 * launch.chunk})

@@ -38,6 +38,18 @@ TEST_SUITE("pictures") {
       check_drawn(qa, folder, "plots/" + name + ".png");
   }
 
+  TEST_CASE("so are straws") {
+    const TemporaryFolder folder;
+    const std::string in = folder / "in.h5";
+    REQUIRE(reco({"simulate", "--detector", "panda-stt", "--collisions", "20", "-o", in}).status == 0);
+    REQUIRE(reco({"run", in, "-o", folder / "out.h5"}).status == 0);
+    check_drawn(reco({"display", in, "-o", folder / "a.png"}), folder, "a.png");
+    check_drawn(reco({"display", folder / "out.h5", "-o", folder / "b.png", "--time", "9000:9100"}), folder,
+                "b.png");
+    check_drawn(reco({"qa", in, folder / "out.h5", "--plots", folder / "plots"}), folder,
+                "plots/resolution.png");
+  }
+
   TEST_CASE("a failure names its cause, and leaves no picture") {
     const TemporaryFolder folder;
     const std::string in = folder / "in.h5";

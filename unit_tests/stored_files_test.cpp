@@ -13,7 +13,7 @@ namespace {
 
 const std::string data = DRIFTLINE_SOURCE_DIR "/unit_tests/data/";
 
-Frame first_frame(const std::string& path) {
+Frame stored_frame(const std::string& path) {
   return io::open_source(path)->read("000000", {false, true, true}, alice());
 }
 
@@ -23,15 +23,29 @@ TEST_SUITE("stored_files") {
   TEST_CASE("version 1 of the compressed file holds the clusters of version 1 of the event file") {
     const TemporaryFolder folder;
     REQUIRE(reco({"decompress", data + "version-1.dlz", "-o", folder / "a.h5"}).status == 0);
-    const Frame stored = first_frame(data + "version-1.h5");
+    const Frame stored = stored_frame(data + "version-1.h5");
     CHECK(stored.tracks->x.size() > 5);
-    CHECK(first_difference(*first_frame(folder / "a.h5").clusters, *stored.clusters) == "");
+    CHECK(first_difference(*stored_frame(folder / "a.h5").clusters, *stored.clusters) == "");
+  }
+
+  TEST_CASE(
+      "version 1 of the event file, with a described detector or with straws, and of the calibration file") {
+    const TemporaryFolder folder;
+    const Outcome tpc = reco({"run", data + "version-1-described.h5", "-o", folder / "a.h5", "--calibration",
+                              data + "version-1-calibration.h5"});
+    CHECK_HAS(tpc.out + tpc.err, "1 frame of small-tpc");
+    CHECK_HAS(reco({"decompress", data + "version-1-described.dlz", "-o", folder / "b.h5"}).out,
+              "of small-tpc");
+    CHECK_HAS(reco({"qa", data + "version-1-described.h5", folder / "a.h5", "--json"}).out,
+              R"("efficiency": 1.0)");
+    CHECK_HAS(reco({"convert", data + "version-1-straws.h5", "-o", folder / "a.csv"}).out, "straw_tracks");
+    CHECK_HAS(reco({"run", data + "version-1-straws.h5", "-o", folder / "c.h5"}).out, "153 hits, 6 tracks");
   }
 
   TEST_CASE("this backend writes the same words as the one that made the file") {
     const TemporaryFolder folder;
     REQUIRE(reco({"compress", data + "version-1.h5", "-o", folder / "a.dlz"}).status == 0);
-    CHECK(first_frame(folder / "a.dlz").compressed->words ==
-          first_frame(data + "version-1.dlz").compressed->words);
+    CHECK(stored_frame(folder / "a.dlz").compressed->words ==
+          stored_frame(data + "version-1.dlz").compressed->words);
   }
 }

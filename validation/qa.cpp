@@ -134,9 +134,6 @@ class Occupancy {
   std::vector<uint32_t> counts_;
 };
 
-/// From 0 to 360.
-double degrees(double angle) { return 180 + std::remainder(angle - M_PI, 2 * M_PI) * 180 / M_PI; }
-
 }  // namespace
 
 double width(std::vector<double> values) {

@@ -21,6 +21,13 @@ using Place = std::array<double, n_axes>;
 /// Half the distance between the 15.87 % and 84.13 % quantiles; NaN if there are too few.
 double width(std::vector<double> values);
 
+/// From 0 to 360.
+inline double degrees(double angle) { return 180 + std::remainder(angle - M_PI, 2 * M_PI) * 180 / M_PI; }
+
+/// For a table: in per cent unless another factor is given, and a dash for NaN.
+std::string number(double value, double factor = 100);
+std::string bin_label(double low, double high);
+
 /// Sums over the findable particles of one kind and bin.
 struct Efficiency {
   int findable = 0, found = 0, clones = 0;

@@ -24,10 +24,6 @@ const std::array<Binning, n_axes>& binnings() {
 constexpr std::array<const char*, n_parameters> parameter_names = {"y", "z", "phi", "tan_lambda",
                                                                    "q_over_pt"};
 
-std::string number(double value, double factor = 100) {
-  return std::isfinite(value) ? fmt::format("{:.2f}", factor * value) : "-";
-}
-
 std::string table_line(const std::string& label, const Efficiency& e, double fake_rate) {
   // To mm, mrad, 1/1000 and per cent.
   constexpr std::array<double, n_parameters> factors = {10, 10, 1000, 1000, 100};
@@ -56,6 +52,14 @@ nlohmann::ordered_json figures(const Efficiency& e) {
 
 }  // namespace
 
+std::string number(double value, double factor) {
+  return std::isfinite(value) ? fmt::format("{:.2f}", factor * value) : "-";
+}
+
+std::string bin_label(double low, double high) {
+  return std::isinf(high) ? fmt::format("> {}", low) : fmt::format("{}, {}", low, high);
+}
+
 std::string Qa::report() const {
   std::string text =
       fmt::format("frames: {}\ntracks: {}, of which {} have {} clusters or more; fakes {} %\n\n", n_frames_,
@@ -73,9 +77,8 @@ std::string Qa::report() const {
     text += fmt::format("primaries by {}\n", name);
     for (size_t i = 0; i + 1 < edges.size(); ++i) {
       const Efficiency e = sum(true, edges[i], edges[i + 1], axis);
-      const std::string label = std::isinf(edges[i + 1]) ? fmt::format("> {}", edges[i])
-                                                         : fmt::format("{}, {}", edges[i], edges[i + 1]);
-      if (e.findable > 0) text += table_line(label, e, fake_rate(edges[i], edges[i + 1], axis));
+      if (e.findable > 0)
+        text += table_line(bin_label(edges[i], edges[i + 1]), e, fake_rate(edges[i], edges[i + 1], axis));
     }
   }
   return text;

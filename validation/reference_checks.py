@@ -22,6 +22,8 @@ PHYSICS_LIMITS = {
     "pbpb-central": (98.6, 1.3, 1.0, 0.75),
     "pbpb-50khz-short": (98.9, 1.7, 1.0, 0.79),
 }
+# By MHz, in per cent: the least efficiency and the most fakes, and the least efficiency in triplet mode.
+STRAW_LIMITS = {20: (93, 2.5, 74.0), 2: (96, 1.3, 92.6)}
 PAGE_FORMATS = ("row10", "row12", "link", "dense")
 
 
@@ -99,6 +101,40 @@ class Checks:
         long = [particle for particle, n_hits in Counter(truth.values()).items() if n_hits >= 15]
         found = sum([owner for owner in owners if particle in owner] == [{particle}] for particle in long)
         self.expect(f"STAR, found once and pure of {len(long)}", found, least=73)
+
+    def straws(self) -> None:
+        script, frame = self.reference / "straws/straws.py", self.work / "straws.h5"
+        tubes = self.reference.parent / "formats/panda-stt-tubes.csv"
+
+        def score_in(mode: str) -> dict[str, Any]:
+            run(
+                self.reco,
+                "run",
+                frame,
+                "--tube-map",
+                tubes,
+                "-o",
+                self.result,
+                "--set",
+                f"straws.mode={mode}",
+            )
+            score: dict[str, Any] = json.loads(
+                run(sys.executable, script, "score", frame, self.result, "--json")
+            )
+            return score
+
+        for rate, (efficiency, fakes, of_triplets) in STRAW_LIMITS.items():
+            run(sys.executable, script, "make", frame, "--rate-mhz", rate, "--duration-us", 20000 // rate)
+            score, what = score_in("drift"), f"straws at {rate} MHz"
+            self.expect(
+                f"{what}, efficiency %", 100 * score["primaries"]["all"]["efficiency"], least=efficiency
+            )
+            self.expect(f"{what}, fakes %", 100 * score["tracks"]["fake_rate"], most=fakes)
+            self.expect(f"{what}, clones %", 100 * score["primaries"]["all"]["clone_rate"], most=2)
+            for name, most in (("q_over_pt", 0.02), ("tan_lambda", 0.02), ("time0", 1.5)):
+                self.expect(f"{what}, width of {name}", score["resolution"]["all"][name]["width"], most=most)
+            found = score_in("triplet")["primaries"]["all"]["efficiency"]
+            self.expect(f"{what}, efficiency of triplets %", 100 * found, least=of_triplets)
 
     def cluster_finder(self) -> None:
         source = self.reference / "o2/cluster-finder.h5"
@@ -207,6 +243,7 @@ def main() -> int:
         checks = Checks(args.reco.resolve(), args.reference, Path(work))
         checks.real_events()
         checks.star_hits()
+        checks.straws()
         checks.cluster_finder()
         checks.alice_files()
         checks.simulated_frames()

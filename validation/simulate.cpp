@@ -20,32 +20,39 @@ Primary draw_primary(const Simulation& simulation, Random& random) {
   return {pdg, pt, 2 * M_PI * random.flat(), simulation.max_eta * (2 * random.flat() - 1)};
 }
 
-Vector momentum_of(const Primary& primary) {
-  return {std::polar(primary.pt, primary.phi), primary.pt * std::sinh(primary.eta)};
-}
-
 void push(HostColumn<float>& x, HostColumn<float>& y, HostColumn<float>& z, Transverse across, double along) {
   x.push_back(static_cast<float>(across.real()));
   y.push_back(static_cast<float>(across.imag()));
   z.push_back(static_cast<float>(along));
 }
 
-void record(HostParticles& truth, const Particle& start, const Particle& ref, bool primary, size_t collision,
-            int n_rows) {
-  truth.pdg.push_back(start.pdg);
-  truth.charge.push_back(static_cast<int8_t>(start.charge));
-  truth.primary.push_back(primary ? 1 : 0);
-  truth.collision.push_back(static_cast<int32_t>(collision));
+void record_rows(HostParticles& truth, const Particle& ref, int n_rows) {
   truth.n_rows.push_back(static_cast<uint16_t>(n_rows));
-  push(truth.vx, truth.vy, truth.vz, start.position, start.z);
-  push(truth.px, truth.py, truth.pz, start.pt() * start.direction, start.pt() * start.tan_lambda);
   push(truth.ref_x, truth.ref_y, truth.ref_z, ref.position, ref.z);
   push(truth.ref_px, truth.ref_py, truth.ref_pz, ref.pt() * ref.direction, ref.pt() * ref.tan_lambda);
 }
 
 }  // namespace
 
-Frame simulate(const Detector& detector, const Simulation& simulation, int frame_number) {
+Vector momentum_of(const Primary& primary) {
+  return {std::polar(primary.pt, primary.phi), primary.pt * std::sinh(primary.eta)};
+}
+
+void record_birth(HostParticles& truth, const Particle& start, bool primary, size_t collision) {
+  truth.pdg.push_back(start.pdg);
+  truth.charge.push_back(static_cast<int8_t>(start.charge));
+  truth.primary.push_back(primary ? 1 : 0);
+  truth.collision.push_back(static_cast<int32_t>(collision));
+  push(truth.vx, truth.vy, truth.vz, start.position, start.z);
+  push(truth.px, truth.py, truth.pz, start.pt() * start.direction, start.pt() * start.tan_lambda);
+}
+
+void record_collision(HostCollisions& truth, const Collision& collision) {
+  truth.time.push_back(collision.time);
+  push(truth.x, truth.y, truth.z, 0, collision.z);
+}
+
+std::vector<Collision> draw_collisions(const Simulation& simulation, int frame_number) {
   if (static_cast<double>(simulation.collisions) * simulation.particles > max_particles) {
     throw Error("a simulated frame holds at most {:.0f} particles; make more frames", max_particles);
   }
@@ -59,7 +66,11 @@ Frame simulate(const Detector& detector, const Simulation& simulation, int frame
   }
   std::stable_sort(collisions.begin(), collisions.end(),
                    [](const Collision& a, const Collision& b) { return a.time < b.time; });
-  return simulate(detector, simulation, frame_number, collisions);
+  return collisions;
+}
+
+Frame simulate(const Detector& detector, const Simulation& simulation, int frame_number) {
+  return simulate(detector, simulation, frame_number, draw_collisions(simulation, frame_number));
 }
 
 Frame simulate(const Detector& detector, const Simulation& simulation, int frame_number,
@@ -93,8 +104,9 @@ Frame simulate(const Detector& detector, const Simulation& simulation, int frame
           transport(flawed, simulation.bz, start,
                     simulation.decays ? draw_decay_length(start, random) : INFINITY, random);
       const std::vector<Step>& steps = flight.steps;
-      record(truth, start, digitiser.first_crossing(steps).value_or(start), primary, vertices.time.size(),
-             digitiser.add(steps, collision.time, static_cast<int32_t>(truth.pdg.size()), random));
+      record_rows(truth, digitiser.first_crossing(steps).value_or(start),
+                  digitiser.add(steps, collision.time, static_cast<int32_t>(truth.pdg.size()), random));
+      record_birth(truth, start, primary, vertices.time.size());
 
       if (flight.decayed) queue.push_back(decay_to_muon(*flight.decayed, random));
       if (primary && happens(simulation.secondaries)) {
@@ -107,8 +119,7 @@ Frame simulate(const Detector& detector, const Simulation& simulation, int frame
         digitiser.add_saturated(steps[step].particle, collision.time, random);
       }
     }
-    vertices.time.push_back(collision.time);
-    push(vertices.x, vertices.y, vertices.z, 0, collision.z);
+    record_collision(vertices, collision);
   }
   frame.digits = digitiser.read_out(simulation.noise, random);
   return frame;

@@ -5,7 +5,7 @@
 #include <string>
 
 #include "core/frame.hpp"
-#include "validation/true_detector.hpp"
+#include "validation/transport.hpp"
 
 namespace driftline::validation {
 
@@ -35,6 +35,15 @@ struct Collision {
   double time, z;
   std::vector<Primary> primaries;
 };
+
+Vector momentum_of(const Primary& primary);
+
+/// Those of the frame with this number, in order of time.
+std::vector<Collision> draw_collisions(const Simulation& simulation, int frame_number);
+
+/// Add to the truth.
+void record_birth(HostParticles& truth, const Particle& start, bool primary, size_t collision);
+void record_collision(HostCollisions& truth, const Collision& collision);
 
 /// Digits, particles and collisions of the frame with this number.
 Frame simulate(const Detector& detector, const Simulation& simulation, int frame_number);

@@ -31,20 +31,6 @@ void advance(Particle& particle, const TrueDetector& detector, double bz, double
   particle.tan_lambda += force * seen.imag() * secant * secant;
 }
 
-/// Scatters and slows the particle. Returns false if it stops.
-bool traverse(Particle& particle, double radiation_lengths, double loss, Random& random) {
-  constexpr double highland = 0.0136 * 0.8;  // GeV, with the logarithmic term for half a per cent of X0.
-  const double energy = std::hypot(particle.momentum, particle.mass);
-  const double angle = highland * energy / std::pow(particle.momentum, 2) * std::sqrt(radiation_lengths);
-  const double secant = std::hypot(1, particle.tan_lambda);
-  particle.direction *= std::polar(1.0, angle * secant * random.gauss());
-  particle.tan_lambda += angle * secant * secant * random.gauss();
-  const double left = energy - loss;
-  if (left <= particle.mass) return false;
-  particle.momentum = std::sqrt(left * left - particle.mass * particle.mass);
-  return true;
-}
-
 /// Goes through the layers between the radius before a step and the present one. Returns false if it stops.
 bool cross_layers(Particle& particle, const TrueDetector& detector, double before, Random& random) {
   const double radius = std::abs(particle.position);
@@ -61,6 +47,19 @@ bool cross_layers(Particle& particle, const TrueDetector& detector, double befor
 }
 
 }  // namespace
+
+bool traverse(Particle& particle, double radiation_lengths, double loss, Random& random) {
+  constexpr double highland = 0.0136 * 0.8;  // GeV, with the logarithmic term for half a per cent of X0.
+  const double energy = std::hypot(particle.momentum, particle.mass);
+  const double angle = highland * energy / std::pow(particle.momentum, 2) * std::sqrt(radiation_lengths);
+  const double secant = std::hypot(1, particle.tan_lambda);
+  particle.direction *= std::polar(1.0, angle * secant * random.gauss());
+  particle.tan_lambda += angle * secant * secant * random.gauss();
+  const double left = energy - loss;
+  if (left <= particle.mass) return false;
+  particle.momentum = std::sqrt(left * left - particle.mass * particle.mass);
+  return true;
+}
 
 Flight transport(const TrueDetector& detector, double bz, Particle particle, double decay_length,
                  Random& random) {

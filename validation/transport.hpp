@@ -29,6 +29,9 @@ struct Flight {
   std::optional<Particle> decayed;  ///< The particle where it decays, if it gets that far.
 };
 
+/// Scatters and slows the particle. Returns false if it stops.
+bool traverse(Particle& particle, double radiation_lengths, double loss, Random& random);
+
 /// Short steps with scattering and energy loss, until the particle stops, has flown `decay_length`, or leaves
 /// through an end cap or the outer wall. A looper is given up after 15 m.
 Flight transport(const TrueDetector& detector, double bz, Particle particle, double decay_length,

@@ -6,7 +6,8 @@ import h5py
 import matplotlib
 
 from ._display import draw_event
-from ._quality import draw_quality
+from ._quality import draw_quality, draw_straw_quality
+from ._straws import draw_straws
 
 
 def draw(kind: str, arrays_path: str, output: str) -> None:
@@ -14,4 +15,5 @@ def draw(kind: str, arrays_path: str, output: str) -> None:
     with h5py.File(arrays_path, "r") as file:
         arrays = {name: array[()] for name, array in file.items()}
         texts = dict(file.attrs)
-    {"display": draw_event, "qa": draw_quality}[kind](arrays, texts, Path(output))
+    kinds = {"display": draw_event, "qa": draw_quality, "straws": draw_straws, "straw_qa": draw_straw_quality}
+    kinds[kind](arrays, texts, Path(output))

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 Table = dict[str, NDArray[Any]]
 FilePath = str | os.PathLike[str]
 
-TABLES = ("digits", "clusters", "tracks", "particles", "collisions")
+TABLES = ("digits", "clusters", "tracks", "straw_hits", "straw_tracks", "particles", "collisions")
 FORMAT, VERSION = "driftline-events", 1
 
 
@@ -27,13 +27,22 @@ class Frame:
     digits: Table
     clusters: Table
     tracks: Table
+    straw_hits: Table
+    straw_tracks: Table
     particles: Table
     collisions: Table
 
     def clusters_of(self, track: int) -> NDArray[Any]:
         """The rows of `clusters` that a track is made of, from the inside out."""
-        offsets = self.tracks["cluster_offsets"]
-        return self.tracks["cluster_index"][offsets[:-1][track] : offsets[1:][track]]
+        return _entries(self.tracks["cluster_index"], self.tracks["cluster_offsets"], track)
+
+    def hits_of(self, track: int) -> NDArray[Any]:
+        """The rows of `straw_hits` that a straw track is made of."""
+        return _entries(self.straw_tracks["hit_index"], self.straw_tracks["hit_offsets"], track)
+
+
+def _entries(index: NDArray[Any], offsets: NDArray[Any], track: int) -> NDArray[Any]:
+    return index[offsets[:-1][track] : offsets[1:][track]]
 
 
 def _text(value: object) -> str:

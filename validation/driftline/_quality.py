@@ -1,6 +1,6 @@
 """The plots of `reco qa`, for one result or several overlaid."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -26,6 +26,8 @@ PARAMETERS = (
     ("tan λ", "0.001", 1e3),
     ("q/pT", "%", 100),
 )
+STRAW_EDGES = (EDGES[0], np.linspace(-1.2, 2, 17), EDGES[2])
+STRAW_PARAMETERS = (*PARAMETERS[2:4], ("time0", "ns", 1), PARAMETERS[4])
 LEAST_IN_BIN = 10
 
 
@@ -36,6 +38,7 @@ class Result:
     path: str
     particles: Array
     tracks: Array
+    edges: tuple[Array, ...]
 
     @property
     def label(self) -> str:
@@ -61,8 +64,10 @@ def width(values: Array) -> tuple[float, float, float]:
     return half, half / np.sqrt(len(values)), half / np.sqrt(len(values))
 
 
-def plot_binned(axes: Axes, axis: int, places: Array, values: Array, estimate: Estimate, label: str) -> None:
-    edges = EDGES[axis]
+def plot_binned(
+    axes: Axes, axis: int, places: Array, values: Array, estimate: Estimate, result: Result
+) -> None:
+    edges, label = result.edges[axis], result.label
     points = []
     for low, high in zip(edges[:-1], edges[1:], strict=True):
         inside = values[(places[:, axis] > low) & (places[:, axis] <= high) & np.isfinite(values)]
@@ -100,21 +105,24 @@ def efficiency_figure(results: list[Result]) -> Figure:
         )
         for line, (name, places, values) in zip(grid, rows, strict=True):
             for axis, axes in enumerate(line):
-                plot_binned(axes, axis, places, values, percentage, result.label)
+                plot_binned(axes, axis, places, values, percentage, result)
                 axes.set_ylabel(name)
     grid[0, 0].legend(fontsize="small")
     return figure
 
 
-def resolution_figure(results: list[Result]) -> Figure:
-    figure, grid = new_figure("Resolution of primaries at their first row", 2, 3)
-    panels = [(parameter, 0) for parameter in range(len(PARAMETERS))] + [(len(PARAMETERS) - 1, 1)]
+def resolution_figure(
+    results: list[Result], where: str, parameters: Sequence[tuple[str, str, float]]
+) -> Figure:
+    """Every parameter against pT, and as many of the last as there is room for against eta."""
+    figure, grid = new_figure(f"Resolution of primaries at {where}", 2, 3)
+    numbers = range(len(parameters))
+    panels = [(parameter, 0) for parameter in numbers]
+    panels += [(parameter, 1) for parameter in numbers[len(panels) - grid.size :]]
     for axes, (parameter, axis) in zip(grid.flat, panels, strict=True):
-        name, unit, factor = PARAMETERS[parameter]
+        name, unit, factor = parameters[parameter]
         for result in results:
-            plot_binned(
-                axes, axis, result.particles, factor * result.residuals(parameter), width, result.path
-            )
+            plot_binned(axes, axis, result.particles, factor * result.residuals(parameter), width, result)
         axes.set(ylabel=f"{name} ({unit})", ylim=(0, None))
     grid[0, 0].legend(fontsize="small")
     return figure
@@ -164,11 +172,22 @@ def dedx_figure(results: list[Result]) -> Figure:
     return figure
 
 
-def draw_quality(arrays: Table, texts: dict[str, str], folder: Path) -> None:
-    results = [
-        Result(texts[f"path{i}"], arrays[f"particles{i}"], arrays[f"tracks{i}"]) for i in range(len(texts))
+def read_results(arrays: Table, texts: dict[str, str], edges: tuple[Array, ...]) -> list[Result]:
+    return [
+        Result(texts[f"path{i}"], arrays[f"particles{i}"], arrays[f"tracks{i}"], edges)
+        for i in range(len(texts))
     ]
+
+
+def draw_quality(arrays: Table, texts: dict[str, str], folder: Path) -> None:
+    results = read_results(arrays, texts, EDGES)
     efficiency_figure(results).savefig(folder / "efficiency.png", dpi=110)
-    resolution_figure(results).savefig(folder / "resolution.png", dpi=110)
+    resolution_figure(results, "their first row", PARAMETERS).savefig(folder / "resolution.png", dpi=110)
     pulls_figure(results).savefig(folder / "pulls.png", dpi=110)
     dedx_figure(results).savefig(folder / "dedx.png", dpi=110)
+
+
+def draw_straw_quality(arrays: Table, texts: dict[str, str], folder: Path) -> None:
+    results = read_results(arrays, texts, STRAW_EDGES)
+    efficiency_figure(results).savefig(folder / "efficiency.png", dpi=110)
+    resolution_figure(results, "the beam line", STRAW_PARAMETERS).savefig(folder / "resolution.png", dpi=110)

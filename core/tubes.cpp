@@ -1,0 +1,168 @@
+#include "core/tubes.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <complex>
+#include <numeric>
+#include <tuple>
+
+#include "core/error.hpp"
+
+namespace driftline {
+namespace {
+
+constexpr double degree = M_PI / 180;
+
+// PANDA's dimensions.
+namespace panda {
+constexpr double pitch = 1.01, z_min = -40, z_max = 110, z_middle = (z_min + z_max) / 2;
+constexpr double largest_radius = 40.5, pipe_gap = 2.59, shortest = 2;
+constexpr double step = 0.8747, skewed_step = 2.1285;
+}  // namespace panda
+
+/// One side of a hexagonal layer: a straight row at a distance from the beam, whose wires lie at whole or
+/// half multiples of the pitch from its middle.
+struct Row {
+  int layer, sector;
+  double distance, skew;
+  bool centred;
+};
+
+void add_row(const Row& row, Tubes& tubes) {
+  using namespace panda;
+  const std::complex<double> facing = std::polar(1.0, (120 + 60 * row.sector) * degree);
+  const double slope = -std::tan(row.skew);
+  // Both halves stand back from the target pipe, at the top and at the bottom.
+  const double corner = row.distance * std::tan(30 * degree);
+  const double clearance = row.skew == 0 ? 0.1 : 0.6;
+  const double low = -corner + (row.sector % 3 == 0 ? pipe_gap / std::cos(30 * degree) : clearance);
+  const double high = corner - (row.sector % 3 == 2 ? pipe_gap / std::cos(30 * degree) : clearance - 0.2);
+  for (int i = -40; i <= 40; ++i) {
+    const double y = (i + (row.centred ? 0 : 0.5)) * pitch;
+    double from = z_min;
+    double to = z_max;
+    if (slope != 0) {  // A skewed tube is cut where it leaves its sector.
+      const auto [first, last] = std::minmax({z_middle + (low - y) / slope, z_middle + (high - y) / slope});
+      from = std::max(from, first);
+      to = std::min(to, last);
+    }
+    if (to - from < shortest || (slope == 0 && (y < low || y > high))) continue;
+    const double z = (from + to) / 2;
+    const std::complex<double> centre = facing * std::complex(row.distance, y + slope * (z - z_middle));
+    const std::complex<double> lean = facing * std::complex(0.0, -std::sin(row.skew));
+    if (std::abs(centre) > largest_radius) continue;
+    tubes.push_back({static_cast<int>(tubes.size()) + 1,
+                     row.layer,
+                     row.sector,
+                     {centre.real(), centre.imag(), z},
+                     {lean.real(), lean.imag(), std::cos(row.skew)},
+                     (to - from) / 2 / std::cos(row.skew)});
+  }
+}
+
+void check_tube(const Tube& tube) {
+  const double radius = std::hypot(tube.centre[0], tube.centre[1]);
+  if (!(radius >= 1 && radius <= 1000 && std::fabs(tube.centre[2]) <= 1000))
+    throw Error("tube {} does not lie from 1 to 1000 cm from the beam line and the target", tube.number);
+  if (!(tube.half_length > 0 && tube.half_length <= 1000))
+    throw Error("tube {} has half_length {}, not from 0 to 1000 cm", tube.number, tube.half_length);
+  const auto [dx, dy, dz] = tube.direction;
+  if (!(dz > std::cos(15 * degree) && std::fabs(std::hypot(dx, dy, dz) - 1) < 1e-3))
+    throw Error("the direction of tube {} is not a unit vector within 15 degrees of the z axis", tube.number);
+  if (tube.layer < 0 || tube.layer >= max_straw_layers)
+    throw Error("tube {} is in layer {}, not from 0 to {}", tube.number, tube.layer, max_straw_layers - 1);
+}
+
+}  // namespace
+
+bool Tube::skewed() const { return direction[2] < std::cos(0.3 * degree); }
+
+Tubes panda_tubes() {
+  using namespace panda;
+  Tubes tubes;
+  for (int layer = 0; layer < 26; ++layer) {
+    const bool skewed = layer >= 8 && layer < 16;
+    const int pair = (layer - 8) / 2;
+    const double distance = skewed      ? 23.752 + pair * skewed_step + layer % 2 * step
+                            : layer < 8 ? 16.619 + layer * step
+                                        : 32.363 + (layer - 16) * step;
+    const double skew = skewed ? (pair % 2 == 0 ? 3 : -3) * degree : 0;
+    for (int sector = 0; sector < 6; ++sector)
+      add_row({layer, sector, distance, skew, layer % 2 == 1}, tubes);
+  }
+  return tubes;
+}
+
+void check_tubes(const Tubes& tubes) {
+  if (tubes.empty()) throw Error("it has no tubes");
+  int before = 0;
+  for (const Tube& tube : tubes) {
+    if (tube.number < 1 || tube.number > max_tubes)
+      throw Error("a tube has the number {}, not from 1 to {}", tube.number, max_tubes);
+    if (tube.number <= before) throw Error("tube {} is given twice, or out of order", tube.number);
+    before = tube.number;
+    check_tube(tube);
+  }
+  const TubeOrder sorted(tubes);
+  double radius_before = 0;
+  int n_axial = 0;
+  for (size_t layer = 0; layer + 1 < sorted.layer_starts.size(); ++layer) {
+    const int begin = sorted.layer_starts[layer];
+    const int end = sorted.layer_starts[layer + 1];
+    if (begin == end) throw Error("layer {} has no tubes; layers count from 0 without gaps", layer);
+    double radius = INFINITY;
+    for (int i = begin; i < end; ++i) {
+      const Tube& tube = tubes[sorted.order[i]];
+      const Tube& next = tubes[sorted.order[i + 1 < end ? i + 1 : begin]];
+      if (tube.skewed() != next.skewed()) throw Error("layer {} has both axial and skewed tubes", layer);
+      const double apart = std::hypot(tube.centre[0] - next.centre[0], tube.centre[1] - next.centre[1],
+                                      tube.skewed() ? tube.centre[2] - next.centre[2] : 0);
+      if (end - begin > 1 && apart <= sorted.pitch / 4)
+        throw Error("tubes {} and {} lie in one place", tube.number, next.number);
+      radius = std::min(radius, std::hypot(tube.centre[0], tube.centre[1]));
+    }
+    if (radius < radius_before + sorted.pitch / 4)
+      throw Error("layer {} does not lie outside layer {}; they count from the beam outwards", layer,
+                  layer - 1);
+    radius_before = radius;
+    n_axial += tubes[sorted.order[begin]].skewed() ? 0 : 1;
+  }
+  if (n_axial < 3) throw Error("it has {} axial layers, and a circle needs 3", n_axial);
+  if (sorted.pitch < 0.1 || sorted.pitch > 5)
+    throw Error("its wires are {:g} apart, not from 0.1 to 5; are the lengths in cm?", sorted.pitch);
+}
+
+bool same_layout(const Tubes& a, const Tubes& b) {
+  return std::equal(a.begin(), a.end(), b.begin(), b.end(), [](const Tube& one, const Tube& other) {
+    const double z = one.centre[2];
+    return one.number == other.number && one.layer == other.layer &&
+           std::hypot(one.centre[0] - other.at(0, z), one.centre[1] - other.at(1, z)) < 0.2;
+  });
+}
+
+TubeOrder::TubeOrder(const Tubes& tubes) : order(tubes.size()) {
+  for (const Tube& tube : tubes) middle_z += tube.centre[2] / static_cast<double>(tubes.size());
+  std::vector<double> angles(tubes.size());
+  std::transform(tubes.begin(), tubes.end(), angles.begin(), [&](const Tube& tube) {
+    return M_PI + std::atan2(-tube.at(1, middle_z), -tube.at(0, middle_z));
+  });
+  std::iota(order.begin(), order.end(), 0);
+  std::sort(order.begin(), order.end(), [&](int a, int b) {
+    return std::tie(tubes[a].layer, angles[a], a) < std::tie(tubes[b].layer, angles[b], b);
+  });
+  std::vector<double> steps;
+  for (int i = 0; i < static_cast<int>(order.size()); ++i) {
+    const Tube& tube = tubes[order[i]];
+    azimuths.push_back(angles[order[i]]);
+    if (static_cast<int>(layer_starts.size()) > tube.layer && !tube.skewed()) {
+      const Tube& before = tubes[order[i - 1]];
+      steps.push_back(std::hypot(tube.centre[0] - before.centre[0], tube.centre[1] - before.centre[1]));
+    }
+    layer_starts.resize(tube.layer + 1, i);
+  }
+  layer_starts.push_back(static_cast<int>(order.size()));
+  std::sort(steps.begin(), steps.end());
+  if (!steps.empty()) pitch = steps[steps.size() / 2];
+}
+
+}  // namespace driftline

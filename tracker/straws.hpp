@@ -1,0 +1,111 @@
+// Track finding in straw tubes (docs/straws.md). Unless it says otherwise, a function here waits.
+#pragma once
+
+#include "core/list_each.hpp"
+#include "tracker/straw_bunches.hpp"
+#include "tracker/straw_helix.hpp"
+
+namespace driftline::tracker {
+
+// Triplet mode
+
+/// The circle through the origin and two triplets.
+struct StrawCandidate {
+  Circle circle;
+  uint32_t pivot;    ///< The inner triplet's.
+  float other_time;  ///< The outer pivot's, after that one.
+};
+
+/// In the order of their inner pivots.
+ConstSpan<StrawCandidate> find_candidates(const Context& context, const Bunches& bunches, Arena& arena);
+
+struct GoodCandidate {
+  Circle circle;
+  uint32_t pivot;
+  float from, to;  ///< The span of time in which its hits lie, after that pivot.
+};
+
+struct Associated {
+  StrawTracks table;  ///< Without `tan_lambda`.
+  ConstSpan<GoodCandidate> tracks;
+};
+
+/// The candidates that have enough axial hits, with those hits.
+Associated associate_tubes(const Context& context, const Bunches& bunches,
+                           ConstSpan<StrawCandidate> candidates, Arena& arena);
+
+/// Where the lines of two half-skewlets pass each other.
+struct Skewlet {
+  Flat place;
+  Flat gap;                  ///< From the outer line to the inner one.
+  float z, twist;            ///< The lines' slopes differ by `twist` times the gap, turned to the left.
+  uint32_t hit;              ///< The one in the first of its four layers.
+  int16_t earliest, latest;  ///< Of its hits, in ns after that one.
+};
+
+struct Skewlets {
+  /// Those between two successive double layers, in the order of their hits.
+  struct Between {
+    int layer;  ///< The first of the four.
+    ConstSpan<Skewlet> all;
+  };
+  Between ranges[max_straw_layers / 2];
+  int n_ranges;
+  ConstSpan<Range> of_hit;  ///< Into its range. It is set only for the hits of those first layers.
+};
+
+Skewlets find_skewlets(const Context& context, const Bunches& bunches, Arena& arena);
+
+/// For each track, the tan(lambda) that the skewlets on its circle vote for, or NaN. It does not wait.
+ConstSpan<float> find_dips(const Context& context, const Bunches& bunches, ConstSpan<GoodCandidate> tracks,
+                           const Skewlets& skewlets, Arena& arena);
+
+// Drift mode
+
+struct StrawSeed {
+  Circle circle;
+  float time0;  ///< After the pivot.
+  uint32_t pivot;
+};
+
+/// For each pivot, the circles from the origin that touch its drift circle and those of two neighbours.
+Lists<StrawSeed> find_straw_seeds(const Context& context, const Bunches& bunches, const DriftCurve& curve,
+                                  ConstSpan<uint32_t> pivots, ConstSpan<uint8_t> taken, Arena& arena);
+
+struct DriftTrack {
+  Helix helix;
+  uint32_t pivot;
+  float score;  ///< Its log-likelihood against chance.
+  int last_layer;
+  bool has_dip;
+  ConstSpan<uint32_t> hits;
+};
+
+/// For each pivot of a layer, the best helix that its seeds give in the axial layers, if that is good enough.
+ConstSpan<DriftTrack> follow_straw_seeds(const Context& context, const Bunches& bunches,
+                                         const DriftCurve& curve, int layer, const Lists<StrawSeed>& seeds,
+                                         Arena& arena);
+
+/// Adds the skewed layers, fits, and gives those tracks that are good, with their hits.
+ConstSpan<DriftTrack> fit_straw_tracks(const Context& context, const Bunches& bunches,
+                                       const DriftCurve& curve, ConstSpan<DriftTrack> followed, Arena& arena);
+
+/// Seeds, follows and fits in one round for each seed layer. A particle may give several tracks.
+ConstSpan<DriftTrack> find_drift_tracks(const Context& context, const Bunches& bunches, Arena& arena);
+
+/// The table of the tracks that own most of their hits, in the order of their pivots.
+StrawTracks write_drift_tracks(const Context& context, const Bunches& bunches, ConstSpan<DriftTrack> tracks,
+                               Arena& arena);
+
+// Both modes
+
+/// Room for n tracks, without their hits.
+StrawTrackTable<Span> make_straw_tracks(int64_t n, Arena& arena);
+
+/// What turns a curvature into q/pT. It is NaN without a field.
+float q_over_pt_per_curvature(float bz);
+
+/// The values of tan(lambda) that a vote allows.
+inline constexpr float least_dip = -3, most_dip = 5;
+
+}  // namespace driftline::tracker
