@@ -65,28 +65,27 @@ class HelixFollower {
     constexpr int bins = 128;
     const float range = math::max(reach, 0.8F * error * bins);
     Ballot<bins> ballot(-range, range);
+    const auto vote = [&](const Passage& passage, float distance) {
+      float shape = 0;
+      DRIFTLINE_UNROLL
+      for (int i = 0; i < helix::size; ++i) shape += passage.gradient[i] * lever.covariance[i];
+      const float scale = lever.variance / shape;
+      const float left = (distance - passage.distance) * scale;
+      const float right = (-distance - passage.distance) * scale;
+      if (distance < 2 * error) {
+        if (math::fabs(left + right) < 2 * reach) ballot.vote((left + right) / 2);
+        return;
+      }
+      if (math::fabs(left) < reach) ballot.vote(left);
+      if (math::fabs(right) < reach) ballot.vote(right);
+    };
     for (int layer = first; layer <= last; ++layer) {
-      layout_.each_tube_near(layer, matcher_.circle_in(layout_.layers[layer], track_), azimuth_,
-                             matcher_.curve.radius + reach, [&](int tube, Flat wire) {
-                               const Passage passage = pass_wire(track_, matcher_.medium, wire);
-                               matcher_.each_distance(
-                                   near_, tube, track_.time0 + slowness_ * passage.path, [&](float distance) {
-                                     float shape = 0;
-                                     DRIFTLINE_UNROLL
-                                     for (int i = 0; i < helix::size; ++i)
-                                       shape += passage.gradient[i] * lever.covariance[i];
-                                     const float scale = lever.variance / shape;
-                                     const float left = (distance - passage.distance) * scale;
-                                     const float right = (-distance - passage.distance) * scale;
-                                     if (distance < 2 * error) {
-                                       if (math::fabs(left + right) < 2 * reach)
-                                         ballot.vote((left + right) / 2);
-                                       return;
-                                     }
-                                     if (math::fabs(left) < reach) ballot.vote(left);
-                                     if (math::fabs(right) < reach) ballot.vote(right);
-                                   });
-                             });
+      const Circle own = matcher_.circle_in(layout_.layers[layer], track_);
+      layout_.each_tube_near(layer, own, azimuth_, matcher_.curve.radius + reach, [&](int tube, Flat wire) {
+        const Passage passage = pass_wire(track_, matcher_.medium, wire);
+        const float arrival = track_.time0 + slowness_ * passage.path;
+        matcher_.each_distance(near_, tube, arrival, [&](float distance) { vote(passage, distance); });
+      });
     }
     if (ballot.votes() < 1.4F) return false;
     take(there, lever, ballot.winner(), 4 * matcher_.variance);
