@@ -199,7 +199,6 @@ Associated associate_tubes(const Context& context, const Bunches& bunches,
                    settings.live_time,
                    settings.road,
                    q_over_pt_per_curvature(context.frame.bz),
-
                    scratch.take<uint8_t>(n),
                    scratch.take<uint16_t>(n),
                    {},
@@ -209,7 +208,6 @@ Associated associate_tubes(const Context& context, const Bunches& bunches,
 
   work.good = select(exec, "tracker::good_candidates", n, IsGood{work.counts}, scratch);
   work.table = make_straw_tracks(work.good.size(), arena);
-  work.table.tan_lambda = {};
   work.accepted = arena.take<GoodCandidate>(work.good.size());
   work.table.hit_offsets = arena.take<uint64_t>(work.good.size() + 1);
   launch(exec, "tracker::count_good_hits", work.good.size(),

@@ -154,7 +154,7 @@ ConstSpan<Verdict> judge(const Context& context, int64_t n_hits, ConstSpan<Drift
 }  // namespace
 
 StrawTrackTable<Span> make_straw_tracks(int64_t n, Arena& arena) {
-  return {arena.take<float>(n), arena.take<float>(n), arena.take<float>(n), arena.take<double>(n), {}, {}};
+  return {arena.take<float>(n), arena.take<float>(n), {}, arena.take<double>(n), {}, {}};
 }
 
 float q_over_pt_per_curvature(float bz) { return bz == 0 ? NAN : 1 / bend_of(bz); }
@@ -174,7 +174,8 @@ StrawTracks write_drift_tracks(const Context& context, const Bunches& bunches, C
   const ConstSpan<uint32_t> kept = gather<uint32_t>(
       exec, sorted, select(exec, "tracker::drop_legs", sorted.size(), is_no_leg, scratch), scratch);
 
-  const StrawTrackTable<Span> parameters = make_straw_tracks(kept.size(), arena);
+  StrawTrackTable<Span> parameters = make_straw_tracks(kept.size(), arena);
+  parameters.tan_lambda = arena.take<float>(kept.size());
   launch(exec, "tracker::write_drift_tracks", kept.size(),
          WriteParameters{tracks, kept, bunches.times, make_straw_medium(context, bunches.layout),
                          q_over_pt_per_curvature(context.frame.bz),

@@ -99,7 +99,7 @@ StrawTracks write_drift_tracks(const Context& context, const Bunches& bunches, C
 
 // Both modes
 
-/// Room for n tracks, without their hits.
+/// Room for n tracks, without their dips and their hits.
 StrawTrackTable<Span> make_straw_tracks(int64_t n, Arena& arena);
 
 /// What turns a curvature into q/pT. It is NaN without a field.
