@@ -6,22 +6,34 @@ namespace driftline::tracker {
 namespace {
 
 struct FindDips {
-  Bunches bunches;
+  ConstSpan<double> times;
+  ConstSpan<StrawLayer> layers;
   ConstSpan<GoodCandidate> tracks;
   Skewlets skewlets;
-  float road;
+  float road, swing;
   bool binned;
   Span<float> dips;
 
+  /// The blocks that have hits in a span of time round one hit.
+  KOKKOS_FUNCTION Range blocks_in_time(uint32_t hit, double from, double to) const {
+    constexpr int64_t size = Skewlets::block_hits;
+    Range blocks{hit / Skewlets::block_hits, hit / Skewlets::block_hits + 1};
+    while (blocks.begin > 0 && times[blocks.begin * size - 1] >= from) --blocks.begin;
+    while (blocks.end * size < times.size() && times[blocks.end * size] <= to) ++blocks.end;
+    return blocks;
+  }
+
   KOKKOS_FUNCTION void operator()(int64_t i) const {
-    const StrawLayout& layout = bunches.layout;
+    constexpr int n = Skewlets::azimuth_bins;
     const GoodCandidate track = tracks[i];
     const Circle& circle = track.circle;
-    const Surroundings near = bunches.around(track.pivot);
+    const double origin = times[track.pivot];
     Ballot<64> ballot(least_dip, most_dip);
-    const auto test = [&](const Skewlet& skewlet, float time) {
+    const auto test = [&](const Skewlet& skewlet) {
+      if (!circle.passes(skewlet.place, road)) return;
+      const auto time = static_cast<float>(times[skewlet.hit] - origin);
       if (time + static_cast<float>(skewlet.earliest) < track.from ||
-          time + static_cast<float>(skewlet.latest) > track.to || !circle.passes(skewlet.place, road))
+          time + static_cast<float>(skewlet.latest) > track.to)
         return;
       // A track that crosses the gap aslant meets the two lines away from their closest approach.
       const Flat normal = circle.normal(skewlet.place);
@@ -29,28 +41,18 @@ struct FindDips {
       ballot.vote(z / circle.path_to(skewlet.place));
     };
 
-    // A skewlet's bin is the tube of its first hit. Both strategies ask that this is near the circle.
-    const float reach = road + layout.swing + layout.pitch;
+    const Range blocks = blocks_in_time(track.pivot, origin + track.from, origin + track.to);
     const float azimuth = azimuth_of(circle);
     for (int k = 0; k < skewlets.n_ranges; ++k) {
-      const ConstSpan<Skewlet> all = skewlets.ranges[k].all;
-      if (binned) {
-        layout.each_tube_near(skewlets.ranges[k].layer, circle, azimuth, reach, [&](int tube, Flat /*wire*/) {
-          near.each_hit(tube, track.from, track.to, [&](uint32_t hit, float time) {
-            const Range own = skewlets.of_hit[hit];
-            for (uint32_t s = own.begin; s < own.end; ++s) test(all[s], time);
-          });
-        });
-        continue;
-      }
-      const double origin = bunches.times[track.pivot];
-      const auto time_of = [&](int64_t s) { return bunches.times[all[s].hit]; };
-      const auto too_early = [&](int64_t s) { return time_of(s) < origin + track.from - 1; };
-      for (int64_t s = partition_point(int64_t{0}, all.size(), too_early);
-           s < all.size() && time_of(s) <= origin + track.to + 1; ++s) {
-        const uint32_t hit = all[s].hit;
-        if (skewlets.of_hit[hit].end > 0 && circle.passes(layout.wires[bunches.tubes[hit]], reach))
-          test(all[s], time_between(near.origin, tick_of(time_of(s))));
+      const Skewlets::Between& range = skewlets.ranges[k];
+      const Crossing<n> bins(circle, azimuth, road, math::max(layers[range.first_layer].r_min - swing, road),
+                             layers[range.last_layer].r_max + swing);
+      for (int64_t block = blocks.begin; block < blocks.end; ++block) {
+        const ConstSpan<uint32_t> offsets = range.offsets.part(block * n, n + 1);
+        const uint32_t size = offsets[n] - offsets[0];
+        const uint32_t begin = offsets[binned ? bins.begin % n : 0];
+        const uint32_t end = binned ? offsets[bins.end % n] + (bins.wraps() ? size : 0) : offsets[n];
+        for (uint32_t s = begin; s < end; ++s) test(range.all[s < offsets[n] ? s : s - size]);
       }
     }
     dips[i] = ballot.votes() > 0 ? ballot.winner() : NAN;
@@ -62,9 +64,10 @@ struct FindDips {
 ConstSpan<float> find_dips(const Context& context, const Bunches& bunches, ConstSpan<GoodCandidate> tracks,
                            const Skewlets& skewlets, Arena& arena) {
   const Span<float> dips = arena.take<float>(tracks.size());
-  launch<Kernel::straw_search>(context.exec, "tracker::find_dips", tracks.size(),
-                               FindDips{bunches, tracks, skewlets, context.settings.straws.road,
-                                        context.exec.tuning.straws.binned, dips});
+  launch<Kernel::straw_search>(
+      context.exec, "tracker::find_dips", tracks.size(),
+      FindDips{bunches.times, bunches.layout.layers, tracks, skewlets, context.settings.straws.road,
+               bunches.layout.swing, context.exec.tuning.straws.binned, dips});
   return dips;
 }
 

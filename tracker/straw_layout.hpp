@@ -50,6 +50,32 @@ KOKKOS_FORCEINLINE_FUNCTION float azimuth_of(const Circle& circle) {
   return math::atan2(circle.heading.y, circle.heading.x);
 }
 
+/// The bins of azimuth, `Bins` to a turn, in which a circle can pass points between two radii. A point at the
+/// radius r and the angle a from the heading has the offset r sin(a) - curvature r^2 / 2, which bounds
+/// sin(a).
+template <int Bins>
+struct Crossing {
+  uint32_t begin = 0, end = 0;  ///< They count on past a whole turn, and are equal if it passes none.
+
+  /// `azimuth` is that of its heading.
+  KOKKOS_FORCEINLINE_FUNCTION Crossing(const Circle& circle, float azimuth, float within, float r_min,
+                                       float r_max) {
+    const float inner = 0.5F * circle.curvature * r_min;
+    const float outer = 0.5F * circle.curvature * r_max;
+    const float slack = within / r_min;
+    const float low = math::min(inner, outer) - slack;
+    const float high = math::max(inner, outer) + slack;
+    if (!(low < 1 && high > -1)) return;
+    constexpr float per_radian = Bins / (2 * math::pi);
+    constexpr float margin = 0.05F;  // Of a bin, for the roughness of the arcsine.
+    begin = static_cast<uint32_t>((azimuth + math::rough_asin(low)) * per_radian + (2 * Bins - margin));
+    end = static_cast<uint32_t>((azimuth + math::rough_asin(high)) * per_radian + (2 * Bins + margin)) + 1;
+  }
+
+  /// Whether it runs over the azimuth 0.
+  KOKKOS_FORCEINLINE_FUNCTION bool wraps() const { return begin / Bins != end / Bins; }
+};
+
 struct alignas(16) Slant {
   Flat slope;  ///< Of the wire, per cm of z.
   float z_min, z_max;
@@ -86,28 +112,16 @@ struct StrawLayout {
   }
 
   /// Calls `visit(tube, wire)`, in the tubes' order, for those of a layer whose wire a circle passes.
-  /// `azimuth` is that of its heading. Only the few tubes at the crossing are tested: a wire at the radius r
-  /// and the angle a from the heading has the offset r sin(a) - curvature r^2 / 2, which bounds sin(a).
+  /// `azimuth` is that of its heading. Only the few tubes at the crossing are tested.
   template <class Visit>
   KOKKOS_FORCEINLINE_FUNCTION void each_tube_near(int layer, const Circle& circle, float azimuth,
                                                   float within, const Visit& visit) const {
     const StrawLayer tubes = layers[layer];
-    const float inner = 0.5F * circle.curvature * tubes.r_min;
-    const float outer = 0.5F * circle.curvature * tubes.r_max;
-    const float slack = within / tubes.r_min;
-    const float low = math::min(inner, outer) - slack;
-    const float high = math::max(inner, outer) + slack;
-    if (!(low < 1 && high > -1)) return;
-    constexpr float per_radian = azimuth_bins / (2 * math::pi);
-    constexpr float margin = 0.05F;  // Of a bin, for the roughness of the arcsine.
-    const auto from =
-        static_cast<uint32_t>((azimuth + math::rough_asin(low)) * per_radian + (2 * azimuth_bins - margin));
-    const auto to =
-        static_cast<uint32_t>((azimuth + math::rough_asin(high)) * per_radian + (2 * azimuth_bins + margin));
-    const int begin = before_azimuth[layer * azimuth_bins + from % azimuth_bins];
-    const int end = before_azimuth[layer * azimuth_bins + (to + 1) % azimuth_bins];
+    const Crossing<azimuth_bins> bins(circle, azimuth, within, tubes.r_min, tubes.r_max);
+    const int begin = before_azimuth[layer * azimuth_bins + bins.begin % azimuth_bins];
+    const int end = before_azimuth[layer * azimuth_bins + bins.end % azimuth_bins];
     // A window over the azimuth 0 is the layer's first tubes, and then its last.
-    const int wrapped = from / azimuth_bins != (to + 1) / azimuth_bins ? end : -1;
+    const int wrapped = bins.wraps() ? end : -1;
     const int n = end - begin + (wrapped < 0 ? 0 : tubes.size);
     for (int k = 0; k < n; ++k) {
       const int tube = tubes.first + (k < wrapped ? k : begin + k - math::max(wrapped, 0));

@@ -96,19 +96,26 @@ struct MeetHalves {
 };
 
 /// A hit with very many skewlets lies in a crowd. It says nothing about z and would cost every track near it
-/// much work, so it gets none.
-struct IndexByHit {
-  static constexpr uint32_t most = 16;
+/// much work, so its skewlets get no bin.
+struct BinSkewlets {
+  static constexpr int most = 16;
   ConstSpan<uint32_t> hits;
-  ConstSpan<uint64_t> halves_of_hit, pairs_of_half, skewlets_of_pair;
-  Span<Range> of_hit;
+  ConstSpan<uint64_t> halves_of_hit, pairs_of_half;
+  Lists<Skewlet> of_pair;
+  Span<uint32_t> bins;
 
   KOKKOS_FUNCTION void operator()(int64_t i) const {
     const auto start = [&](int64_t k) {
-      return static_cast<uint32_t>(skewlets_of_pair[pairs_of_half[halves_of_hit[k]]]);
+      return static_cast<int64_t>(of_pair.offsets[pairs_of_half[halves_of_hit[k]]]);
     };
-    const Range own{start(i), start(i + 1)};
-    of_hit[hits[i]] = own.end - own.begin <= most ? own : Range{};
+    constexpr uint32_t n = Skewlets::azimuth_bins;
+    const int64_t begin = start(i);
+    const int64_t end = start(i + 1);
+    for (int64_t s = begin; s < end; ++s) {
+      const Flat place = of_pair.values[s].place;
+      const auto sector = static_cast<uint32_t>((math::atan2(place.y, place.x) / (2 * math::pi) + 1) * n) % n;
+      bins[s] = end - begin <= most ? hits[i] / Skewlets::block_hits * n + sector : UINT32_MAX;
+    }
   }
 };
 
@@ -136,8 +143,7 @@ Skewlets find_skewlets(const Context& context, const Bunches& bunches, Arena& ar
   }
 
   Skewlets skewlets{};
-  const Span<Range> of_hit = arena.take<Range>(bunches.times.size());
-  skewlets.of_hit = of_hit;
+  const int64_t n_bins = (bunches.times.size() / Skewlets::block_hits + 1) * Skewlets::azimuth_bins;
   for (size_t k = 0; k + 1 < doubles.size(); ++k) {
     const DoubleLayer& own = doubles[k];
     const ConstSpan<HalfSkewlet> inner = own.halves.values;
@@ -148,12 +154,16 @@ Skewlets find_skewlets(const Context& context, const Bunches& bunches, Arena& ar
         PairHalves{inner, outer, bunches.times, std::hypot(2 * layout.swing, 3 * layout.pitch), live_time},
         working);
     if (pairs.values.size() > UINT32_MAX) throw Error("it has over {} pairs of half-skewlets", UINT32_MAX);
-    const Lists<Skewlet> met =
-        list_each<Skewlet, Kernel::streaming>(exec, "tracker::meet_half_skewlets", pairs.values.size(),
-                                              MeetHalves{inner, outer, pairs.values, layout.middle_z}, arena);
-    launch(exec, "tracker::index_skewlets", own.hits.size(),
-           IndexByHit{own.hits, own.halves.offsets, pairs.offsets, met.offsets, of_hit});
-    skewlets.ranges[skewlets.n_ranges++] = {own.first, met.values};
+    const Lists<Skewlet> met = list_each<Skewlet, Kernel::streaming>(
+        exec, "tracker::meet_half_skewlets", pairs.values.size(),
+        MeetHalves{inner, outer, pairs.values, layout.middle_z}, working);
+    const Span<uint32_t> bins = working.take<uint32_t>(met.values.size());
+    launch(exec, "tracker::bin_skewlets", own.hits.size(),
+           BinSkewlets{own.hits, own.halves.offsets, pairs.offsets, met, bins});
+    const Groups groups = group_by_key(context, bins, n_bins, arena);
+    const ConstSpan<uint32_t> binned = groups.members.part(0, fetch_last(exec, groups.offsets));
+    skewlets.ranges[skewlets.n_ranges++] = {own.first, doubles[k + 1].first + 1, groups.offsets,
+                                            gather<Skewlet>(exec, met.values, binned, arena)};
   }
   return skewlets;
 }

@@ -35,7 +35,7 @@ Associated associate_tubes(const Context& context, const Bunches& bunches,
                            ConstSpan<StrawCandidate> candidates, Arena& arena);
 
 /// Where the lines of two half-skewlets pass each other.
-struct Skewlet {
+struct alignas(16) Skewlet {
   Flat place;
   Flat gap;                  ///< From the outer line to the inner one.
   float z, twist;            ///< The lines' slopes differ by `twist` times the gap, turned to the left.
@@ -44,14 +44,17 @@ struct Skewlet {
 };
 
 struct Skewlets {
-  /// Those between two successive double layers, in the order of their hits.
+  /// A bin holds the skewlets of one block of successive hits, in one sector of azimuth.
+  static constexpr int block_hits = 512, azimuth_bins = 128;
+
+  /// Those between two successive double layers, by block and then by azimuth.
   struct Between {
-    int layer;  ///< The first of the four.
+    int first_layer, last_layer;
+    ConstSpan<uint32_t> offsets;  ///< Where each bin starts, and the end.
     ConstSpan<Skewlet> all;
   };
   Between ranges[max_straw_layers / 2];
   int n_ranges;
-  ConstSpan<Range> of_hit;  ///< Into its range. It is set only for the hits of those first layers.
 };
 
 Skewlets find_skewlets(const Context& context, const Bunches& bunches, Arena& arena);
