@@ -13,7 +13,7 @@ usage: ./bootstrap.sh build|test|demo|package [CMake options]
   demo      build, simulate a Pb-Pb-like frame, reconstruct it, print efficiency and times
   package   build, and leave a tarball and a .deb in build/
 
-Set Kokkos_ROOT to use an installed Kokkos. Otherwise Kokkos and Kokkos Kernels are built with
+Set Kokkos_ROOT to use an installed Kokkos and Kokkos Kernels. Otherwise they are built with
 OpenMP from Debian's source package, into .deps/ (or $DRIFTLINE_DEPS).
 TEXT
 }
@@ -26,7 +26,7 @@ case $action in
 esac
 
 install_packages g++ cmake ninja-build ccache libhdf5-dev libcli11-dev libtomlplusplus-dev \
-  nlohmann-json3-dev libfmt-dev libxxhash-dev libcsv-dev doctest-dev
+  nlohmann-json3-dev libfmt-dev libxxhash-dev libcsv-dev doctest-dev libonnx-dev libprotobuf-dev protobuf-compiler
 install_packages python3-h5py python3-matplotlib
 [[ $action != test ]] || install_packages valgrind
 [[ $action != package ]] || install_packages dpkg-dev file
@@ -40,7 +40,7 @@ if [[ -z ${Kokkos_ROOT:-} ]]; then
 fi
 
 # -U forgets the Kokkos of an earlier run.
-cmake -S . -B build -G Ninja -UKokkos_DIR -UDRIFTLINE_BUNDLE_KOKKOS -DKokkos_ROOT="$Kokkos_ROOT" \
+cmake -S . -B build -G Ninja -UKokkos_DIR -UKokkosKernels_DIR -UDRIFTLINE_BUNDLE_KOKKOS -DKokkos_ROOT="$Kokkos_ROOT" \
   -DCMAKE_CXX_COMPILER_LAUNCHER=ccache "${own[@]}" "$@"
 if [[ $action == test ]]; then
   cmake --build build --parallel "$(nproc)"

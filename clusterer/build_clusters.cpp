@@ -1,8 +1,7 @@
 // One cluster for each peak: sharing of overlapping charge, moments, flags and labels.
 #include "clusterer/clusterer.hpp"
 #include "clusterer/moments.hpp"
-#include "clusterer/steps.hpp"
-#include "core/cluster_rows.hpp"
+#include "clusterer/neural.hpp"
 #include "core/error.hpp"
 
 namespace driftline::clusterer {
@@ -55,10 +54,8 @@ class PeakOrder {
 struct BuildClusters {
   DigitTiles tiles;
   Geometry geometry;
-  ConstSpan<uint64_t> first_cluster;
-  Span<Cluster> clusters;
-  Span<uint32_t> source;  ///< The digit at each one's peak, if there are labels.
-  RowGroup group{};
+  PeakClusters out;
+  RowGroup group;
 
   static size_t scratch_bytes(int n_pads) {
     return TileMap<uint32_t>::bytes(n_pads) + 2 * Team::bytes<uint32_t>(PeakOrder::n_words(n_pads)) +
@@ -70,8 +67,8 @@ struct BuildClusters {
     const int row = group.row(team);
     const int64_t tile = int64_t{slab} * geometry.n_rows + row;
     const int64_t place = output_rank(tiles, geometry.n_rows, slab, row);
-    const uint64_t first = first_cluster[place];
-    if (first_cluster[place + 1] == first) return;
+    const uint64_t first = out.first[place];
+    if (out.first[place + 1] == first) return;
 
     const Span<TileDigit> digits = tiles.tile(tile);
     const int n_pads = geometry.n_pads[row];
@@ -106,9 +103,12 @@ struct BuildClusters {
       const TileDigit peak = digits[peaks[k] & index_mask];
       if (!peak.owned()) continue;
       const auto cluster = static_cast<int64_t>(first + order.rank(peak));
-      clusters[cluster] = describe(peak, sum_moments(peak_of(k)), map, tiles.slabs[slab].first_bin(), n_pads);
-      if (!source.empty())
-        source[cluster] = tiles.source[static_cast<int64_t>(tiles.offsets[tile] + (peaks[k] & index_mask))];
+      out.clusters[cluster] =
+          describe(peak, sum_moments(peak_of(k)), map, tiles.slabs[slab].first_bin(), n_pads);
+      if (!out.peaks.empty()) out.peaks[cluster] = peak;
+      if (!out.source.empty())
+        out.source[cluster] =
+            tiles.source[static_cast<int64_t>(tiles.offsets[tile] + (peaks[k] & index_mask))];
     }
   }
 
@@ -133,16 +133,16 @@ struct BuildClusters {
   }
 };
 
-/// From the order of the peaks to the standard order. A centre lies within two bins of its peak, so a
-/// cluster has only its near neighbours to change places with.
+/// From the order of the peaks to the standard order. A centre lies near its peak, so a cluster has only its
+/// near neighbours to change places with.
 struct OrderRows {
   ConstSpan<Cluster> by_peak;
   ConstSpan<uint32_t> source;
   ConstSpan<int32_t> particle, particle2;
   ClusterTable<Span> out;
+  int64_t reach;  ///< Twice the time by which a centre can miss its peak.
 
   KOKKOS_FUNCTION void operator()(const Team& team) const {
-    constexpr int64_t reach = 4 * position_scale;
     const auto begin = static_cast<int64_t>(out.row_offsets[team.item()]);
     const auto end = static_cast<int64_t>(out.row_offsets[team.item() + 1]);
     for (int64_t i = begin + team.rank(); i < end; i += team.size()) {
@@ -177,7 +177,8 @@ struct SetRowOffsets {
 
 }  // namespace
 
-Clusters find_clusters(const Context& context, const DigitTiles& tiles, Arena& arena) {
+Clusters find_clusters(const Context& context, const DigitTiles& tiles, const DeviceNetwork* network,
+                       Windows* windows, Arena& arena) {
   const Exec& exec = context.exec;
   const Geometry& geometry = context.geometry;
   Arena scratch(context.pool);
@@ -187,24 +188,32 @@ Clusters find_clusters(const Context& context, const DigitTiles& tiles, Arena& a
   cut_tails(context, tiles, survey.has_saturated);
   find_peaks(context, tiles, survey.noisy, first_cluster);
   const int64_t n = count_total(exec, first_cluster);
-  if (n > max_clusters) throw Error("the frame has {} clusters, above the limit of {}", n, max_clusters);
+  const auto check_size = [](int64_t size) {
+    if (size > max_clusters)
+      throw Error("the frame has {} clusters, above the limit of {}", size, max_clusters);
+  };
+  check_size(n);
 
-  ClusterTable<Span> out = take_clusters(arena, geometry, n);
-  out.particle = arena.take<int32_t>(tiles.source.empty() ? 0 : n);
-  out.particle2 = arena.take<int32_t>(out.particle.size());
-  launch(exec, "clusterer::row_offsets", out.row_offsets.size(),
-         SetRowOffsets{tiles, geometry.n_rows, first_cluster, out.row_offsets});
-  BuildClusters build{tiles, geometry, first_cluster, scratch.take<Cluster>(n),
-                      scratch.take<uint32_t>(out.particle.size())};
+  const bool neural = network != nullptr || windows != nullptr;
+  PeakClusters found{first_cluster, scratch.take<Cluster>(n),
+                     scratch.take<uint32_t>(tiles.source.empty() ? 0 : n),
+                     scratch.take<TileDigit>(neural ? n : 0)};
   for (const RowGroup& group : row_groups(context.detector)) {
-    build.group = group;
-    launch_teams<Kernel::build_clusters>(exec, "clusterer::build_clusters",
-                                         static_cast<int>(tiles.slabs.size()) * group.n_rows,
-                                         BuildClusters::scratch_bytes(group.max_pads), build);
+    launch_teams<Kernel::build_clusters>(
+        exec, "clusterer::build_clusters", static_cast<int>(tiles.slabs.size()) * group.n_rows,
+        BuildClusters::scratch_bytes(group.max_pads), BuildClusters{tiles, geometry, found, group});
   }
-  launch_teams<Kernel::whole_row>(
-      exec, "clusterer::order_rows", geometry.n_sector_rows(), 0,
-      OrderRows{build.clusters, build.source, tiles.particle, tiles.particle2, out});
+  if (neural) found = apply_network(context, tiles, found, network, windows, scratch);
+  check_size(found.clusters.size());
+
+  ClusterTable<Span> out = take_clusters(arena, geometry, found.clusters.size());
+  out.particle = arena.take<int32_t>(found.source.size());
+  out.particle2 = arena.take<int32_t>(found.source.size());
+  launch(exec, "clusterer::row_offsets", out.row_offsets.size(),
+         SetRowOffsets{tiles, geometry.n_rows, found.first, out.row_offsets});
+  launch_teams<Kernel::whole_row>(exec, "clusterer::order_rows", geometry.n_sector_rows(), 0,
+                                  OrderRows{found.clusters, found.source, tiles.particle, tiles.particle2,
+                                            out, 2 * (neural ? farthest_centre : 2) * position_scale});
   return read_only(out);
 }
 

@@ -1,6 +1,8 @@
-// From digits to clusters. All of it is integer arithmetic, so every backend gives the same clusters.
+// From digits to clusters. But for the network it is integer arithmetic, so every backend gives the same
+// clusters.
 #pragma once
 
+#include "clusterer/dense.hpp"
 #include "core/digit_tiles.hpp"
 
 namespace driftline::clusterer {
@@ -39,7 +41,9 @@ DigitTiles tile_pages(const Context& context, const Pages& pages, ConstSpan<Bloc
 /// The digit table of some tiles, without labels. Waits.
 Digits untile_digits(const Context& context, const DigitTiles& tiles, Arena& arena);
 
-/// Clusters in the standard order. It corrects the digits of `tiles` in place, and marks their peaks. Waits.
-Clusters find_clusters(const Context& context, const DigitTiles& tiles, Arena& arena);
+/// Clusters in the standard order. It corrects the digits of `tiles` in place, and marks their peaks. A
+/// network has the last word on each peak, and `windows` is given what it sees; either may be null. Waits.
+Clusters find_clusters(const Context& context, const DigitTiles& tiles, const DeviceNetwork* network,
+                       Windows* windows, Arena& arena);
 
 }  // namespace driftline::clusterer

@@ -74,6 +74,7 @@ Digits untile_digits(const Context& context, const DigitTiles& tiles, Arena& are
                              arena.take<uint16_t>(n),
                              arena.take<uint16_t>(n),
                              {},
+                             {},
                              {}};
   launch<Kernel::walk_path>(exec, "clusterer::write_lines", tiles.n_tiles(),
                             WriteLines{tiles, n_rows, offsets, out});

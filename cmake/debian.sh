@@ -72,7 +72,7 @@ install_project() {
 # build_kokkos FLAVOUR [CMake options]
 build_kokkos() { install_project kokkos "$@"; }
 
-# build_kokkos_kernels FLAVOUR
+# build_kokkos_kernels FLAVOUR [CMake options]
 build_kokkos_kernels() {
-  install_project kokkos-kernels "$1" -DKokkos_ROOT="$deps/$1" -DKokkosKernels_ADD_DEFAULT_ETI=OFF
+  install_project kokkos-kernels "$1" -DKokkos_ROOT="$deps/$1" -DKokkosKernels_ADD_DEFAULT_ETI=OFF "${@:2}"
 }

@@ -42,6 +42,29 @@ struct Numbering {
   std::array<bool, 2> pads_reversed{};  ///< At z > 0, and at z < 0.
 };
 
+/// Flat layers of tilted pads outside the TPC, in the TPC's sectors (docs/trd.md). A layer is a line of
+/// chambers along z, an odd number of them, of which the middle one has sizes of its own.
+struct Trd {
+  static constexpr int max_layers = 8;
+  /// These bound the work that a track can cause.
+  static constexpr int max_triggers_in_drift = 256, max_in_layer = 4096;
+
+  struct Layer {
+    float x, width, length, pad_length;
+    float tilt;  ///< The tangent: the measured y gains this times z less that of the pad row's middle.
+  };
+  int n_layers, n_stacks;
+  Layer layers[max_layers];
+  float middle_length, middle_pad_length;
+  float wall_x, wall_material;  ///< Where the material between the detectors lies, and its radiation lengths.
+  float layer_material;
+  float grams_per_length;  ///< The g/cm^2 of a radiation length.
+  float resolution, slope_resolution;
+  float angular, slope_angular;  ///< What either gains, in quadrature, by sin(phi) less the Lorentz angle.
+  float lorentz;                 ///< That angle, for each kG.
+  float misalignment;            ///< How far the two detectors may disagree, in cm.
+};
+
 /// A place in the plane of the pads: x and y.
 using Planar = std::complex<double>;
 
@@ -64,6 +87,7 @@ struct Detector {
   float resolution_y = 0, resolution_z = 0;  ///< Of a cluster whose charge and widths are not known.
   Numbering numbering;
   Tubes tubes;
+  Trd trd{};  ///< It may have no layers.
 
   bool has_straws() const { return !tubes.empty(); }
   int n_sectors() const { return 2 * sectors_per_side; }

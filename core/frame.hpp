@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "core/compressed.hpp"
+#include "core/network.hpp"
 #include "core/raw_pages.hpp"
 #include "core/tables.hpp"
 
@@ -12,6 +13,8 @@ namespace driftline {
 using HostDigits = DigitTable<HostColumn>;
 using HostClusters = ClusterTable<HostColumn>;
 using HostTracks = TrackTable<HostColumn>;
+using HostTracklets = TrackletTable<HostColumn>;
+using HostMatches = MatchTable<HostColumn>;
 using HostStrawHits = StrawHitTable<HostColumn>;
 using HostStrawTracks = StrawTrackTable<HostColumn>;
 using HostParticles = ParticleTable<HostColumn>;
@@ -24,6 +27,9 @@ struct Frame {
   std::optional<HostDigits> digits;
   std::optional<HostClusters> clusters;
   std::optional<HostTracks> tracks;
+  std::optional<HostTracklets> trd_tracklets;
+  std::optional<HostMatches> trd_matches;
+  std::optional<Windows> windows;
   std::optional<HostStrawHits> straw_hits;
   std::optional<HostStrawTracks> straw_tracks;
   std::optional<HostParticles> particles;

@@ -34,18 +34,33 @@ struct Medium {
   template <class Real>
   KOKKOS_FORCEINLINE_FUNCTION Material<Real> effect(const State<Real>& state, const Substance& substance,
                                                     float most_slowing) const {
+    // What would be slower than this with the usual mass is, as a rule, an electron.
+    constexpr float most_over_beta2 = 4;
+    return effect(state, substance, most_slowing, Real(mass), most_over_beta2);
+  }
+
+  /// The same for any mass.
+  template <class Real>
+  KOKKOS_FORCEINLINE_FUNCTION Material<Real> effect(const State<Real>& state, const Substance& substance,
+                                                    float most_slowing, Same<Real> own_mass,
+                                                    Same<Real> most_over_beta2) const {
     const Real secant2 = 1 + math::square(state.tan_lambda);
     const Real q = has_field() ? state.q_over_pt : Real(q_without_field);
     const Real over_p2 = math::max(q * q / secant2, 1e-6F);
-    // What would be slower than this with the assumed mass is, as a rule, an electron.
-    constexpr float most_over_beta2 = 4;
-    const Real over_beta2 = math::min(1 + mass * mass * over_p2, most_over_beta2);
+    const Real over_beta2 = math::min(1 + own_mass * own_mass * over_p2, most_over_beta2);
     const Real path = math::sqrt(secant2);
     const Real log_beta_gamma2 = -math::rough_log(math::max(over_beta2 - 1, 1e-4F));
     const Real loss = substance.stopping * (over_beta2 * (substance.log_excitation + log_beta_gamma2) - 1);
     constexpr float highland = 0.0136F * 0.8F;  // GeV, with the logarithmic term for half a per cent of X0.
     return {highland * highland * substance.radiation_lengths * over_beta2 * over_p2 * path,
             has_field() ? math::min(loss * math::sqrt(over_beta2 * over_p2) * path, most_slowing) : Real(0)};
+  }
+
+  /// The same for the mass that a refit was given. Only one above the usual is known to be slow.
+  template <class Real>
+  KOKKOS_FORCEINLINE_FUNCTION Material<Real> effect_on(Same<Real> own_mass, const State<Real>& state,
+                                                       const Substance& substance, float most_slowing) const {
+    return effect(state, substance, most_slowing, own_mass, pick(own_mass > 1.5F * mass, Real(50), Real(4)));
   }
 
   /// That of the gas.

@@ -21,7 +21,17 @@ void scale_errors(double wider, float& counting, float& wide) {
   scale(wide, 1 / (wider * wider));
 }
 
-constexpr const char* mode_names[] = {"drift", "triplet"};
+/// The words that a setting can take, in the order of its enum. A number takes none.
+using Choices = std::vector<std::string>;
+template <class Value>
+Choices words_of(const Value* /*setting*/) {
+  if (std::is_same_v<Value, StrawMode>) return {"drift", "triplet"};
+  if (std::is_same_v<Value, ClusterMethod>) return {"moments", "neural"};
+  return std::is_same_v<Value, WindowLayout> ? Choices{"driftline", "o2"} : Choices{};
+}
+Choices words_of(const Setting& setting) {
+  return std::visit([](const auto* value) { return words_of(value); }, setting.value);
+}
 
 Setting find_setting(Settings& settings, const std::string& key) {
   for (Setting& setting : settings.list()) {
@@ -39,18 +49,20 @@ void check_range(const Setting& setting, double value) {
 
 Error wrong_kind(const Setting& setting) {
   return Error("{} must be {}", setting.key,
-               std::holds_alternative<StrawMode*>(setting.value)
-                   ? fmt::format("{}", fmt::join(mode_names, " or "))
+               !words_of(setting).empty() ? fmt::format("{}", fmt::join(words_of(setting), " or "))
                : std::holds_alternative<Numbers*>(setting.value) ? "a list of numbers, such as [1, 2]"
                                                                  : "a number");
 }
 
-template <class Number>
-std::string as_toml(Number value) {
-  return fmt::format("{}", value);
+template <class Value>
+std::string as_toml(Value value) {
+  if constexpr (std::is_enum_v<Value>) {
+    return fmt::format("\"{}\"", words_of(&value)[static_cast<int>(value)]);
+  } else {
+    return fmt::format("{}", value);
+  }
 }
 std::string as_toml(const Numbers& list) { return fmt::format("[{}]", fmt::join(list, ", ")); }
-std::string as_toml(StrawMode mode) { return fmt::format("\"{}\"", mode_names[static_cast<int>(mode)]); }
 
 }  // namespace
 
@@ -65,10 +77,12 @@ std::vector<Setting> Settings::list() {
     SETTINGS(DRIFTLINE_LIST_SETTING)           \
   }
   DRIFTLINE_LIST_GROUP(clusterer, DRIFTLINE_CLUSTERER_SETTINGS)
+  DRIFTLINE_LIST_GROUP(neural, DRIFTLINE_NEURAL_SETTINGS)
   DRIFTLINE_LIST_GROUP(errors, DRIFTLINE_ERROR_SETTINGS)
   DRIFTLINE_LIST_GROUP(tracker, DRIFTLINE_TRACKER_SETTINGS)
   DRIFTLINE_LIST_GROUP(merger, DRIFTLINE_MERGER_SETTINGS)
   DRIFTLINE_LIST_GROUP(dedx, DRIFTLINE_DEDX_SETTINGS)
+  DRIFTLINE_LIST_GROUP(trd, DRIFTLINE_TRD_SETTINGS)
   DRIFTLINE_LIST_GROUP(compression, DRIFTLINE_COMPRESSION_SETTINGS)
   DRIFTLINE_LIST_GROUP(straws, DRIFTLINE_STRAW_SETTINGS)
   return settings;
@@ -77,7 +91,7 @@ std::vector<Setting> Settings::list() {
 void Settings::set(const std::string& key, double value) {
   const Setting setting = find_setting(*this, key);
   if (std::holds_alternative<Numbers*>(setting.value)) return set(key, std::vector{value});
-  if (std::holds_alternative<StrawMode*>(setting.value)) return set(key, fmt::format("{}", value));
+  if (!words_of(setting).empty()) throw wrong_kind(setting);
   check_range(setting, value);
   if (int* const* whole = std::get_if<int*>(&setting.value)) {
     if (value != std::floor(value)) throw Error("{} must be a whole number, not {:g}", key, value);
@@ -100,13 +114,22 @@ void Settings::set(const std::string& key, const std::vector<double>& values) {
 
 void Settings::set(const std::string& key, const std::string& word) {
   const Setting setting = find_setting(*this, key);
-  StrawMode* const* mode = std::get_if<StrawMode*>(&setting.value);
-  const auto* name = std::find(std::begin(mode_names), std::end(mode_names), word);
-  if (mode == nullptr || name == std::end(mode_names)) throw wrong_kind(setting);
-  **mode = static_cast<StrawMode>(name - mode_names);
+  const Choices words = words_of(setting);
+  const auto found = std::find(words.begin(), words.end(), word);
+  if (found == words.end()) throw wrong_kind(setting);
+  std::visit(
+      [&](auto* value) {
+        using Value = std::remove_pointer_t<decltype(value)>;
+        if constexpr (std::is_enum_v<Value>) *value = static_cast<Value>(found - words.begin());
+      },
+      setting.value);
 }
 
 void check_settings(const Settings& settings) {
+  const Numbers& window = settings.neural.window;
+  if (window.size != 3 ||
+      std::any_of(window.begin(), window.end(), [](float n) { return std::fmod(n, 2) != 1; }))
+    throw Error("neural.window must be three odd numbers: rows, pads and time bins");
   const StrawSettings& straws = settings.straws;
   const auto need_rising = [](const char* key, const Numbers& list, float start) {
     if (list.values[0] <= start ||

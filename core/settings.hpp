@@ -10,6 +10,7 @@
 
 // clang-format off
 #define DRIFTLINE_CLUSTERER_SETTINGS(X) \
+  X(ClusterMethod, method, ClusterMethod::moments, 0, 1, "", "\"moments\" makes one cluster of each peak. \"neural\" lets a network make none, one or two.") \
   X(float, min_peak, 4, 0, 1023, "ADC", "A peak has at least this charge.") \
   X(float, min_charge, 5, 0, 10000, "ADC", "The 3 x 3 block round a peak must hold more than this.") \
   X(float, valley_depth, 10, 0, 1023, "ADC", "A peak near a higher one needs a valley this deep between them.") \
@@ -18,6 +19,12 @@
   X(int, noisy_run, 192, 48, 67108864, "time bins", "So does one with charge in this many bins in succession, counted in whole blocks of 48.") \
   X(float, noisy_exemption, 700, 0, 1024, "ADC", "A pad that reaches this charge saw a real particle, and is not noisy.") \
   X(float, tail_end, 8, 1, 1024, "ADC", "The tail of a saturated signal is erased until it falls below this; 1024 keeps tails.")
+
+#define DRIFTLINE_NEURAL_SETTINGS(X) \
+  X(WindowLayout, layout, WindowLayout::driftline, 0, 1, "", "What the network takes and gives: \"driftline\" or \"o2\".") \
+  X(Numbers, window, (Numbers{3, {3, 7, 7}}), 1, 15, "", "The rows, pads and time bins round a peak that it sees. ALICE uses [7, 7, 7].") \
+  X(float, none_above, 0.5F, 0, 1, "", "A peak gives no cluster if the network thinks that at least this likely.") \
+  X(float, two_above, 0.5F, 0, 1, "", "Otherwise it gives two if they have more than this share of the remaining chance.")
 
 #define DRIFTLINE_ERROR_SETTINGS(X) \
   X(float, floor, 0.06F, 0.001F, 10, "pads or time bins", "The error that no amount of charge removes.") \
@@ -65,7 +72,16 @@
   X(float, fraction, 0.65F, 0.1F, 1, "", "dE/dx is the mean of this lowest fraction of the charges per cm.") \
   X(float, crowding, 0.5F, 0, 0.9F, "", "That fraction shrinks by this times the share of a track's clusters that are split.") \
   X(float, path_rise, 0.1F, 0, 1, "", "The most probable q_tot per cm rises by this fraction for each factor e in the path.") \
-  X(float, threshold, 3.1F, 0, 1000, "ADC", "The zero-suppression threshold, for the charge that a cluster has lost below it.")
+  X(float, threshold, 3.1F, 0, 1000, "ADC", "The zero-suppression threshold, for the charge that a cluster has lost below it.") \
+  X(float, minimum, 0, 0, 1e9F, "charge per cm", "The dE/dx at minimum ionisation, by which a refit tells masses; 0 estimates it from each frame.")
+
+#define DRIFTLINE_TRD_SETTINGS(X) \
+  X(int, match, 1, 0, 1, "", "1 matches tracks to the TRD tracklets of a frame that has them.") \
+  X(float, min_pt, 0.5F, 0.05F, 1000, "GeV/c", "Softer tracks are not matched.") \
+  X(int, hypotheses, 3, 1, 4, "", "This many of a track's best chains of tracklets are carried to the next layer.") \
+  X(float, max_chi2, 20, 1, 1000, "", "A tracklet must agree with the track to this chi2, in position and slope.") \
+  X(int, min_tracklets, 3, 1, 8, "", "A match has at least this many tracklets.") \
+  X(float, min_score, 8, 0, 1000, "", "And this log-likelihood against chance.")
 
 #define DRIFTLINE_COMPRESSION_SETTINGS(X) \
   X(float, reject_pt, 0.05F, 0, 1000, "GeV/c", "--reject drops the clusters of tracks below this pT.")
@@ -112,9 +128,14 @@ struct Numbers {
 };
 
 enum class StrawMode { drift, triplet };
+enum class ClusterMethod { moments, neural };
+enum class WindowLayout { driftline, o2 };
 
 struct ClustererSettings {
   DRIFTLINE_CLUSTERER_SETTINGS(DRIFTLINE_DECLARE_SETTING)
+};
+struct NeuralSettings {
+  DRIFTLINE_NEURAL_SETTINGS(DRIFTLINE_DECLARE_SETTING)
 };
 struct ErrorSettings {
   DRIFTLINE_ERROR_SETTINGS(DRIFTLINE_DECLARE_SETTING)
@@ -128,6 +149,9 @@ struct MergerSettings {
 struct DedxSettings {
   DRIFTLINE_DEDX_SETTINGS(DRIFTLINE_DECLARE_SETTING)
 };
+struct TrdSettings {
+  DRIFTLINE_TRD_SETTINGS(DRIFTLINE_DECLARE_SETTING)
+};
 struct CompressionSettings {
   DRIFTLINE_COMPRESSION_SETTINGS(DRIFTLINE_DECLARE_SETTING)
 };
@@ -138,7 +162,7 @@ struct StrawSettings {
 /// One setting, for listing and changing by name.
 struct Setting {
   std::string key;  ///< Such as "tracker.min_hits".
-  std::variant<int*, float*, Numbers*, StrawMode*> value;
+  std::variant<int*, float*, Numbers*, StrawMode*, ClusterMethod*, WindowLayout*> value;
   double least, most;
   const char* unit;
   const char* help;
@@ -146,10 +170,12 @@ struct Setting {
 
 struct Settings {
   ClustererSettings clusterer;
+  NeuralSettings neural;
   ErrorSettings errors;
   TrackerSettings tracker;
   MergerSettings merger;
   DedxSettings dedx;
+  TrdSettings trd;
   CompressionSettings compression;
   StrawSettings straws;
 

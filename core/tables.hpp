@@ -33,6 +33,7 @@ struct DigitTable {
   Column<uint8_t> row;
   Column<uint16_t> pad, adc;
   Column<int32_t> particle, particle2;  ///< Optional truth.
+  Column<uint8_t> share;                ///< Optional: the first's part of the two's charge, in 1/255.
 
   template <class Visit, class... Tables>
   static void columns(Visit&& visit, Tables&... t) {
@@ -43,6 +44,7 @@ struct DigitTable {
     visit("adc", t.adc...);
     visit("particle", t.particle...);
     visit("particle2", t.particle2...);
+    visit("share", t.share...);
   }
 };
 
@@ -87,7 +89,13 @@ inline bool is_covariance(std::string_view column) {
 inline bool is_of_rows(std::string_view column) {
   return column.substr(0, 4) == "ref_" || column == "n_rows";
 }
-inline bool is_at_beam(std::string_view column) { return column.substr(0, 5) == "beam_"; }
+inline bool is_label(std::string_view column) {
+  return column == "particle" || column == "particle2" || column == "share";
+}
+/// Whether tracks have the column only if a calibration or a refit called for it.
+inline bool is_on_request(std::string_view column) {
+  return column.substr(0, 5) == "beam_" || column.substr(0, 6) == "outer_" || column == "mass";
+}
 
 template <template <class> class Column>
 struct TrackTable {
@@ -100,6 +108,9 @@ struct TrackTable {
   Column<float> dedx_max;  ///< Optional, as are the collision and the state at the beam line.
   Column<int32_t> collision;
   Column<float> beam_d0, beam_z, beam_phi, beam_tan_lambda, beam_q_over_pt, beam_covariance;
+  Column<float> mass;  ///< That a refit assumed. It can also give the state at the last measurement.
+  Column<float> outer_alpha, outer_x, outer_y, outer_z, outer_sin_phi, outer_tan_lambda, outer_q_over_pt;
+  Column<float> outer_covariance;
   Column<uint64_t> cluster_offsets;
   Column<uint32_t> cluster_index;  ///< From the inside out.
 
@@ -125,8 +136,57 @@ struct TrackTable {
     visit("beam_tan_lambda", t.beam_tan_lambda...);
     visit("beam_q_over_pt", t.beam_q_over_pt...);
     visit("beam_covariance", t.beam_covariance...);
+    visit("mass", t.mass...);
+    visit("outer_alpha", t.outer_alpha...);
+    visit("outer_x", t.outer_x...);
+    visit("outer_y", t.outer_y...);
+    visit("outer_z", t.outer_z...);
+    visit("outer_sin_phi", t.outer_sin_phi...);
+    visit("outer_tan_lambda", t.outer_tan_lambda...);
+    visit("outer_q_over_pt", t.outer_q_over_pt...);
+    visit("outer_covariance", t.outer_covariance...);
     visit("cluster_offsets", t.cluster_offsets...);
     visit("cluster_index", t.cluster_index...);
+  }
+};
+
+/// TRD tracklets, sorted by time. Places are in the sector's frame.
+template <template <class> class Column>
+struct TrackletTable {
+  Column<double> time;  ///< Of the collision that triggered the readout, in the TPC's time bins.
+  Column<uint8_t> sector, layer;
+  Column<float> x, y, z;     ///< z is the middle of the pad row, and y is as if the track had passed there.
+  Column<float> slope;       ///< dy/dx
+  Column<int32_t> particle;  ///< Optional truth.
+
+  template <class Visit, class... Tables>
+  static void columns(Visit&& visit, Tables&... t) {
+    visit("time", t.time...);
+    visit("sector", t.sector...);
+    visit("layer", t.layer...);
+    visit("x", t.x...);
+    visit("y", t.y...);
+    visit("z", t.z...);
+    visit("slope", t.slope...);
+    visit("particle", t.particle...);
+  }
+};
+
+/// A row for each tracklet of a track, sorted by track and layer.
+template <template <class> class Column>
+struct MatchTable {
+  Column<uint32_t> track, tracklet;
+  /// The tracklet less what the TPC and the layers before it predicted.
+  Column<float> residual_y, residual_z, residual_slope, chi2;
+
+  template <class Visit, class... Tables>
+  static void columns(Visit&& visit, Tables&... t) {
+    visit("track", t.track...);
+    visit("tracklet", t.tracklet...);
+    visit("residual_y", t.residual_y...);
+    visit("residual_z", t.residual_z...);
+    visit("residual_slope", t.residual_slope...);
+    visit("chi2", t.chi2...);
   }
 };
 

@@ -1,6 +1,7 @@
 #include "core/validate.hpp"
 
 #include <cmath>
+#include <map>
 #include <string_view>
 
 #include "core/error.hpp"
@@ -24,7 +25,6 @@ void check_lengths(const char* table_name, const Table& table, size_t n, Optiona
 }
 
 bool none(std::string_view /*name*/) { return false; }
-bool is_label(std::string_view name) { return name == "particle" || name == "particle2"; }
 
 void check_offsets(const char* name, const HostColumn<uint64_t>& offsets, size_t groups, size_t n) {
   if (offsets.size() != groups + 1) {
@@ -104,13 +104,72 @@ size_t check_clusters(const HostClusters& clusters, const Detector& detector) {
 
 void check_tracks(const HostTracks& tracks, size_t n_clusters) {
   check_lengths("tracks", tracks, tracks.x.size(), [](std::string_view name) {
-    return name == "collision" || name == "dedx_max" || is_at_beam(name);
+    return name == "collision" || name == "dedx_max" || is_on_request(name);
   });
   check_offsets("tracks/cluster_offsets", tracks.cluster_offsets, tracks.x.size(),
                 tracks.cluster_index.size());
   for (const uint32_t index : tracks.cluster_index) {
     if (index >= n_clusters)
       throw Error("tracks/cluster_index holds {}, past the {} clusters", index, n_clusters);
+  }
+}
+
+void check_tracklets(const HostTracklets& tracklets, const Detector& detector) {
+  check_lengths("trd_tracklets", tracklets, tracklets.time.size(), is_label);
+  const Trd& trd = detector.trd;
+  if (trd.n_layers == 0 && !tracklets.time.empty())
+    throw Error("it has trd_tracklets, and the description of {} has no [trd]", detector.name);
+  std::vector<double> triggers;
+  std::map<int, int> in_layer;
+  for (size_t i = 0; i < tracklets.time.size(); ++i) {
+    const double time = tracklets.time[i];
+    const int sector = tracklets.sector[i];
+    const int layer = tracklets.layer[i];
+    const auto fault = [&](const std::string& what) {
+      return Error("TRD tracklet {} (sector {}, layer {}, time {}) {}", i, sector, layer, time, what);
+    };
+    if (sector >= detector.sectors_per_side || layer >= trd.n_layers)
+      throw fault(
+          fmt::format("is past the {} sectors or {} layers", detector.sectors_per_side, trd.n_layers));
+    if (!(std::fabs(time) <= max_time_bins))
+      throw fault(fmt::format("is not within +-{} bins", max_time_bins));
+    const Trd::Layer& own = trd.layers[layer];
+    if (!(std::fabs(tracklets.x[i] - own.x) < own.x / 20 && std::fabs(tracklets.y[i]) < own.width &&
+          std::fabs(tracklets.z[i]) < own.length * static_cast<float>(trd.n_stacks) &&
+          std::fabs(tracklets.slope[i]) < 100)) {
+      throw fault(
+          fmt::format("at ({}, {}, {}) cm with the slope {} is not in its layer, in its sector's frame",
+                      tracklets.x[i], tracklets.y[i], tracklets.z[i], tracklets.slope[i]));
+    }
+    if (i > 0 && time < triggers.back()) throw fault("is out of order: tracklets are sorted by time");
+    if (i == 0 || time > triggers.back()) {
+      if (triggers.size() >= Trd::max_triggers_in_drift &&
+          (time - triggers[triggers.size() - Trd::max_triggers_in_drift]) * detector.cm_per_time_bin <
+              detector.drift_length) {
+        throw fault(
+            fmt::format("makes over {} triggers in one drift time; a trigger's tracklets share one time",
+                        Trd::max_triggers_in_drift));
+      }
+      triggers.push_back(time);
+      in_layer.clear();
+    }
+    if (++in_layer[sector * Trd::max_layers + layer] > Trd::max_in_layer)
+      throw fault(fmt::format("makes over {} in one trigger, sector and layer", Trd::max_in_layer));
+  }
+}
+
+void check_matches(const HostMatches& matches, size_t n_tracks,
+                   const std::optional<HostTracklets>& tracklets) {
+  check_lengths("trd_matches", matches, matches.track.size(), none);
+  const size_t n_tracklets = tracklets ? tracklets->time.size() : 0;
+  const auto key = [&](size_t i) {
+    return std::pair(matches.track[i], tracklets->layer[matches.tracklet[i]]);
+  };
+  for (size_t i = 0; i < matches.track.size(); ++i) {
+    if (matches.track[i] >= n_tracks || matches.tracklet[i] >= n_tracklets)
+      throw Error("TRD match {} is past the {} tracks or {} tracklets", i, n_tracks, n_tracklets);
+    if (i > 0 && key(i) <= key(i - 1))
+      throw Error("TRD match {} is out of order: matches are sorted by track and layer", i);
   }
 }
 
@@ -172,6 +231,9 @@ void validate(const Frame& frame, const Detector& detector) {
   if (frame.digits) check_digits(*frame.digits, frame.info, detector);
   const size_t n_clusters = frame.clusters ? check_clusters(*frame.clusters, detector) : 0;
   if (frame.tracks) check_tracks(*frame.tracks, n_clusters);
+  if (frame.trd_tracklets) check_tracklets(*frame.trd_tracklets, detector);
+  if (frame.trd_matches)
+    check_matches(*frame.trd_matches, frame.tracks ? frame.tracks->x.size() : 0, frame.trd_tracklets);
   if (frame.particles) {
     check_lengths("particles", *frame.particles, frame.particles->pdg.size(),
                   [&](std::string_view name) { return straws ? is_of_rows(name) : name == "n_layers"; });

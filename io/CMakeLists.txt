@@ -10,6 +10,23 @@ file(CONFIGURE OUTPUT built_in_detectors.cpp @ONLY CONTENT [[
 std::vector<driftline::io::BuiltInDetector> driftline::io::built_in_detectors() { return {@detector_texts@}; }
 ]])
 
+# So is the shipped model.
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS models/alice-run3.onnx)
+file(READ models/alice-run3.onnx model HEX)
+string(REGEX REPLACE "(..)" "\\\\x\\1" model "${model}")
+file(CONFIGURE OUTPUT built_in_model.cpp @ONLY CONTENT [[
+#include "io/onnx_file.hpp"
+using namespace std::string_view_literals;
+std::string_view driftline::io::built_in_model_bytes() { return "@model@"sv; }
+]])
+
+# ONNX's own library of these classes is only a shared one, so they are compiled from its schema.
+protobuf_generate_cpp(onnx_source onnx_header ${ONNX_SCHEMA})
+add_library(driftline_onnx STATIC ${onnx_source} ${CMAKE_CURRENT_BINARY_DIR}/built_in_model.cpp)
+target_include_directories(driftline_onnx SYSTEM PUBLIC ${CMAKE_CURRENT_BINARY_DIR} PRIVATE ${PROJECT_SOURCE_DIR})
+target_link_libraries(driftline_onnx PUBLIC protobuf::libprotobuf-lite)
+set_target_properties(driftline_onnx PROPERTIES UNITY_BUILD OFF)
+
 # These need no HDF5, and are part of the installed library too.
 add_library(driftline_descriptions OBJECT
   bytes.cpp toml_values.cpp toml_table.cpp settings_file.cpp detector_file.cpp
@@ -21,9 +38,10 @@ target_include_directories(driftline_descriptions SYSTEM PRIVATE
 driftline_library(io
   HOST source.cpp page_index.cpp page_encoder.cpp pad_map.cpp dump_reader.cpp dump_writer.cpp dlz_file.cpp hdf5.cpp
     event_reader.cpp event_writer.cpp output_file.cpp policies_file.cpp calibration_file.cpp csv.cpp
-    list_columns.cpp list_file.cpp track_list.cpp tube_map.cpp $<TARGET_OBJECTS:driftline_descriptions>
+    list_columns.cpp list_file.cpp track_list.cpp tube_map.cpp onnx_file.cpp training_file.cpp
+    $<TARGET_OBJECTS:driftline_descriptions>
   USES driftline_core)
 # Only headers and archives besides HDF5, so that the executable can be copied to a farm node that has just that.
-target_link_libraries(driftline_io PUBLIC HDF5::HDF5 PRIVATE ${CSV_LIBRARY})
+target_link_libraries(driftline_io PUBLIC HDF5::HDF5 PRIVATE ${CSV_LIBRARY} driftline_onnx)
 target_include_directories(driftline_io SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR} ${CSV_INCLUDE_DIR})
 target_compile_definitions(driftline_io PUBLIC DRIFTLINE_VERSION="${PROJECT_VERSION}")

@@ -117,6 +117,48 @@ void read_resolution(const TomlTable& resolution, Detector& detector) {
                       0.1 * row.pad_height));
 }
 
+/// What is not given is as in ALICE.
+Trd read_trd(const TomlTable& table, float last_row) {
+  table.allow({"x", "width", "length", "pad_length", "tilt", "stacks", "middle_length", "middle_pad_length",
+               "wall_x", "wall_material", "layer_material", "grams_per_length", "resolution",
+               "slope_resolution", "angular", "slope_angular", "lorentz", "misalignment"});
+  const std::vector<double> x = table.numbers("x", radii);
+  if (x.empty() || x.size() > Trd::max_layers || x[0] <= last_row ||
+      std::adjacent_find(x.begin(), x.end(), std::greater_equal()) != x.end())
+    throw table.fault(
+        "x", fmt::format("must list 1 to {} layers, from beyond the last row outwards", Trd::max_layers));
+  const auto of_layer = [&](const char* key, Limits limits, size_t layer) {
+    const std::vector<double> values = table.numbers(key, limits);
+    if (values.size() != 1 && values.size() != x.size())
+      throw table.fault(key, fmt::format("must be one number, or one for each of the {} layers", x.size()));
+    return static_cast<float>(values[layer % values.size()]);
+  };
+  constexpr Limits lengths{20, 2000};
+  constexpr Limits pads{0.1, 20};
+  Trd trd{};
+  trd.n_layers = static_cast<int>(x.size());
+  for (size_t i = 0; i < x.size(); ++i) {
+    trd.layers[i] = {static_cast<float>(x[i]), of_layer("width", radii, i), of_layer("length", lengths, i),
+                     of_layer("pad_length", pads, i),
+                     static_cast<float>(std::tan(of_layer("tilt", {-10, 10}, i) * degree))};
+  }
+  trd.n_stacks = static_cast<int>(table.number("stacks", {1, 15, true}, 5));
+  if (trd.n_stacks % 2 == 0) throw table.fault("stacks", "must be odd");
+  trd.middle_length = real(table, "middle_length", lengths, trd.layers[0].length);
+  trd.middle_pad_length = real(table, "middle_pad_length", pads, trd.layers[0].pad_length);
+  trd.wall_x = real(table, "wall_x", {last_row, x[0]}, (last_row + x[0]) / 2);
+  trd.wall_material = real(table, "wall_material", {0, 1}, 0.03);
+  trd.layer_material = real(table, "layer_material", {0, 1}, 0.04);
+  trd.grams_per_length = real(table, "grams_per_length", {1, 100}, 30);
+  trd.resolution = real(table, "resolution", {0.001, 5}, 0.04);
+  trd.slope_resolution = real(table, "slope_resolution", {0.001, 100}, 0.015);
+  trd.angular = real(table, "angular", {0, 5}, 0.32);
+  trd.slope_angular = real(table, "slope_angular", {0, 5}, 0.15);
+  trd.lorentz = real(table, "lorentz", {-0.2, 0.2}, 0.027);
+  trd.misalignment = real(table, "misalignment", {0, 20}, 0);
+  return trd;
+}
+
 /// The rows of one [[rows]] table: where they lie, and how many pads each has.
 class RowGroup {
  public:
@@ -204,7 +246,7 @@ Detector parse_detector(const std::string& description, const std::string& place
     throw Error("{}: it is over {} MB, too large for a detector", place, max_file_bytes >> 20);
   const TomlTable file(description, place);
   file.allow({"name", "bz", "sectors_per_side", "row_shape", "first_row", "first_pad", "positive_z",
-              "negative_z", "drift", "gas", "response", "resolution", "rows"});
+              "negative_z", "drift", "gas", "response", "resolution", "rows", "trd"});
   Detector detector;
   detector.description = description;
   detector.name = file.text("name");
@@ -225,6 +267,7 @@ Detector parse_detector(const std::string& description, const std::string& place
     throw file.fault("rows", fmt::format("are {}, and a track needs {}", detector.n_rows(), least_rows));
 
   read_resolution(file.table("resolution"), detector);
+  if (file.has("trd")) detector.trd = read_trd(file.table("trd"), detector.rows.back().x);
   return detector;
 }
 

@@ -27,8 +27,7 @@ void read_table(const Group& frame, const char* name, int64_t limit, bool labels
   const Group group = frame.group(name);
   Table::columns(
       [&](const std::string& column, auto& values) {
-        const bool is_label = column == "particle" || column == "particle2";
-        if ((labels || !is_label) && group.has(column)) group.dataset(column).read(values, limit);
+        if ((labels || !is_label(column)) && group.has(column)) group.dataset(column).read(values, limit);
       },
       table.emplace());
 }
@@ -48,7 +47,7 @@ EventReader::EventReader(const std::string& path)
     if (!root_.has("frames")) throw Error("it has no group named frames");
     frame_names_ = root_.group("frames").members();
     attributes_["format"] = fmt::format("{} version {}", event_format, event_format_version);
-    for (const char* name : {"detector", "made_by", "settings"})
+    for (const char* name : {"detector", "made_by", "settings", "calibration"})
       attributes_[name] = root_.text(name).value_or("");
     if (root_.has("detector")) attributes_["description"] = root_.dataset("detector").text();
     if (root_.has("tubes")) tubes_ = within("tubes", [&] { return read_tubes(root_.group("tubes")); });
@@ -59,12 +58,12 @@ FrameSummary EventReader::summary(const std::string& name) const {
   return within(path_ + ", frame " + name, [&] {
     const Group frame = root_.group("frames/" + name);
     FrameSummary summary{read_info(frame), {}};
-    for (const char* table :
-         {"digits", "clusters", "tracks", "straw_hits", "straw_tracks", "particles", "collisions"}) {
+    for (const char* table : {"digits", "clusters", "tracks", "trd_tracklets", "trd_matches", "straw_hits",
+                              "straw_tracks", "particles", "collisions"}) {
       if (!frame.has(table)) continue;
       const Group group = frame.group(table);
       size_t& length = summary.tables[table];
-      for (const char* column : {"time", "x", "phi", "pdg"}) {
+      for (const char* column : {"time", "x", "phi", "pdg", "track"}) {
         if (group.has(column)) length = std::max(length, group.dataset(column).size());
       }
     }
@@ -83,8 +82,11 @@ Frame EventReader::read_parts(const std::string& name, const Parts& parts) const
       read_table(group, "clusters", max_clusters, parts.labels, frame.clusters);
     if (parts.tracks) read_table(group, "tracks", max_clusters, false, frame.tracks);
   }
-  if (parts.digits || parts.clusters || parts.tracks)
+  if (parts.digits || parts.clusters || parts.tracks) {
+    read_table(group, "trd_tracklets", max_clusters, parts.labels, frame.trd_tracklets);
     read_table(group, "straw_hits", max_clusters, parts.labels, frame.straw_hits);
+  }
+  if (frame.tracks) read_table(group, "trd_matches", max_clusters, false, frame.trd_matches);
   if (parts.tracks) read_table(group, "straw_tracks", max_digits, false, frame.straw_tracks);
   if (parts.truth) read_table(group, "particles", max_clusters, false, frame.particles);
   if (parts.truth) read_table(group, "collisions", max_clusters, false, frame.collisions);

@@ -50,16 +50,16 @@ void EventWriter::write(const std::string& name, const Frame& frame) {
     group.set_number("n_time_bins", frame.info.n_time_bins);
 
     const auto all = [](const std::string& /*column*/) { return true; };
-    const auto measured = [](const std::string& column) {
-      return column != "particle" && column != "particle2";
-    };
+    const auto measured = [](const std::string& column) { return !is_label(column); };
     write_table(group, "digits", frame.digits, narrow_pads_, measured);
     write_table(group, "clusters", frame.clusters, false, [&](const std::string& column) {
       return frame.clusters->row_offsets.back() == 0 && measured(column) && column.size() > 1 &&
              column != "charge" && column != "line";
     });
     write_table(group, "tracks", frame.tracks, false,
-                [&](const std::string& column) { return frame.tracks->x.empty() && !is_at_beam(column); });
+                [&](const std::string& column) { return frame.tracks->x.empty() && !is_on_request(column); });
+    write_table(group, "trd_tracklets", frame.trd_tracklets, false, measured);
+    write_table(group, "trd_matches", frame.trd_matches, false, all);
     write_table(group, "straw_hits", frame.straw_hits, false, measured);
     write_table(group, "straw_tracks", frame.straw_tracks, false, all);
     write_table(group, "particles", frame.particles, false, [&](const std::string& column) {

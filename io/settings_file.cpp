@@ -28,8 +28,8 @@ void apply_assignment(const std::string& assignment, Settings& settings) {
   // On a command line a word needs no quotes, and a list no brackets.
   const size_t start = assignment.find('=') + 1;
   std::string value = trimmed(assignment.substr(start));
-  if (!value.empty() && value != "nan" && value != "inf" &&
-      std::all_of(value.begin(), value.end(), [](unsigned char c) { return std::isalpha(c) != 0; }))
+  if (std::isalpha(static_cast<unsigned char>(value[0])) != 0 && value != "nan" && value != "inf" &&
+      std::all_of(value.begin(), value.end(), [](unsigned char c) { return std::isalnum(c) != 0; }))
     value = '"' + value + '"';
   if (value.find(',') != std::string::npos && value.front() != '[') value = '[' + value + ']';
   each_toml_value_in_text(assignment.substr(0, start) + value, "--set " + assignment, setter(settings));

@@ -103,6 +103,8 @@ FrameSummary summarise(const Frame& frame) {
     summary.tables[frame.compressed->rounded ? "rounded clusters" : "clusters"] =
         frame.compressed->n_clusters;
   if (frame.tracks) summary.tables["tracks"] = frame.tracks->x.size();
+  if (frame.trd_tracklets) summary.tables["trd_tracklets"] = frame.trd_tracklets->time.size();
+  if (frame.trd_matches) summary.tables["trd_matches"] = frame.trd_matches->track.size();
   if (frame.straw_hits) summary.tables["straw_hits"] = frame.straw_hits->time.size();
   if (frame.straw_tracks) summary.tables["straw_tracks"] = frame.straw_tracks->phi.size();
   return summary;

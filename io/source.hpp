@@ -16,7 +16,7 @@ enum class Prefer { both, digits, clusters };
 
 /// Which parts of a frame to read.
 struct Parts {
-  bool digits = false;    ///< Or pages. Straw hits come with any of these three.
+  bool digits = false;    ///< Or pages. Straw hits and TRD tracklets come with any of these three.
   bool clusters = false;  ///< Or compressed ones.
   bool tracks = false;
   bool labels = false;  ///< The truth columns of digits and clusters.
@@ -37,7 +37,8 @@ class Source {
   const std::string& path() const { return path_; }
   const std::vector<std::string>& frame_names() const { return frame_names_; }
 
-  /// "format", "detector", its "description", "made_by" or "settings". Empty if the input does not say.
+  /// "format", "detector", its "description", "made_by", "settings" or "calibration". Empty if the input does
+  /// not say.
   std::string attribute(const std::string& name) const {
     const auto found = attributes_.find(name);
     return found == attributes_.end() ? "" : found->second;

@@ -13,6 +13,7 @@ struct ReachBeamLine {
   Medium medium;
   Geometry geometry;
   ConstSpan<Layer> layers;
+  ConstSpan<float> masses;
   TrackTable<Span> out;
 
   KOKKOS_FUNCTION TrackState load(int64_t i) const {
@@ -46,15 +47,16 @@ struct ReachBeamLine {
     medium.propagate_in(turned, state, x, material, 0.99F, true);
   }
 
-  KOKKOS_FUNCTION void cross(TrackState& state, const Layer& layer) const {
+  KOKKOS_FUNCTION void cross(TrackState& state, const Layer& layer, float mass) const {
     if (math::fabs(state.z) > layer.half_length) return;
     const Substance aluminium = make_substance(layer.radiation_lengths, layer.areal_density, 0.48F, 166e-9F);
     const float slant = layer.radius / math::max(state.x, 0.1F * layer.radius);
-    traverse(state, medium.effect(state, aluminium, 0.3F / slant), -slant);
+    traverse(state, medium.effect_on(mass, state, aluminium, 0.3F / slant), -slant);
   }
 
   KOKKOS_FUNCTION void operator()(int64_t i) const {
     TrackState state = load(i);
+    const float mass = masses.empty() ? medium.mass : masses[i];
     float phi = out.alpha[i];
     auto next = static_cast<int>(layers.size()) - 1;
     const float reach =
@@ -69,8 +71,9 @@ struct ReachBeamLine {
       const float room = next >= 0 ? math::square(layers[next].radius) - math::square(state.y) : -1;
       const bool meets = room > 0 && state.x > 0 && math::sqrt(room) >= x;
       if (meets) x = math::min(math::sqrt(room), state.x);
-      step(state, phi, x, next + 1 == layers.size() ? medium.material(state) : Material<float>{});
-      if (meets) cross(state, layers[next--]);
+      step(state, phi, x,
+           next + 1 == layers.size() ? medium.effect_on(mass, state, medium.gas, 1e-3F) : Material<float>{});
+      if (meets) cross(state, layers[next--], mass);
     }
     out.beam_d0[i] = state.y;
     out.beam_z[i] = state.z;
@@ -83,7 +86,8 @@ struct ReachBeamLine {
 
 }  // namespace
 
-void reach_beam_line(const Context& context, TrackTable<Span>& tracks, Arena& arena) {
+void reach_beam_line(const Context& context, ConstSpan<float> masses, TrackTable<Span>& tracks,
+                     Arena& arena) {
   const int64_t n = tracks.x.size();
   for (Span<float>* column :
        {&tracks.beam_d0, &tracks.beam_z, &tracks.beam_phi, &tracks.beam_tan_lambda, &tracks.beam_q_over_pt})
@@ -91,7 +95,7 @@ void reach_beam_line(const Context& context, TrackTable<Span>& tracks, Arena& ar
   tracks.beam_covariance = arena.take<float>(n * covariance_terms);
   launch<Kernel::walk_path>(
       context.exec, "merger::reach_beam_line", n,
-      ReachBeamLine{make_medium(context), context.geometry, context.conditions.layers, tracks});
+      ReachBeamLine{make_medium(context), context.geometry, context.conditions.layers, masses, tracks});
 }
 
 }  // namespace driftline::merger

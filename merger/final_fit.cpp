@@ -64,12 +64,8 @@ struct FinalFit {
       }
       forget(poses.state, moved && n_hits == 0);
       n_hits += one_if(moved);
-      Points point = navigator.measure(poses, row, hit);
-      // In a crowd, a neighbour pulls at the clusters of several rows in the same way.
-      const Floats crowding = 1 + occupancy_error * math::rough_exp(navigator.hits.log_densities(hit));
-      point.var_y *= crowding;
-      point.var_z *= crowding;
-      chi2 += navigator.filter(poses.state, point, moved);
+      chi2 += navigator.filter(poses.state,
+                               in_crowd(navigator, navigator.lens(poses, row), hit, occupancy_error), moved);
       first_row = pick(moved, Ints(row), first_row);
     }
     pack.each([&](int l, uint32_t k) {

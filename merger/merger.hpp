@@ -23,6 +23,21 @@ struct Output {
 Output write_tracks(const Context& context, const Clusters& clusters, const Hits& hits,
                     ConstSpan<Track> fitted, Arena& arena);
 
+struct TrdOutput {
+  Tracks tracks;  ///< It shares columns with the table that it was made of.
+  Matched matches;
+};
+
+/// Matches tracks to validated tracklets. Those that match get their trigger's time, and are fitted again.
+/// Waits.
+TrdOutput match_trd(const Context& context, const Hits& hits, const Tracks& table, const Tracklets& tracklets,
+                    Arena& arena);
+
+/// Fits a validated table again, with the tracklets of any matches. A track whose fit fails stays as it was.
+/// The result shares columns with the table. Waits.
+Tracks refit_tracks(const Context& context, const Hits& hits, const Tracks& stored,
+                    const Tracklets& tracklets, const Matched& matches, bool outward, Arena& arena);
+
 /// The clusters of all tracks and legs, for compression. Waits.
 Trails write_trails(const Context& context, const Hits& hits, ConstSpan<Track> fitted, Arena& arena);
 

@@ -42,19 +42,6 @@ struct WriteTrails {
   }
 };
 
-/// The filter takes the rows as independent. But diffusion carries charge between them, and a neighbour pulls
-/// at several in the same way. These factors bring the pulls of simulated frames to 1, from empty ones to
-/// crowded.
-KOKKOS_FUNCTION Covariance<float> widened(const Covariance<float>& c, float crowding) {
-  const float y = math::sqrt(1.27F + 1.2F * crowding);
-  const float z = math::sqrt(0.93F + 2.4F * crowding);
-  const float sin = math::sqrt(1.02F + 0.6F * crowding);
-  const float tan = math::sqrt(0.88F + 0.8F * crowding);
-  const float q = math::sqrt(1 + 0.4F * crowding);
-  return {c.y_y * y * y, c.y_sin * y * sin, c.sin_sin * sin * sin, c.y_q * y * q,        c.sin_q * sin * q,
-          c.q_q * q * q, c.z_z * z * z,     c.z_tan * z * tan,     c.tan_tan * tan * tan};
-}
-
 struct WriteTracks {
   Navigator navigator;
   ConstSpan<Track> tracks;
@@ -64,30 +51,11 @@ struct WriteTracks {
   TrackTable<Span> out;
 
   KOKKOS_FUNCTION void operator()(int64_t i) const {
-    const Geometry& geometry = navigator.geometry;
-    const Hits& hits = navigator.hits;
     const Track& track = tracks[i];
-    TrackState state = track.inner.state;
-    if (!hits.off_row.empty()) {
-      propagate(state, state.x + hits.off_row[track.path.hits[0]], navigator.medium.bend, Material<float>{},
-                navigator.max_sin);
-    }
-    const auto origin = static_cast<double>(track.inner.origin);
-    const double ticks =
-        continuous ? collision_ticks(navigator, track, collisions.table, collisions.of_track[i]) : origin;
-    const float shift = static_cast<float>(ticks - origin) * geometry.cm_per_tick;
-    out.time0[i] = (ticks - static_cast<double>(hits.trigger_time)) / position_scale;
-    out.alpha[i] = geometry.alpha(track.inner.sector);
-    out.x[i] = state.x;
-    out.y[i] = state.y;
-    out.z[i] = state.z + geometry.side(track.inner.sector) * shift;
-    out.sin_phi[i] = state.sin_phi;
-    out.tan_lambda[i] = state.tan_lambda;
-    store_covariance(widened(state.cov, occupancy_error * math::exp(hits.log_density(track.path.hits[0]))),
-                     &out.covariance[i * covariance_terms]);
-    out.q_over_pt[i] = state.q_over_pt;
-    out.chi2[i] = track.chi2;
-    out.ndf[i] = 2 * track.n_hits - (navigator.medium.has_field() ? 5 : 4);
+    const double ticks = continuous
+                             ? collision_ticks(navigator, track, collisions.table, collisions.of_track[i])
+                             : static_cast<double>(track.inner.origin);
+    store_inner_state(navigator, track, ticks, occupancy_error, out, i);
   }
 };
 
@@ -127,7 +95,7 @@ Output write_tracks(const Context& context, const Clusters& clusters, const Hits
   launch<Kernel::walk_path>(exec, "merger::write_tracks", n,
                             WriteTracks{make_fit_navigator(context, hits), tracks, context.frame.continuous,
                                         context.settings.errors.occupancy, collisions, out});
-  if (context.conditions.has_material) reach_beam_line(context, out, arena);
+  if (context.conditions.has_material) reach_beam_line(context, {}, out, arena);
 
   const Trails trails = write_trails(context, hits, tracks, arena);
   Tracks result = read_only(out);

@@ -18,6 +18,7 @@ namespace driftline::math {
 using std::asin;
 using std::atan2;
 using std::cos;
+using std::erf;
 using std::exp;
 using std::fabs;
 using std::floor;

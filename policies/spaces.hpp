@@ -57,4 +57,7 @@ inline constexpr size_t fast_scratch_bytes = solitary_teams ? 0 : size_t{46} * 1
 inline constexpr size_t multiprocessor_scratch_bytes =
     size_t{architecture == Architecture::hopper ? 216 : 90} * 1024;
 
+/// The working space of a network's batch, for each unit of `Exec::width`.
+inline constexpr size_t batch_bytes_per_team = size_t{4} << 20;
+
 }  // namespace driftline::policies

@@ -22,6 +22,8 @@ enum class Kernel {
   noisy_pads,
   find_peaks,
   build_clusters,
+  gather_windows,
+  multiply,   ///< One thread makes a tile of a matrix product.
   whole_row,  ///< A team streams through the hits of one row.
   link_hits,
   follow_seeds,
@@ -60,6 +62,8 @@ inline constexpr TraitsRow traits_table[] = {
     {"noisy_pads",     true,  {{128, 1}, {1, 0, 4},   {},        {},        {},        {},       {}}},
     {"find_peaks",     true,  {{128, 1}, {1, 0, 32},  {256, 3},  {128, 8},  {256, 3},  {256, 1}, {}}},
     {"build_clusters", true,  {{128, 1}, {1, 0, 32},  {256, 2},  {256, 4},  {256, 2},  {256, 1}, {}}},
+    {"gather_windows", true,  {{128, 1}, {1, 0, 8},   {},        {},        {},        {},       {}}},
+    {"multiply",       false, {{128, 1}, {1, 0, 0},   {128, 4},  {128, 4},  {128, 4},  {},       {}}},
     {"whole_row",      true,  {{256, 1}, {1, 0, 8},   {},        {},        {},        {},       {}}},
     {"link_hits",      true,  {{256, 1}, {1, 0, 2},   {256, 4},  {256, 4},  {256, 4},  {},       {}}},
     {"follow_seeds",   false, {{64, 1},  {1, 0, 8},   {32, 12},  {32, 12},  {32, 12},  {},       {32, 1}}},

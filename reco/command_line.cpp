@@ -73,6 +73,13 @@ void add_list_options(CLI::App& command, JobOptions& job) {
       ->group("CSV");
 }
 
+void add_field_option(CLI::App& command, JobOptions& job) {
+  command.add_option("--bz", job.bz, "The field in kG, in place of the input's or the detector's usual one")
+      ->check([](const std::string& text) {
+        return std::fabs(std::atof(text.c_str())) <= max_field ? "" : "it must be within +-1000 kG";
+      });
+}
+
 void add_input_options(CLI::App& command, JobOptions& job) {
   command
       .add_option("input", job.input,
@@ -81,10 +88,7 @@ void add_input_options(CLI::App& command, JobOptions& job) {
       ->type_name("IN");
   add_detector_option(command, job, "the input's");
   add_list_options(command, job);
-  command.add_option("--bz", job.bz, "The field in kG, in place of the input's or the detector's usual one")
-      ->check([](const std::string& text) {
-        return std::fabs(std::atof(text.c_str())) <= max_field ? "" : "it must be within +-1000 kG";
-      });
+  add_field_option(command, job);
   add_machine_options(command, job);
   const char* pages = "ALICE pages";
   command
@@ -99,15 +103,28 @@ void add_input_options(CLI::App& command, JobOptions& job) {
   command.add_flag("--strict", job.strict, "Stop at a damaged page, rather than skip it")->group(pages);
 }
 
-void add_job_options(CLI::App& command, JobOptions& job) {
-  add_input_options(command, job);
-  add_from_option(command, job);
-  add_settings_options(command, job);
+void add_model_option(CLI::App& command, JobOptions& job) {
+  command
+      .add_option("--model", job.models,
+                  "Find clusters with this network; repeat it for a classifier and its regressors")
+      ->type_name("FILE.onnx")
+      ->allow_extra_args(false);
+}
+
+void add_calibration_option(CLI::App& command, JobOptions& job) {
   command
       .add_option("--calibration", job.calibrations,
                   "Gains, drift, distortions, field or material; may be repeated")
       ->type_name("FILE.h5")
       ->allow_extra_args(false);
+}
+
+void add_job_options(CLI::App& command, JobOptions& job) {
+  add_input_options(command, job);
+  add_from_option(command, job);
+  add_settings_options(command, job);
+  add_calibration_option(command, job);
+  add_model_option(command, job);
 }
 
 void add_until_option(CLI::App& command, Wanted& wanted) {
@@ -149,6 +166,7 @@ void add_simulation_options(CLI::App& command, validation::Simulation& simulatio
       "The chance, for each primary, of a pair from a K0S or a photon", 0.0, 1.0);
   add("--saturated", simulation.saturated, "The chance that a particle leaves a saturated signal with a tail",
       0.0, 1.0);
+  command.add_flag("--trd", simulation.trd, "Make TRD tracklets too");
   validation::Flaws& flaws = simulation.flaws;
   add("--distortion", flaws.distortion, "The largest displacement by space charge, in cm", 0.0, 10.0);
   add("--dead-pads", flaws.dead_pads, "The fraction of pads that are dead", 0.0, 1.0);
@@ -205,6 +223,26 @@ int run_command_line(std::vector<std::string> arguments, std::ostream& out, std:
                     run.add_option("--compressed", outputs.compressed, "Write the compressed clusters too")
                         ->type_name("OUT.dlz"));
 
+  RefitOptions again;
+  CLI::App& refit = *add_command("refit", "Fit stored tracks again from their clusters",
+                                 [&] { refit_command(job, again, output, console); });
+  refit.add_option("input", job.input, "An event file with tracks")->required()->type_name("RESULT.h5");
+  add_event_output(refit);
+  refit
+      .add_option("--mass", again.mass,
+                  "A particle such as proton, a mass in GeV/c^2, or dedx for the one that dE/dx suggests "
+                  "(default: merger.mass)")
+      ->type_name("MASS");
+  refit.add_flag("--outward,!--inward", again.how.outward,
+                 "Give the state at the last measurement too, in the outer_ columns");
+  refit.add_flag("--trd,!--no-trd", again.how.with_trd,
+                 "Whether to use the matched TRD tracklets (default: yes)");
+  add_calibration_option(refit, job);
+  add_settings_options(refit, job);
+  add_detector_option(refit, job, "the input's");
+  add_field_option(refit, job);
+  add_machine_options(refit, job);
+
   BenchOptions timing;
   CLI::App& bench = *add_command("bench", "Time the reconstruction, from host memory to host memory", [&] {
     outputs.wanted.round = true;
@@ -256,15 +294,16 @@ int run_command_line(std::vector<std::string> arguments, std::ostream& out, std:
 
   std::string to;
   CLI::App& convert = *add_command(
-      "convert", "Turn any input into an event file, or that into ALICE's formats or a CSV of tracks", [&] {
+      "convert",
+      "Turn any input into an event file, or that into ALICE's formats, a CSV of tracks or training data",
+      [&] {
         if (to.empty()) to = io::is_csv_name(output) ? "csv" : "h5";
         convert_command(job, output, to, console);
       });
   add_output(convert, output, "The file or, for a dump, the folder to write", "OUT");
   convert.add_option("--to", to, "The format to write (default: h5, or csv for a name that ends so)")
-      ->transform(one_of({"h5", "csv", "row10", "row12", "link", "dense", "o2-dump"}));
-  add_input_options(convert, job);
-  add_from_option(convert, job);
+      ->transform(one_of({"h5", "csv", "row10", "row12", "link", "dense", "o2-dump", "training"}));
+  add_job_options(convert, job);
 
   SimulateOptions made;
   CLI::App& simulate = *add_command("simulate", "Make frames of digits or straw hits, with their truth", [&] {

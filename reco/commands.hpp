@@ -29,6 +29,11 @@ struct BenchOptions {
   bool stream = false;  ///< Each run uploads the input of the next.
 };
 
+struct RefitOptions {
+  Refit how;
+  std::string mass;  ///< As `parse_mass` takes it; empty for the usual one.
+};
+
 struct QaOptions {
   std::vector<std::string> results;
   bool json = false;
@@ -54,11 +59,13 @@ inline constexpr const char* usual_detector = "alice-run3";
 
 /// Serves `run`, `compress` and `decompress`.
 void run_command(const JobOptions& options, const RunOptions& run, const Console& console);
+void refit_command(const JobOptions& options, const RefitOptions& refit, const std::string& output,
+                   const Console& console);
 void bench_command(const JobOptions& options, const Wanted& wanted, const BenchOptions& bench,
                    const Console& console);
 void tune_command(const JobOptions& options, const Wanted& wanted, int repeat, const std::string& output,
                   const Console& console);
-/// `to` is "h5", "csv", "o2-dump" or a page format.
+/// `to` is "h5", "csv", "training", "o2-dump" or a page format.
 void convert_command(const JobOptions& options, const std::string& output, const std::string& to,
                      const Console& console);
 void calibrate_errors_command(const JobOptions& options, const Console& console);

@@ -5,7 +5,9 @@
 #include "io/o2_dump.hpp"
 #include "io/pages.hpp"
 #include "io/track_list.hpp"
+#include "io/training_file.hpp"
 #include "reco/commands.hpp"
+#include "validation/true_clusters.hpp"
 
 namespace driftline {
 namespace {
@@ -56,6 +58,31 @@ std::string write_track_list(Job& job, const std::string& output) {
   return summary;
 }
 
+std::string write_training(Job& job, const std::string& output) {
+  job.need_tpc("training");
+  io::TrainingWriter writer(output, job.detector(), job.settings());
+  io::Parts parts;
+  parts.labels = parts.truth = true;
+  parts.prefer = io::Prefer::digits;
+  Wanted wanted{true, false};
+  wanted.windows = true;
+  size_t n_peaks = 0;
+  for (const std::string& name : job.source().frame_names()) {
+    const std::string place = job.source().path() + ", frame " + name;
+    const Frame frame = job.read(name, parts);
+    if (!frame.digits) throw Error("{}: training needs labelled digits, and it has none", place);
+    Frame result;
+    std::vector<StageTime> times;
+    job.process(name, frame, wanted, result, times);
+    writer.write(name, *result.windows, within(place, [&] {
+                   return validation::true_answers(frame, *result.windows, job.settings().neural.layout);
+                 }));
+    n_peaks += result.windows->peaks.size();
+  }
+  writer.commit();
+  return counted(job.source().frame_names().size(), "frame") + ", " + counted(n_peaks, "peak");
+}
+
 io::Parts earliest_only() {
   io::Parts parts;
   parts.prefer = io::Prefer::digits;
@@ -100,15 +127,20 @@ std::string write_pages(Job& job, const std::string& output, const std::string& 
 void convert_command(const JobOptions& options, const std::string& output, const std::string& to,
                      const Console& console) {
   refuse_to_replace_inputs(options, output);
+  if (to != "training" && !(options.config.empty() && options.assignments.empty() && options.models.empty() &&
+                            options.calibrations.empty()))
+    throw Error("--set, --config, --model and --calibration apply only with --to training");
   Job job(options, console.warnings);
-  if (to != "h5" && to != "csv" && !same_pads(job.detector(), io::built_in_detector(io::page_detector))) {
+  if (to != "h5" && to != "csv" && to != "training" &&
+      !same_pads(job.detector(), io::built_in_detector(io::page_detector))) {
     throw Error("--to {} is a format of {}, not of {}", to, io::page_detector, job.detector().name);
   }
   const uint32_t first_orbit = options.first_orbit.value_or(0);
-  const std::string summary = to == "h5"        ? write_events(job, output)
-                              : to == "csv"     ? write_track_list(job, output)
-                              : to == "o2-dump" ? write_dump(job, output, first_orbit)
-                                                : write_pages(job, output, to, first_orbit);
+  const std::string summary = to == "h5"         ? write_events(job, output)
+                              : to == "csv"      ? write_track_list(job, output)
+                              : to == "training" ? write_training(job, output)
+                              : to == "o2-dump"  ? write_dump(job, output, first_orbit)
+                                                 : write_pages(job, output, to, first_orbit);
   console.out << fmt::format("{}: {}\n", output, summary);
 }
 

@@ -38,6 +38,7 @@ Frame complete_frame(Job& job, const std::string& name) {
   if (!result.digits) result.digits = std::move(frame.digits);
   if (!result.clusters) result.clusters = std::move(frame.clusters);
   result.straw_hits = std::move(frame.straw_hits);
+  result.trd_tracklets = std::move(frame.trd_tracklets);
   return result;
 }
 
@@ -89,6 +90,30 @@ class Scene {
     }
     drawing.put("clusters", all, 6);
     drawing.put("row_clusters", in_row, 5);
+  }
+
+  /// The TRD tracklets of the collisions that can have clusters in the window: x and y of both ends, and
+  /// track.
+  void put_tracklets(const Drawing& drawing) const {
+    constexpr double half_length = 4;  // cm
+    const HostTracklets none;
+    const HostTracklets& all = frame_.trd_tracklets ? *frame_.trd_tracklets : none;
+    std::vector<double> track(all.time.size(), -1);
+    for (size_t k = 0; frame_.trd_matches && k < frame_.trd_matches->track.size(); ++k)
+      track[frame_.trd_matches->tracklet[k]] = frame_.trd_matches->track[k];
+    std::vector<float> shown;
+    for (size_t i = 0; i < all.time.size(); ++i) {
+      if (all.time[i] > window_.second ||
+          all.time[i] + detector_.drift_length / detector_.cm_per_time_bin < window_.first)
+        continue;
+      for (const double along : {-half_length, half_length}) {
+        const Planar end = Planar(all.x[i] + along, all.y[i] + along * all.slope[i]) *
+                           std::polar(1.0, detector_.alpha(all.sector[i]));
+        append(shown, {end.real(), end.imag()});
+      }
+      append(shown, {track[i]});
+    }
+    drawing.put("tracklets", shown, 5);
   }
 
   /// Pad, time and ADC counts.
@@ -176,6 +201,7 @@ std::pair<double, double> put_tpc_scene(const Drawing& drawing, const Scene& sce
   const int shown = scene.busiest_row(sector, row);
   scene.put_clusters(drawing, shown);
   scene.put_digits(drawing, shown);
+  scene.put_tracklets(drawing);
   scene.put_frame(drawing, shown);
   return scene.window();
 }

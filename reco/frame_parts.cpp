@@ -130,6 +130,13 @@ TimePart::TimePart(const FrameInfo& info, const HostClusters& clusters, const Ho
   append_rows(*tracks, kept, pieces);
 }
 
+void TimePart::add_tracklets(const HostTracklets& tracklets, Stretch stretch) {
+  for (uint32_t i = 0; i < tracklets.time.size(); ++i) {
+    if (stretch.has(std::llround(tracklets.time[i] * position_scale))) tracklets_.push_back(i);
+  }
+  append_rows(tracklets, tracklets_, frame_.trd_tracklets.emplace());
+}
+
 void TimePart::append(const Frame& result, Stretch owned, Frame& whole) const {
   const HostTracks& found = *result.tracks;
   HostTracks& tracks = whole.tracks ? *whole.tracks : whole.tracks.emplace();
@@ -149,6 +156,16 @@ void TimePart::append(const Frame& result, Stretch owned, Frame& whole) const {
   }
   const size_t first_new = tracks.x.size();
   append_rows(found, kept, tracks);
+  if (result.trd_matches) {
+    HostMatches& matches = whole.trd_matches ? *whole.trd_matches : whole.trd_matches.emplace();
+    for (uint32_t k = 0; k < result.trd_matches->track.size(); ++k) {
+      const auto [place, after] = std::equal_range(kept.begin(), kept.end(), result.trd_matches->track[k]);
+      if (place == after) continue;
+      append_rows(*result.trd_matches, {k}, matches);
+      matches.track.back() = static_cast<uint32_t>(first_new + (place - kept.begin()));
+      matches.tracklet.back() = tracklets_[matches.tracklet.back()];
+    }
+  }
   if (!result.collisions) return;
 
   HostCollisions& collisions = whole.collisions ? *whole.collisions : whole.collisions.emplace();

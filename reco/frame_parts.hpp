@@ -38,13 +38,17 @@ class TimePart {
 
   const Frame& frame() const { return frame_; }
 
-  /// Adds those of the tracks that were made of the part whose earliest cluster is `owned`, and their
-  /// collisions.
+  /// Those of the triggers within a stretch.
+  void add_tracklets(const HostTracklets& tracklets, Stretch stretch);
+
+  /// Adds those of the tracks that were made of the part whose earliest cluster is `owned`, with their
+  /// collisions and TRD matches.
   void append(const Frame& result, Stretch owned, Frame& whole) const;
 
  private:
   Frame frame_;
-  std::vector<uint32_t> indices_;  ///< Each cluster's row in the whole table.
+  std::vector<uint32_t> indices_;    ///< Each cluster's row in the whole table.
+  std::vector<uint32_t> tracklets_;  ///< And each tracklet's.
 };
 
 /// Sorts the collisions of all parts by time, and makes one of those that two parts have found.

@@ -50,6 +50,10 @@ enum : Tables {
   associated = 1 << 29,
   associated_out = 1 << 30,
   dips = Tables{1} << 31,
+  host_tracklets = Tables{1} << 32,
+  matches = Tables{1} << 33,
+  host_stored = Tables{1} << 34,  ///< Tracks that are to be fitted again.
+  refitted = Tables{1} << 35,
 };
 }
 
@@ -72,6 +76,7 @@ struct Work {
   const Exec& copies;
   Upload& ahead;  ///< Of this frame, if that was sent ahead; then of the next.
   const tracker::StrawLayout& layout;
+  const std::optional<clusterer::DeviceNetwork>& network;
   clusterer::Pages pages{};
   ConstSpan<clusterer::Block> blocks{};
   Digits digits{};
@@ -81,6 +86,7 @@ struct Work {
   ConstSpan<SectorTrack> sector_tracks{};
   ConstSpan<Track> merged_tracks{}, fitted_tracks{};
   merger::Output tracks{};
+  Matched matches{};
   Trails trails{}, protecting{};
   StrawHits straw_hits{};
   tracker::Bunches bunches{};
@@ -134,6 +140,38 @@ Trails input_trails(const Work& w, Arena& arena) {
           {}};
 }
 
+void find_clusters(Work& w, Arena& arena) {
+  const Settings& settings = w.context.settings;
+  const bool neural = settings.clusterer.method == ClusterMethod::neural;
+  if (neural && !w.network)
+    throw Error("clusterer.method = \"neural\" needs a model, which only 'reco' can load");
+  if (neural) check_network(w.network->description(), settings.neural);
+  w.clusters = clusterer::find_clusters(w.context, w.tiles, neural ? &*w.network : nullptr,
+                                        w.wanted.windows ? &reuse(w.output.windows) : nullptr, arena);
+}
+
+void match_trd(Work& w, Arena& arena) {
+  const merger::TrdOutput found = merger::match_trd(
+      w.context, w.hits, w.tracks.tracks, upload(w.context.exec, *w.input.trd_tracklets, arena), arena);
+  w.tracks.tracks = found.tracks;
+  w.matches = found.matches;
+}
+
+void refit(Work& w, Arena& arena) {
+  const Exec& exec = w.context.exec;
+  const bool with_trd = w.wanted.refit->with_trd && w.input.trd_matches && w.input.trd_tracklets;
+  w.tracks.tracks = merger::refit_tracks(w.context, w.hits, upload(exec, *w.input.tracks, arena),
+                                         with_trd ? upload(exec, *w.input.trd_tracklets, arena) : Tracklets{},
+                                         with_trd ? upload(exec, *w.input.trd_matches, arena) : Matched{},
+                                         w.wanted.refit->outward, arena);
+}
+
+void download_tracks(Work& w, Arena& /*arena*/) {
+  download(w.copies, w.tracks.tracks, reuse(w.output.tracks));
+  download(w.copies, w.tracks.collisions, reuse(w.output.collisions));
+  if (!w.context.frame.continuous) w.output.collisions.reset();
+}
+
 /// In an order in which every table is written before it is read. Where two stages could write a table, the
 /// first that has its input does. A download only starts its copies, which run beside the stages after it.
 // clang-format off
@@ -153,7 +191,7 @@ const Stage stages[] = {
     {"download", table::digits, table::digits_out,
      [](Work& w, Arena& /*a*/) { download(w.copies, w.digits, reuse(w.output.digits)); }},
     {"clusters", table::tiles, table::clusters,
-     [](Work& w, Arena& a) { w.clusters = clusterer::find_clusters(w.context, w.tiles, a); }},
+     find_clusters},
     {"decompress", table::host_compressed, table::clusters,
      [](Work& w, Arena& a) { w.clusters = compression::decompress(w.context, *w.input.compressed, a); }},
     {"upload", table::host_clusters, table::clusters,
@@ -164,6 +202,8 @@ const Stage stages[] = {
      [](Work& w, Arena& a) { w.trails = input_trails(w, a); }},
     {"hits", table::clusters, table::hits,
      [](Work& w, Arena& a) { w.hits = tracker::make_hits(w.context, w.clusters, a); }},
+    {"refit", table::hits | table::host_stored, table::refitted, refit},
+    {"download", table::refitted, table::tracks_out, download_tracks},
     {"tracker", table::hits, table::sector_tracks,
      [](Work& w, Arena& a) { w.sector_tracks = tracker::find_sector_tracks(w.context, w.hits, a); }},
     {"merger", table::hits | table::sector_tracks, table::merged_tracks,
@@ -172,12 +212,13 @@ const Stage stages[] = {
      [](Work& w, Arena& a) { w.fitted_tracks = merger::fit_tracks(w.context, w.hits, w.merged_tracks, a); }},
     {"tracks", table::clusters | table::hits | table::fitted_tracks, table::tracks,
      [](Work& w, Arena& a) { w.tracks = merger::write_tracks(w.context, w.clusters, w.hits, w.fitted_tracks, a); }},
-    {"download", table::tracks, table::tracks_out,
-     [](Work& w, Arena& /*a*/) {
-       download(w.copies, w.tracks.tracks, reuse(w.output.tracks));
-       download(w.copies, w.tracks.collisions, reuse(w.output.collisions));
-       if (!w.context.frame.continuous) w.output.collisions.reset();
+    {"trd", table::hits | table::tracks | table::host_tracklets, table::matches, match_trd},
+    {"download", table::tracks | table::matches, table::tracks_out,
+     [](Work& w, Arena& a) {
+       download_tracks(w, a);
+       download(w.copies, w.matches, reuse(w.output.trd_matches));
      }},
+    {"download", table::tracks, table::tracks_out, download_tracks},
     {"compress", table::hits | table::fitted_tracks, table::trails,
      [](Work& w, Arena& a) {
        w.trails = merger::write_trails(w.context, w.hits, w.fitted_tracks, a);
@@ -219,6 +260,7 @@ const Stage stages[] = {
 Tables tables_at_hand(const Frame& input, const Wanted& wanted, StrawMode mode) {
   if (input.straw_hits)
     return table::host_straw_hits | (mode == StrawMode::drift ? table::drift_mode : table::triplet_mode);
+  if (wanted.refit) return table::host_clusters | table::clusters_out | table::host_stored;
   if (input.pages) return table::host_pages;
   if (input.digits) return table::host_digits | table::digits_out;
   // Rejection needs the loopers' later legs, which no file has.
@@ -280,6 +322,7 @@ struct Graph::State {
   Exec copies = Exec::for_copies();
   Upload ahead{pool};
   tracker::StrawLayout layout{};
+  std::optional<clusterer::DeviceNetwork> network;
   std::vector<std::string> regions;
 
   State(Detector described, const Settings& settings, const Calibration& calibration)
@@ -350,6 +393,9 @@ Graph::~Graph() = default;
 const Detector& Graph::detector() const { return state_->detector; }
 void Graph::change_settings(const Settings& settings) { state_->context.settings = settings; }
 void Graph::change_tuning(const policies::Tuning& tuning) { state_->context.exec.tuning = tuning; }
+void Graph::use_network(const Network& network) {
+  state_->network.emplace(state_->context.exec, network, state_->constants);
+}
 void Graph::limit_memory(size_t bytes) { state_->pool.set_limit(bytes); }
 const std::vector<std::string>& Graph::regions() const { return state_->regions; }
 
@@ -365,10 +411,14 @@ std::vector<StageTime> Graph::run(const Frame& input, const Wanted& wanted, Fram
   context.pool.trim();
   state.regions.clear();
   output.faults = input.faults;
-  const std::vector<const Stage*> steps =
-      plan(tables_at_hand(input, wanted, context.settings.straws.mode), tables_wanted(input, wanted));
+  const bool matching =
+      input.trd_tracklets && context.settings.trd.match != 0 && wanted.tracks && !wanted.refit;
+  if (!matching) output.trd_matches.reset();
+  const std::vector<const Stage*> steps = plan(tables_at_hand(input, wanted, context.settings.straws.mode) |
+                                                   (matching ? table::host_tracklets : Tables{0}),
+                                               tables_wanted(input, wanted));
 
-  Work work{context, input, wanted, output, state.copies, state.ahead, state.layout};
+  Work work{context, input, wanted, output, state.copies, state.ahead, state.layout, state.network};
   std::deque<Arena> arenas;
   const WaitFor copies(state.copies);
   std::vector<StageTime> times;

@@ -9,7 +9,7 @@
 
 #include "core/calibration.hpp"
 #include "core/frame.hpp"
-#include "core/settings.hpp"
+#include "core/refit.hpp"
 #include "policies/traits.hpp"
 
 namespace driftline {
@@ -21,6 +21,8 @@ struct Wanted {
   bool compressed = false;
   bool round = false, reject = false;  ///< How they are compressed.
   bool only_records = false;           ///< Leave the coding to `Graph::encode_records`.
+  bool windows = false;                ///< What the neural cluster finder sees.
+  std::optional<Refit> refit{};        ///< The tracks are then the input's, fitted again.
 };
 
 /// A stage's time, and the counts of its work, which a noisy machine cannot move.
@@ -45,6 +47,9 @@ class Graph {
   const Detector& detector() const;
   void change_settings(const Settings& settings);
   void change_tuning(const policies::Tuning& tuning);
+
+  /// The one that `clusterer.method = "neural"` uses.
+  void use_network(const Network& network);
 
   /// From now on `run` throws OutOfRoom rather than hold more working memory.
   void limit_memory(size_t bytes);

@@ -73,7 +73,9 @@ class PartedRun {
         std::llround(1.1 * detector.drift_length / detector.cm_per_time_bin * position_scale);
     in_parts(all.from, all.to, shortest_stretch, "a stretch of two drift times",
              [&](int64_t from, int64_t to) {
-               const TimePart part(input_.info, clusters, nullptr, {from - margin, to + margin});
+               TimePart part(input_.info, clusters, nullptr, {from - margin, to + margin});
+               if (input_.trd_tracklets)
+                 part.add_tracklets(*input_.trd_tracklets, {from - 2 * margin, to + margin});
                Frame result;
                run_part(part.frame(), {false, true}, result);
                part.append(result, {from, to}, output_);
@@ -114,6 +116,8 @@ std::vector<StageTime> run_within_memory(Graph& graph, const Frame& input, const
   try {
     return graph.run(input, wanted, output, progress, next);
   } catch (const OutOfRoom& error) {
+    if (wanted.refit || wanted.windows)
+      throw Error("{}, and this command cannot take it in parts", error.what());
     if (input.straw_hits)
       throw Error("{}, and straw hits cannot be taken in parts; use shorter frames", error.what());
     if (!input.pages && !input.digits && (input.compressed || !input.clusters->x.empty())) {

@@ -5,6 +5,7 @@
 
 #include "io/calibration_file.hpp"
 #include "io/detector_file.hpp"
+#include "io/onnx_file.hpp"
 #include "io/pages.hpp"
 #include "io/policies_file.hpp"
 #include "io/settings_file.hpp"
@@ -20,12 +21,23 @@ Calibration load_calibration(const JobOptions& options, const Detector& detector
   return {};
 }
 
+Network load_network(const JobOptions& options, const Detector& detector, const NeuralSettings& settings) {
+  const bool built_in = options.models.empty();
+  if (built_in && !same_pads(detector, io::built_in_detector(io::built_in_model_detector)))
+    throw Error("the built-in model is for {}; train one for {}, and give --model",
+                io::built_in_model_detector, detector.name);
+  Network network = built_in ? io::built_in_network() : io::read_network(options.models);
+  within(built_in ? "the built-in model" : options.models.front(), [&] { check_network(network, settings); });
+  return network;
+}
+
 }  // namespace
 
 Settings load_settings(const JobOptions& options, const Detector& detector) {
   Settings settings = settings_for(detector);
   if (!options.config.empty()) io::apply_settings_file(options.config, settings);
   for (const std::string& assignment : options.assignments) io::apply_assignment(assignment, settings);
+  if (!options.models.empty()) settings.clusterer.method = ClusterMethod::neural;
   check_settings(settings);
   return settings;
 }
@@ -45,6 +57,7 @@ void refuse_to_replace_inputs(const JobOptions& options, const std::string& outp
   std::vector<std::string> inputs{options.input,    options.config,   options.pad_map,
                                   options.detector, options.policies, options.tube_map};
   inputs.insert(inputs.end(), options.calibrations.begin(), options.calibrations.end());
+  inputs.insert(inputs.end(), options.models.begin(), options.models.end());
   for (const std::string& input : inputs) {
     std::error_code absent;
     if (std::filesystem::equivalent(input, output, absent))
@@ -70,6 +83,10 @@ Job::Job(const JobOptions& options, std::ostream& warnings)
       pad_map_(options.pad_map.empty() ? PadMap() : io::read_pad_map(options.pad_map)),
       graph_(detector_, settings_, calibration_) {
   graph_.change_tuning(load_tuning(options));
+  if (settings_.clusterer.method == ClusterMethod::neural) {
+    need_tpc("the neural cluster finder");
+    graph_.use_network(load_network(options, detector_, settings_.neural));
+  }
   if (options.max_memory > 0) graph_.limit_memory(options.max_memory);
   if (options.count_steps) graph_.count_kalman_steps();
 }

@@ -24,6 +24,7 @@ struct JobOptions {
   std::optional<float> bz;  ///< Replaces the input's field.
   std::string pad_map, tube_map;
   std::vector<std::string> calibrations;
+  std::vector<std::string> models;  ///< ONNX files; none for the built-in one.
   std::string policies;
   size_t max_memory = 0;  ///< Bytes; 0 for no limit.
   bool count_steps = false;

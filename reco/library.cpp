@@ -8,6 +8,7 @@
 #include "core/validate.hpp"
 #include "io/detector_file.hpp"
 #include "io/settings_file.hpp"
+#include "io/text.hpp"
 #include "reco/graph.hpp"
 
 namespace driftline::api {
@@ -65,6 +66,40 @@ Track to_track(const driftline::Detector& detector, const HostClusters& clusters
   return track;
 }
 
+/// The points as the clusters of a triggered frame, numbered through all the tracks.
+Frame to_frame(const driftline::Detector& detector, const std::vector<Track>& tracks) {
+  HitList list;
+  HostTracks table;
+  table.cluster_offsets.push_back(0);
+  uint32_t n_points = 0;
+  each_entry("track", tracks.size(), [&](uint32_t i) {
+    const Track& track = tracks[i];
+    for (const Point& point : track.points)
+      list.add(detector, {n_points++, point.x, point.y, point.z, {}, {}, {}, {}});
+    table.cluster_offsets.push_back(n_points);
+    const auto& [y, z, sin_phi, tan_lambda, q_over_pt] = track.state;
+    for (const auto& [column, value] : {std::pair{&table.alpha, track.alpha},
+                                        {&table.x, track.x},
+                                        {&table.y, y},
+                                        {&table.z, z},
+                                        {&table.sin_phi, sin_phi},
+                                        {&table.tan_lambda, tan_lambda},
+                                        {&table.q_over_pt, q_over_pt},
+                                        {&table.chi2, track.chi2},
+                                        {&table.dedx, track.dedx}})
+      column->push_back(value);
+    table.covariance.insert(table.covariance.end(), track.covariance.begin(), track.covariance.end());
+    table.time0.push_back(0);
+    table.ndf.push_back(track.ndf);
+  });
+  Frame frame = list.frame(detector);
+  table.cluster_index.resize(n_points);
+  for (uint32_t cluster = 0; cluster < n_points; ++cluster)
+    table.cluster_index[frame.clusters->line[cluster]] = cluster;
+  frame.tracks = std::move(table);
+  return frame;
+}
+
 }  // namespace
 
 struct Detector::State {
@@ -108,16 +143,17 @@ void Settings::load(const std::string& path) {
 std::string Settings::to_toml() const { return state_->settings.to_toml(false); }
 
 struct Graph::State {
+  driftline::Settings settings;
   driftline::Graph graph;
   Frame result;
 
-  State(const driftline::Detector& detector, const driftline::Settings& settings)
-      : graph(detector, settings) {}
+  State(const driftline::Detector& detector, const driftline::Settings& given)
+      : settings(given), graph(detector, given) {}
 
-  std::vector<Track> run(Frame input, double bz) {
+  std::vector<Track> run(Frame input, double bz, const Wanted& wanted = {}) {
     input.info.bz = static_cast<float>(std::clamp(bz, -1e30, 1e30));
     validate(input, graph.detector());
-    graph.run(input, {}, result);
+    graph.run(input, wanted, result);
     const HostClusters& clusters = *(input.clusters ? input : result).clusters;
     std::vector<Track> tracks(result.tracks->x.size());
     for (size_t i = 0; i < tracks.size(); ++i)
@@ -166,6 +202,29 @@ std::vector<Track> Graph::run(const Digits& digits, double bz) {
                         std::nullopt});
   });
   return state_->run(list.frame(detector, "digits"), bz);
+}
+
+std::vector<Track> Graph::refit(const std::vector<Track>& tracks, double bz, const Refit& how) {
+  const driftline::Settings& settings = state_->settings;
+  Frame frame = to_frame(state_->graph.detector(), tracks);
+  assume_masses(how.mass.empty() ? settings.merger.mass : parse_mass(io::lower_case(how.mass)), settings,
+                bz != 0, *frame.tracks);
+  Wanted wanted;
+  wanted.refit = driftline::Refit{how.outward, false};
+  std::vector<Track> fitted = state_->run(std::move(frame), bz, wanted);
+  const HostTracks& table = *state_->result.tracks;
+  for (size_t i = 0; i < fitted.size(); ++i) {
+    Track& track = fitted[i];
+    track.time0 = tracks[i].time0;
+    track.hits = tracks[i].hits;
+    if (!how.outward || std::isnan(table.outer_x[i])) continue;
+    track.alpha = table.outer_alpha[i];
+    track.x = table.outer_x[i];
+    track.state = {table.outer_y[i], table.outer_z[i], table.outer_sin_phi[i], table.outer_tan_lambda[i],
+                   table.outer_q_over_pt[i]};
+    std::copy_n(&table.outer_covariance[i * covariance_terms], covariance_terms, track.covariance.begin());
+  }
+  return fitted;
 }
 
 }  // namespace driftline::api

@@ -39,6 +39,7 @@ class ProgressBar {
 struct Totals {
   size_t digits = 0, clusters = 0, tracks = 0, damaged_pages = 0;
   size_t compressed_clusters = 0, rejected = 0, compressed_bytes = 0;
+  std::optional<size_t> matched;
   std::vector<StageTime> times;
 };
 
@@ -49,8 +50,9 @@ void print_summary(const Job& job, const RunOptions& run, const Totals& totals, 
     out << fmt::format("{}: {}, ", run.output, frames);
     if (totals.damaged_pages > 0) out << counted(totals.damaged_pages, "damaged page") << ", ";
     if (totals.digits > 0) out << fmt::format("{} digits, ", totals.digits);
-    out << fmt::format("{} {}{}\n", totals.clusters, hits_name(job.detector()),
-                       run.wanted.tracks ? fmt::format(", {} tracks", totals.tracks) : "");
+    out << fmt::format("{} {}{}{}\n", totals.clusters, hits_name(job.detector()),
+                       run.wanted.tracks ? fmt::format(", {} tracks", totals.tracks) : "",
+                       totals.matched ? fmt::format(", {} matched to the TRD", *totals.matched) : "");
   }
   if (!run.compressed.empty()) {
     out << fmt::format("{}: {}, {} clusters in {} bytes", run.compressed, frames, totals.compressed_clusters,
@@ -117,10 +119,15 @@ void run_command(const JobOptions& options, const RunOptions& run, const Console
     if (wanted.clusters) {
       if (input.clusters) result.clusters = std::move(input.clusters);
       result.straw_hits = std::move(input.straw_hits);
+      result.trd_tracklets = std::move(input.trd_tracklets);
       if (events) events->write(names[i], result);
       if (list) list->write(names[i], result);
       totals.clusters += count_hits(result);
       totals.tracks += count_tracks(result);
+      if (result.trd_matches) {
+        const HostColumn<uint32_t>& matched = result.trd_matches->track;
+        totals.matched = totals.matched.value_or(0) + std::set(matched.begin(), matched.end()).size();
+      }
     }
     if (dlz) {
       dlz->write(names[i], result.info, *result.compressed);

@@ -21,7 +21,7 @@ validation::Simulation completed(const SimulateOptions& options, const Detector&
   }
   for (const char* option : {"--vertex-spread", "--decays", "--secondaries", "--saturated", "--distortion",
                              "--dead-pads", "--gain-spread", "--field-variation", "--drift-error",
-                             "--time-offset", "--material", "--write-calibration"}) {
+                             "--time-offset", "--material", "--trd", "--write-calibration"}) {
     if (given(option)) throw Error("{} is for a TPC, and {} is a straw tracker", option, detector.name);
   }
   constexpr int ns_apart = 50;

@@ -4,16 +4,17 @@ add_executable(unit_tests
   main.cpp fixtures.cpp layers_test.cpp settings_test.cpp event_file_test.cpp clusterer_test.cpp tracking_test.cpp
   pages_test.cpp alice_files_test.cpp compression_test.cpp stored_files_test.cpp chain_test.cpp validation_test.cpp command_line_test.cpp
   calibration_test.cpp resources_test.cpp detector_test.cpp csv_test.cpp pictures_test.cpp straws_test.cpp
-  straw_files_test.cpp)
+  straw_files_test.cpp neural_test.cpp trd_test.cpp refit_test.cpp)
 set_property(TARGET unit_tests PROPERTY UNITY_BUILD_BATCH_SIZE 7)
 set_property(SOURCE main.cpp PROPERTY SKIP_UNITY_BUILD_INCLUSION ON)
 driftline_kernel_sources(unit_tests core_test.cpp tracker_steps_test.cpp library_test.cpp)
-target_link_libraries(unit_tests PRIVATE driftline_commands driftline doctest::doctest nlohmann_json::nlohmann_json)
+target_link_libraries(unit_tests PRIVATE driftline_commands driftline driftline_onnx doctest::doctest nlohmann_json::nlohmann_json)
 target_link_libraries(unit_tests_kernels PRIVATE driftline doctest::doctest)
 target_compile_definitions(unit_tests PRIVATE DRIFTLINE_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 
 foreach(suite layers settings core event_file clusterer tracker_steps tracking pages alice_files compression stored_files
-              chain validation command_line calibration resources detector csv library pictures straws straw_files)
+              chain validation command_line calibration resources detector csv library pictures straws straw_files
+              neural trd refit)
   add_test(NAME ${suite} COMMAND unit_tests --test-suite=${suite})
   set_tests_properties(${suite} PROPERTIES FAIL_REGULAR_EXPRESSION "test cases: +0 ")
 endforeach()

@@ -49,6 +49,22 @@ TEST_SUITE("library") {
     CHECK(graph.run(api::Hits{}, 5).empty());
   }
 
+  TEST_CASE("a refit follows points that were moved, to either end") {
+    const Line line;
+    api::Graph graph(api::Detector("star-tpc"));
+    std::vector<api::Track> tracks = graph.run(api::Hits{line.x, line.y, line.z, {}, {}, {}}, 0);
+    for (api::Point& point : tracks.at(0).points) point.y += 0.5F;
+    const api::Track inward = graph.refit(tracks, 0).at(0);
+    CHECK(inward.d0 == doctest::Approx(1.5).epsilon(0.01));
+    CHECK(inward.hits == tracks[0].hits);
+    CHECK(graph.refit({inward}, 0).at(0).covariance[5] / inward.covariance[5] == doctest::Approx(1));
+    CHECK(graph.refit(tracks, 0, {"proton", false}).at(0).covariance[5] > inward.covariance[5]);
+    CHECK(graph.refit(tracks, 0, {"", true}).at(0).x == doctest::Approx(189.195));
+    CHECK(graph.refit({}, 5).empty());
+    tracks[0].points[3].x = NAN;
+    CHECK_HAS(error_of([&] { graph.refit(tracks, 0); }), "track 0: the position");
+  }
+
   TEST_CASE("graphs and settings do not affect one another") {
     const Line line;
     const api::Detector detector("star-tpc");

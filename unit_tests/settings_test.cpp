@@ -12,7 +12,8 @@ TEST_SUITE("settings") {
     for (const Setting& setting : settings.list()) {
       INFO(setting.key);
       CHECK(*setting.help != '\0');
-      if (std::holds_alternative<StrawMode*>(setting.value)) continue;
+      const auto is_word = [](auto* value) { return std::is_enum_v<std::remove_pointer_t<decltype(value)>>; };
+      if (std::visit(is_word, setting.value)) continue;
       for (const double value : {setting.least, setting.most})
         CHECK_NOTHROW(settings.set(setting.key, value));
     }

@@ -42,6 +42,15 @@ TEST_SUITE("stored_files") {
     CHECK_HAS(reco({"run", data + "version-1-straws.h5", "-o", folder / "c.h5"}).out, "153 hits, 6 tracks");
   }
 
+  TEST_CASE("version 1 of the event file, with TRD matches and a refit") {
+    const Frame stored = stored_frame(data + "version-1-trd.h5");
+    CHECK(stored.trd_matches->track.back() == 2);
+    CHECK(stored.tracks->outer_x.at(0) > 300);
+    const TemporaryFolder folder;
+    REQUIRE(reco({"refit", data + "version-1-trd.h5", "-o", folder / "a.h5"}).status == 0);
+    CHECK(stored_frame(folder / "a.h5").tracks->ndf == stored.tracks->ndf);
+  }
+
   TEST_CASE("this backend writes the same words as the one that made the file") {
     const TemporaryFolder folder;
     REQUIRE(reco({"compress", data + "version-1.h5", "-o", folder / "a.dlz"}).status == 0);

@@ -210,6 +210,9 @@ HostDigits Digitiser::read_out(double noise, Random& random) {
       digits.adc.push_back(static_cast<uint16_t>(std::min<int64_t>(std::llround(adc * adc_scale), max_adc)));
       digits.particle.push_back(largest.particle);
       digits.particle2.push_back(second.particle);
+      digits.share.push_back(static_cast<uint8_t>(
+          second.particle == no_particle ? 255
+                                         : std::lround(255 * largest.adc / (largest.adc + second.adc))));
     });
     digits.sector_offsets.push_back(digits.time.size());
     deposits = std::vector<Deposit>();

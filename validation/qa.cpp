@@ -184,6 +184,9 @@ void Qa::add(const Frame& truth, const Frame& result) {
     if (owner.rows.size() > entry.rows) entry = {entry.n_tracks, track, owner.rows.size()};
   }
 
+  std::vector<int32_t> owners(tracks.x.size(), no_particle);
+  for (const auto& [particle, entry] : found) owners[entry.best] = particle;
+  trd_.add(truth, result, owners);
   n_tracks_ += tracks.x.size();
   ++n_frames_;
 

@@ -10,6 +10,7 @@
 #include "core/detector.hpp"
 #include "core/frame.hpp"
 #include "validation/residuals.hpp"
+#include "validation/trd_qa.hpp"
 
 namespace driftline::validation {
 
@@ -55,6 +56,8 @@ class Qa {
   /// Binned by what was reconstructed. NaN if there is no counted track.
   double fake_rate(double low = -1, double high = INFINITY, Axis axis = by_pt) const;
 
+  const TrdQa& trd() const { return trd_; }
+
   std::string report() const;
   std::string json() const;
 
@@ -80,6 +83,7 @@ class Qa {
   int min_clusters_, min_rows_;
   std::vector<Findable> findable_;
   std::vector<Counted> counted_;
+  TrdQa trd_;
   size_t n_frames_ = 0, n_tracks_ = 0;
 };
 

@@ -21,6 +21,10 @@ const std::array<Binning, n_axes>& binnings() {
   return all;
 }
 
+constexpr std::pair<double, double> trd_bins[] = {{0.5, 1}, {1, INFINITY}, {3, INFINITY}};
+
+double fraction(int part, int whole) { return static_cast<double>(part) / whole; }
+
 constexpr std::array<const char*, n_parameters> parameter_names = {"y", "z", "phi", "tan_lambda",
                                                                    "q_over_pt"};
 
@@ -81,6 +85,14 @@ std::string Qa::report() const {
         text += table_line(bin_label(edges[i], edges[i + 1]), e, fake_rate(edges[i], edges[i + 1], axis));
     }
   }
+  if (trd_.empty()) return text;
+  text += "TRD by pt    matchable  matched %  wrong %  impure %\n";
+  for (const auto& [low, high] : trd_bins) {
+    const TrdQa::Figures f = trd_.sum(low, high);
+    text += fmt::format("  {:<11}{:>9}{:>11}{:>9}{:>10}\n", bin_label(low, high), f.matchable,
+                        number(fraction(f.found, f.matchable)), number(fraction(f.wrong, f.matched)),
+                        number(fraction(f.impure, f.matched)));
+  }
   return text;
 }
 
@@ -125,6 +137,16 @@ std::string Qa::json() const {
                                       {"primaries", figures(sum(true, edges[i], edges[i + 1], axis))},
                                       {"secondaries", figures(sum(false, edges[i], edges[i + 1], axis))}});
     }
+  }
+  for (const auto& [low, high] : trd_bins) {
+    if (trd_.empty()) break;
+    const TrdQa::Figures f = trd_.sum(low, high);
+    report["trd"].push_back({{"low", low},
+                             {"high", high},
+                             {"matchable", f.matchable},
+                             {"matched", fraction(f.found, f.matchable)},
+                             {"wrong", fraction(f.wrong, f.matched)},
+                             {"impure", fraction(f.impure, f.matched)}});
   }
   return report.dump(2) + '\n';
 }

@@ -199,6 +199,23 @@ class Checks:
                 f"{preset}, as {name} pages", self.decoded(pages, "digits"), as_stored(digits, name)
             )
 
+    def neural_finder(self, frame: Path, usual: dict[str, Any]) -> None:
+        run(self.reco, "run", frame, "-o", self.result, "--set", "clusterer.method=neural")
+        score = json.loads(run(sys.executable, self.reference / "score.py", frame, self.result, "--json"))
+        gain = score["clusters"]["row_coverage"] - usual["clusters"]["row_coverage"]
+        self.expect("neural finder, points of row coverage gained", 100 * gain, least=2)
+        self.expect(
+            "neural finder, fakes %",
+            100 * score["tracks"]["fake_rate"],
+            most=100 * usual["tracks"]["fake_rate"],
+        )
+
+    def real_trd(self) -> None:
+        script = Path(__file__).with_name("real_trd.py")
+        report = json.loads(run(sys.executable, script, self.reco, self.reference / "public/alice-run1"))
+        self.expect("real events, TRD matches", report["as_is"]["matched"], least=24)
+        self.expect("real events, matches to the turned TRD", report["turned"]["matched"], most=2)
+
     def simulated_frames(self) -> None:
         generator, frame = self.work / "make-frames", self.work / "frame.h5"
         options = [
@@ -232,6 +249,7 @@ class Checks:
             )
             if preset == "pbpb-50khz-short":
                 self.round_trips(preset, frame)
+                self.neural_finder(frame, score)
 
 
 def main() -> int:
@@ -242,6 +260,7 @@ def main() -> int:
     with tempfile.TemporaryDirectory() as work:
         checks = Checks(args.reco.resolve(), args.reference, Path(work))
         checks.real_events()
+        checks.real_trd()
         checks.star_hits()
         checks.straws()
         checks.cluster_finder()

@@ -5,6 +5,7 @@
 #include "core/error.hpp"
 #include "validation/digitiser.hpp"
 #include "validation/species.hpp"
+#include "validation/trd_simulation.hpp"
 
 namespace driftline::validation {
 namespace {
@@ -79,6 +80,8 @@ Frame simulate(const Detector& detector, const Simulation& simulation, int frame
     throw Error("a frame with noise has at most {:.0f} time bins; give --noise 0 for a longer one",
                 max_noisy_bins);
   }
+  if (simulation.trd && detector.trd.n_layers == 0)
+    throw Error("the description of {} has no [trd]", detector.name);
   constexpr int tail_bins = 15;
   Frame frame;
   const TrueDetector flawed(detector, simulation.flaws, simulation.seed);
@@ -90,9 +93,11 @@ Frame simulate(const Detector& detector, const Simulation& simulation, int frame
   HostParticles& truth = frame.particles.emplace();
   Random random(simulation.seed, 2 * frame_number + 1);
   Digitiser digitiser(flawed, frame.info.n_time_bins);
+  TrdSimulation trd(flawed, simulation.bz, Random(~simulation.seed, frame_number));
   const auto happens = [&](double chance) { return chance > 0 && random.flat() < chance; };
 
   for (const Collision& collision : collisions) {
+    if (simulation.trd) trd.trigger(collision.time);
     std::vector<Particle> queue;  // The primaries, and then whatever is born later.
     queue.reserve(collision.primaries.size());
     for (const Primary& primary : collision.primaries)
@@ -106,6 +111,7 @@ Frame simulate(const Detector& detector, const Simulation& simulation, int frame
       const std::vector<Step>& steps = flight.steps;
       record_rows(truth, digitiser.first_crossing(steps).value_or(start),
                   digitiser.add(steps, collision.time, static_cast<int32_t>(truth.pdg.size()), random));
+      if (flight.escaped) trd.add(*flight.escaped, static_cast<int32_t>(truth.pdg.size()));
       record_birth(truth, start, primary, vertices.time.size());
 
       if (flight.decayed) queue.push_back(decay_to_muon(*flight.decayed, random));
@@ -122,6 +128,7 @@ Frame simulate(const Detector& detector, const Simulation& simulation, int frame
     record_collision(vertices, collision);
   }
   frame.digits = digitiser.read_out(simulation.noise, random);
+  if (simulation.trd) frame.trd_tracklets = trd.tracklets();
   return frame;
 }
 
@@ -130,11 +137,11 @@ std::string to_toml(const Simulation& s) {
       "[simulation]\ncollisions = {}\nparticles = {}\ntime_bins = {}\nbz = {}\nmin_pt = {}\nmean_pt = {}\n"
       "max_eta = {}\nvertex_spread = {}\nnoise = {}\nseed = {}\ndecays = {}\nsecondaries = {}\n"
       "saturated = {}\ndistortion = {}\ndead_pads = {}\ngain_spread = {}\nfield_variation = {}\n"
-      "drift_error = {}\ntime_offset = {}\nmaterial = {}\n",
+      "drift_error = {}\ntime_offset = {}\nmaterial = {}\ntrd = {}\n",
       s.collisions, s.particles, s.time_bins, s.bz, s.min_pt, s.mean_pt, s.max_eta, s.vertex_spread, s.noise,
       s.seed, s.decays, s.secondaries, s.saturated, s.flaws.distortion, s.flaws.dead_pads,
       s.flaws.gain_spread, s.flaws.field_variation, s.flaws.drift_error, s.flaws.time_offset,
-      s.flaws.material);
+      s.flaws.material, s.trd);
 }
 
 }  // namespace driftline::validation

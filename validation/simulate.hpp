@@ -22,6 +22,7 @@ struct Simulation {
   bool decays = false;     ///< Of pions and kaons in flight.
   double secondaries = 0;  ///< The chance, for each primary, of a pair from a K0S or a photon.
   double saturated = 0;    ///< The chance that a particle knocks out a highly ionising fragment.
+  bool trd = false;        ///< Whether to make TRD tracklets too.
   Flaws flaws;
 };
 

@@ -7,8 +7,23 @@ namespace {
 
 constexpr double max_path = 1500;  // cm
 
-/// The mean energy loss in GeV per g/cm^2, by Bethe's formula. It levels off where the density effect sets
-/// in.
+/// Goes through the layers between the radius before a step and the present one. Returns false if it stops.
+bool cross_layers(Particle& particle, const TrueDetector& detector, double before, Random& random) {
+  const double radius = std::abs(particle.position);
+  for (const Layer& layer : detector.layers()) {
+    if ((before < layer.radius) == (radius < layer.radius) || std::fabs(particle.z) > layer.half_length)
+      continue;
+    const double facing = std::fabs((particle.direction * std::conj(particle.position)).real()) / radius;
+    const double slant = std::hypot(1, particle.tan_lambda) / std::max(facing, 0.1);
+    const double loss = energy_loss(detector.ideal().gas, particle.momentum / particle.mass);
+    if (!traverse(particle, slant * layer.radiation_lengths, slant * layer.areal_density * loss, random))
+      return false;
+  }
+  return true;
+}
+
+}  // namespace
+
 double energy_loss(const Gas& gas, double beta_gamma) {
   constexpr double electron_mass = 0.511e-3;
   const double bg2 = std::pow(std::clamp(beta_gamma, 0.05, 100.0), 2);
@@ -30,23 +45,6 @@ void advance(Particle& particle, const TrueDetector& detector, double bz, double
   particle.z += across * particle.tan_lambda;
   particle.tan_lambda += force * seen.imag() * secant * secant;
 }
-
-/// Goes through the layers between the radius before a step and the present one. Returns false if it stops.
-bool cross_layers(Particle& particle, const TrueDetector& detector, double before, Random& random) {
-  const double radius = std::abs(particle.position);
-  for (const Layer& layer : detector.layers()) {
-    if ((before < layer.radius) == (radius < layer.radius) || std::fabs(particle.z) > layer.half_length)
-      continue;
-    const double facing = std::fabs((particle.direction * std::conj(particle.position)).real()) / radius;
-    const double slant = std::hypot(1, particle.tan_lambda) / std::max(facing, 0.1);
-    const double loss = energy_loss(detector.ideal().gas, particle.momentum / particle.mass);
-    if (!traverse(particle, slant * layer.radiation_lengths, slant * layer.areal_density * loss, random))
-      return false;
-  }
-  return true;
-}
-
-}  // namespace
 
 bool traverse(Particle& particle, double radiation_lengths, double loss, Random& random) {
   constexpr double highland = 0.0136 * 0.8;  // GeV, with the logarithmic term for half a per cent of X0.
@@ -82,6 +80,7 @@ Flight transport(const TrueDetector& detector, double bz, Particle particle, dou
     const Particle middle = particle;
     advance(particle, detector, bz, length / 2);
     const double radius = std::abs(middle.position);
+    if (radius > outer_radius) flight.escaped = particle;
     if (radius > outer_radius || std::fabs(middle.z) >= ideal.drift_length) break;
     if (!cross_layers(particle, detector, before, random)) break;
     if (radius < inner_radius) continue;

@@ -27,7 +27,15 @@ struct Step {
 struct Flight {
   std::vector<Step> steps;          ///< Those in the gas.
   std::optional<Particle> decayed;  ///< The particle where it decays, if it gets that far.
+  std::optional<Particle> escaped;  ///< Or where it leaves through the outer wall.
 };
+
+/// The mean energy loss in GeV per g/cm^2, by Bethe's formula. It levels off where the density effect sets
+/// in.
+double energy_loss(const Gas& gas, double beta_gamma);
+
+/// One short step through the field.
+void advance(Particle& particle, const TrueDetector& detector, double bz, double length);
 
 /// Scatters and slows the particle. Returns false if it stops.
 bool traverse(Particle& particle, double radiation_lengths, double loss, Random& random);

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.collections import EllipseCollection, PolyCollection
+from matplotlib.collections import EllipseCollection, LineCollection, PolyCollection
 from matplotlib.colors import LogNorm, hsv_to_rgb
 from matplotlib.figure import Figure
 from matplotlib.ticker import ScalarFormatter
@@ -32,12 +32,15 @@ def scatter_clusters(axes: Axes, across: Array, up: Array, track: Array) -> None
     axes.scatter(across[order], up[order], size, track_colours(track[order]), linewidths=0, rasterized=True)
 
 
-def draw_end_view(axes: Axes, clusters: Array, outline: Array) -> None:
+def draw_end_view(axes: Axes, clusters: Array, outline: Array, tracklets: Array) -> None:
     x, y, _, _, _, track = clusters.T
     corners = list(outline.reshape(len(outline), -1, 2))
     axes.add_collection(PolyCollection(corners, facecolor="0.975", edgecolor="0.8", linewidth=0.5))
     scatter_clusters(axes, x, y, track)
-    reach = 1.03 * abs(outline).max()
+    tracklets = tracklets[np.argsort(tracklets[:, 4] >= 0, kind="stable")]
+    ends = tracklets[:, :4].reshape(-1, 2, 2)
+    axes.add_collection(LineCollection(list(ends), colors=track_colours(tracklets[:, 4]), linewidths=0.8))
+    reach = 1.03 * abs(ends).max(initial=abs(outline).max())
     axes.set(xlim=(-reach, reach), ylim=(-reach, reach), aspect=1, xlabel="x (cm)", ylabel="y (cm)")
     axes.set_title(f"{len(track):,} clusters, {len(np.unique(track[track >= 0])):,} tracks")
 
@@ -102,7 +105,7 @@ def draw_row(figure: Figure, axes: Axes, arrays: Table, texts: dict[str, str]) -
 def draw_event(arrays: Table, texts: dict[str, str], output: Path) -> None:
     figure = Figure(figsize=(13, 11), layout="constrained")
     grid = figure.add_gridspec(2, 2, height_ratios=(6, 5))
-    draw_end_view(figure.add_subplot(grid[0, 0]), arrays["clusters"], arrays["outline"])
+    draw_end_view(figure.add_subplot(grid[0, 0]), arrays["clusters"], arrays["outline"], arrays["tracklets"])
     draw_side_view(figure.add_subplot(grid[0, 1]), arrays, texts)
     draw_row(figure, figure.add_subplot(grid[1, :]), arrays, texts)
     figure.suptitle(texts["title"])

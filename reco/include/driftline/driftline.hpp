@@ -115,6 +115,14 @@ struct Track {
   std::vector<uint32_t> hits;  ///< Their indices in the input, if that was hits.
 };
 
+struct Refit {
+  /// "electron", "muon", "pion", "kaon", "proton", "deuteron", a number of GeV/c^2, or "dedx" for the
+  /// particle that each track's dE/dx suggests. Empty for the setting `merger.mass`.
+  std::string mass;
+  bool outward =
+      false;  ///< Whether `alpha`, `x`, `state` and `covariance` are to be those at the outermost point.
+};
+
 /// The stages from digits to tracks, with all their memory, which later events use again. Kokkos must be
 /// initialised for as long as a graph lives. Run one graph at a time.
 class Graph {
@@ -129,6 +137,9 @@ class Graph {
 
   /// Digits that go on for over one and a half drift times are taken as continuous readout.
   std::vector<Track> run(const Digits& digits, double bz);
+
+  /// Fits tracks again from their `points`, which may have been moved. One whose fit fails stays as it was.
+  std::vector<Track> refit(const std::vector<Track>& tracks, double bz, const Refit& how = {});
 
  private:
   struct State;
