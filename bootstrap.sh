@@ -27,7 +27,7 @@ esac
 
 install_packages g++ cmake ninja-build ccache libhdf5-dev libcli11-dev libtomlplusplus-dev \
   nlohmann-json3-dev libfmt-dev libxxhash-dev libcsv-dev doctest-dev libonnx-dev libprotobuf-dev protobuf-compiler
-install_packages python3-h5py python3-matplotlib
+install_packages libopenmpi-dev openmpi-bin python3-h5py python3-matplotlib
 [[ $action != test ]] || install_packages valgrind
 [[ $action != package ]] || install_packages dpkg-dev file
 own=()
@@ -51,7 +51,7 @@ fi
 [[ $action != package ]] || (cd build && cpack)
 
 if [[ $action == demo ]]; then
-  build/bin/reco simulate -o build/demo.h5 --collisions 4 --particles 1500 --time-bins 1000
-  build/bin/reco run build/demo.h5 -o build/demo-tracks.h5
+  build/bin/reco simulate --force -o build/demo.h5 --collisions 4 --particles 1500 --time-bins 1000
+  build/bin/reco run build/demo.h5 --force -o build/demo-tracks.h5
   build/bin/reco qa build/demo.h5 build/demo-tracks.h5
 fi

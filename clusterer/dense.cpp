@@ -18,17 +18,36 @@ KOKKOS_INLINE_FUNCTION float activate(Activation activation, float alpha, float 
   }
 }
 
-/// One GEMM of 8 x 8 results for each thread. All sizes but the inner one are constants, so the results stay
-/// in registers.
+/// A thread makes 8 x 8 results. The GEMM's sizes are constants, so they stay in registers.
 struct MultiplyTile {
   static constexpr int tile = Samples::tile;
   Samples in, out;
-  ConstSpan<float> weights;
+  ConstSpan<TileFactors> weights;
   int n_in;
   float slope;  ///< Below zero. Any other activation has a kernel of its own.
 
   template <class T>
   using Matrix = Kokkos::View<T**, Kokkos::LayoutStride, Kokkos::AnonymousSpace, Kokkos::MemoryUnmanaged>;
+
+  /// Adds what N inputs give.
+  template <int N>
+  KOKKOS_FORCEINLINE_FUNCTION static void add_product(const TileFactors* factors, const float* values,
+                                                      float* sums) {
+    // Copied whole, they come in wide loads.
+    float own[N * tile];
+    DRIFTLINE_UNROLL
+    for (int k = 0; k < N; ++k) {
+      const TileFactors whole = factors[k];
+      DRIFTLINE_UNROLL
+      for (int out = 0; out < tile; ++out) own[k * tile + out] = whole.of[out];
+    }
+    using Kokkos::LayoutStride;
+    using Plain = KokkosBatched::Trans::NoTranspose;
+    KokkosBatched::SerialGemm<Plain, Plain, KokkosBatched::Algo::Gemm::Unblocked>::invoke(
+        1.0F, Matrix<const float>(own, LayoutStride(tile, 1, N, tile)),
+        Matrix<const float>(values, LayoutStride(N, Samples::block, tile, Samples::spread)), 1.0F,
+        Matrix<float>(sums, LayoutStride(tile, tile, tile, 1)));
+  }
 
   KOKKOS_FUNCTION void operator()(int64_t i) const {
     const auto item = static_cast<uint32_t>(i / Samples::spread);
@@ -36,17 +55,18 @@ struct MultiplyTile {
     const auto first_value = static_cast<int>(item % n_tiles * tile);
     const uint32_t first_sample =
         item / n_tiles * Samples::block + static_cast<uint32_t>(i % Samples::spread);
-    const float* own = &weights[int64_t{first_value} * (n_in + 1)];
+    const TileFactors* own = &weights[int64_t{item % n_tiles} * (n_in + 1)];
     float sums[tile * tile];
     DRIFTLINE_UNROLL
-    for (int k = 0; k < tile * tile; ++k) sums[k] = own[k / tile];
+    for (int k = 0; k < tile * tile; ++k) sums[k] = own->of[k / tile];
 
-    using Kokkos::LayoutStride;
-    using Plain = KokkosBatched::Trans::NoTranspose;
-    KokkosBatched::SerialGemm<Plain, Plain, KokkosBatched::Algo::Gemm::Unblocked>::invoke(
-        1.0F, Matrix<const float>(own + tile, LayoutStride(tile, 1, n_in, tile)),
-        Matrix<const float>(&in(first_sample, 0), LayoutStride(n_in, Samples::block, tile, Samples::spread)),
-        1.0F, Matrix<float>(sums, LayoutStride(tile, tile, tile, 1)));
+    // A few inputs at a time, so that a GPU has all their loads under way at once.
+    constexpr int run = 4;
+    const float* values = &in(first_sample, 0);
+    int first = 0;
+    for (; first + run <= n_in; first += run)
+      add_product<run>(own + 1 + first, values + first * Samples::block, sums);
+    for (; first < n_in; ++first) add_product<1>(own + 1 + first, values + first * Samples::block, sums);
 
     float* results = &out(first_sample, first_value);
     DRIFTLINE_UNROLL
@@ -83,11 +103,11 @@ DeviceNetwork::DeviceNetwork(const Exec& exec, Network network, Arena& arena) : 
   for (const DenseLayer& layer : network_.layers) {
     const size_t n_in = layer.n_in;
     const size_t n_out = layer.n_out;
-    std::vector<float> tiled(count_tiles(layer) * tile * (n_in + 1), 0);
+    std::vector<TileFactors> tiled(count_tiles(layer) * (n_in + 1));
     for (size_t out = 0; out < n_out; ++out) {
-      float* own = &tiled[out / tile * tile * (n_in + 1) + out % tile];
-      own[0] = layer.bias[out];
-      for (size_t in = 0; in < n_in; ++in) own[(in + 1) * tile] = layer.weights[in * n_out + out];
+      TileFactors* own = &tiled[out / tile * (n_in + 1)];
+      own[0].of[out % tile] = layer.bias[out];
+      for (size_t in = 0; in < n_in; ++in) own[in + 1].of[out % tile] = layer.weights[in * n_out + out];
     }
     weights_.emplace_back(copy_to_device(exec, tiled, arena));
     exec.fence();

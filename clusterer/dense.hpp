@@ -25,6 +25,11 @@ inline Samples take_samples(Arena& arena, int64_t n, int width) {
   return {arena.take<float>(Samples::count_blocks(n) * Samples::block * width), width};
 }
 
+/// One input's weights, or the bias, for a tile of outputs.
+struct alignas(16) TileFactors {
+  float of[Samples::tile];
+};
+
 class DeviceNetwork {
  public:
   /// Waits.
@@ -40,7 +45,8 @@ class DeviceNetwork {
 
  private:
   Network network_;
-  std::vector<ConstSpan<float>> weights_;  ///< For each tile of a layer's outputs: its bias, then by input.
+  std::vector<ConstSpan<TileFactors>>
+      weights_;  ///< For each tile of a layer's outputs: its bias, then by input.
 };
 
 /// The first `width` values of n samples, added to a host table by sample. Waits.

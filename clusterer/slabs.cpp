@@ -3,11 +3,6 @@
 namespace driftline::clusterer {
 namespace {
 
-struct IsOccupied {
-  ConstSpan<uint8_t> occupied;
-  KOKKOS_FUNCTION bool operator()(uint32_t key) const { return occupied[key] != 0; }
-};
-
 struct DescribeSlabs {
   ConstSpan<uint32_t> keys;
   int64_t n_blocks;
@@ -26,10 +21,7 @@ struct DescribeSlabs {
 
 }  // namespace
 
-DigitTiles list_slabs(const Context& context, ConstSpan<uint8_t> occupied, Arena& arena) {
-  Arena scratch(context.pool);
-  const ConstSpan<uint32_t> keys =
-      select(context.exec, "clusterer::select_slabs", occupied.size(), IsOccupied{occupied}, scratch);
+DigitTiles list_slabs(const Context& context, ConstSpan<uint32_t> keys, Arena& arena) {
   const DescribeSlabs describe{keys, count_blocks(context.frame), arena.take<Slab>(keys.size()),
                                arena.take<uint32_t>(context.geometry.n_sectors() + 1)};
   launch(context.exec, "clusterer::describe_slabs", math::max(keys.size(), describe.sector_slabs.size()),

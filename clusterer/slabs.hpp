@@ -10,8 +10,8 @@ inline int64_t count_blocks(const FrameInfo& frame) {
   return (frame.n_time_bins + tile_bins - 1) / tile_bins;
 }
 
-/// Fills in `slabs` and `sector_slabs`, given a flag for each (sector x blocks + block). Waits.
-DigitTiles list_slabs(const Context& context, ConstSpan<uint8_t> occupied, Arena& arena);
+/// Fills in `slabs` and `sector_slabs`, given each slab's (sector x blocks + block) in order.
+DigitTiles list_slabs(const Context& context, ConstSpan<uint32_t> keys, Arena& arena);
 
 struct RowDigit {
   int row;

@@ -1,6 +1,7 @@
 // Sorted digits to tiles. A slab's digits are contiguous, so one team regroups them by row.
 #include "clusterer/clusterer.hpp"
 #include "clusterer/slabs.hpp"
+#include "core/list_each.hpp"
 
 namespace driftline::clusterer {
 namespace {
@@ -12,17 +13,23 @@ KOKKOS_FUNCTION int64_t first_from(const Digits& digits, int sector, int64_t bin
                          [&](int64_t i) { return digits.time[i] < bin; });
 }
 
-struct FlagSlabs {
+/// Lists the slabs that start in a run of digits. It leaps from one to the next, so empty time costs nothing.
+struct FindSlabs {
+  static constexpr int64_t run = 4096;
   Digits digits;
   int64_t n_blocks;
-  Span<uint8_t> occupied;
 
-  KOKKOS_FUNCTION void operator()(int64_t key) const {
-    const auto sector = static_cast<int>(key / n_blocks);
-    const int64_t bin = key % n_blocks * tile_bins;
-    const int64_t first = first_from(digits, sector, bin);
-    occupied[key] = first < static_cast<int64_t>(digits.sector_offsets[sector + 1]) &&
-                    digits.time[first] < bin + tile_bins;
+  KOKKOS_FUNCTION void operator()(int64_t item, Sink<uint32_t>& keys) const {
+    for (int64_t i = item * run; i < math::min((item + 1) * run, digits.time.size());) {
+      const int sector =
+          partition_point(0, static_cast<int>(digits.sector_offsets.size()),
+                          [&](int s) { return static_cast<int64_t>(digits.sector_offsets[s]) <= i; }) -
+          1;
+      const int64_t block = digits.time[i] / tile_bins;
+      if (i == static_cast<int64_t>(digits.sector_offsets[sector]) || digits.time[i - 1] / tile_bins != block)
+        keys.add(static_cast<uint32_t>(sector * n_blocks + block));
+      i = first_from(digits, sector, (block + 1) * tile_bins);
+    }
   }
 };
 
@@ -63,9 +70,10 @@ DigitTiles tile_digits(const Context& context, const Digits& digits, Arena& aren
   const int64_t n_blocks = count_blocks(context.frame);
   Arena scratch(context.pool);
 
-  const Span<uint8_t> occupied = scratch.take<uint8_t>(context.geometry.n_sectors() * n_blocks);
-  launch(exec, "clusterer::flag_slabs", occupied.size(), FlagSlabs{digits, n_blocks, occupied});
-  DigitTiles tiles = list_slabs(context, occupied, arena);
+  const Lists<uint32_t> keys = list_each<uint32_t, Kernel::streaming>(
+      exec, "clusterer::find_slabs", (digits.time.size() + FindSlabs::run - 1) / FindSlabs::run,
+      FindSlabs{digits, n_blocks}, scratch);
+  DigitTiles tiles = list_slabs(context, keys.values, arena);
   const int64_t n_slabs = tiles.slabs.size();
 
   const Span<uint64_t> first_digit = scratch.take<uint64_t>(n_slabs);

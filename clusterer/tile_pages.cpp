@@ -20,6 +20,11 @@ struct FlagBlockSlabs {
   }
 };
 
+struct IsOccupied {
+  ConstSpan<uint8_t> occupied;
+  KOKKOS_FUNCTION bool operator()(uint32_t key) const { return occupied[key] != 0; }
+};
+
 /// A slab's blocks form three groups: those that the slab before has in its halo, those that only this one
 /// needs, and those that the slab after has in its halo. With its halo it is then one run of groups.
 constexpr int groups_per_slab = 3;
@@ -110,7 +115,9 @@ DigitTiles tile_pages(const Context& context, const Pages& pages, ConstSpan<Bloc
   const Span<uint8_t> occupied =
       filled(exec, scratch, context.geometry.n_sectors() * n_time_blocks, uint8_t{0});
   launch(exec, "clusterer::flag_block_slabs", blocks.size(), FlagBlockSlabs{blocks, n_time_blocks, occupied});
-  DigitTiles tiles = list_slabs(context, occupied, arena);
+  DigitTiles tiles = list_slabs(
+      context, select(exec, "clusterer::select_slabs", occupied.size(), IsOccupied{occupied}, scratch),
+      arena);
   const int64_t n_slabs = tiles.slabs.size();
 
   const Span<uint32_t> keys = scratch.take<uint32_t>(blocks.size());

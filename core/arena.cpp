@@ -27,7 +27,13 @@ void Pool::grow(size_t bytes) {
   const size_t size =
       std::min(std::max(bytes + bytes / 16, std::min(smallest_block_, limit_ / 16)), limit_ - reserved_);
   const auto options = Kokkos::view_alloc(Kokkos::WithoutInitializing, std::string("driftline::pool"));
-  blocks_.push_back({Kokkos::View<char*, policies::DeviceSpace>(options, size), {}});
+  try {
+    blocks_.push_back({Kokkos::View<char*, policies::DeviceSpace>(options, size), {}});
+  } catch (const std::exception&) {
+    throw Error(
+        "{} has no room for {} MB beside the {} MB in use; with --max-memory a frame is taken in parts",
+        policies::device_is_host ? "this machine" : "the device", size / 1'000'000, reserved_ / 1'000'000);
+  }
   if (policies::device_is_host) policies::prefer_large_pages(blocks_.back().view.data(), size);
   reserved_ += size;
   peak_reserved_ = std::max(peak_reserved_, reserved_);

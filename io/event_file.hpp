@@ -26,7 +26,8 @@ class EventWriter {
   /// `settings` is the text that says how the file was made.
   EventWriter(const std::string& path, const Detector& detector, const std::string& settings);
 
-  void write(const std::string& name, const Frame& frame);
+  /// `source` says where the frame came from, unless it is empty.
+  void write(const std::string& name, const Frame& frame, const std::string& source = "");
 
   /// The file appears under its name only now.
   void commit();

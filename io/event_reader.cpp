@@ -47,7 +47,7 @@ EventReader::EventReader(const std::string& path)
     if (!root_.has("frames")) throw Error("it has no group named frames");
     frame_names_ = root_.group("frames").members();
     attributes_["format"] = fmt::format("{} version {}", event_format, event_format_version);
-    for (const char* name : {"detector", "made_by", "settings", "calibration"})
+    for (const char* name : {"detector", "made_by", "settings", "calibration", "bad_frames"})
       attributes_[name] = root_.text(name).value_or("");
     if (root_.has("detector")) attributes_["description"] = root_.dataset("detector").text();
     if (root_.has("tubes")) tubes_ = within("tubes", [&] { return read_tubes(root_.group("tubes")); });

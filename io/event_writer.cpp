@@ -42,9 +42,10 @@ EventWriter::EventWriter(const std::string& path, const Detector& detector, cons
   });
 }
 
-void EventWriter::write(const std::string& name, const Frame& frame) {
+void EventWriter::write(const std::string& name, const Frame& frame, const std::string& source) {
   within(output_.path(), [&] {
     const Group group = root_->group("frames").create_group(name);
+    if (!source.empty()) group.set_text("source", source);
     group.set_number("bz", frame.info.bz);
     group.set_number("continuous", int32_t{frame.info.continuous ? 1 : 0});
     group.set_number("n_time_bins", frame.info.n_time_bins);

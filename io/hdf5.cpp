@@ -71,6 +71,12 @@ std::string read_text(const Handle& type, const std::string& what, const Read& r
 
 }  // namespace
 
+bool hdf5_is_thread_safe() {
+  hbool_t safe = false;
+  H5is_library_threadsafe(&safe);
+  return safe;
+}
+
 Handle::Handle(hid_t id, const std::string& action) : id_(checked(id, action)) {}
 
 Handle::~Handle() {
@@ -95,6 +101,10 @@ size_t Dataset::checked_size(size_t limit) const {
   if (n > limit) throw Error("{} has {} entries, above the limit of {}", name_, n, limit);
   if (n > 0 && H5Dget_storage_size(handle_) == 0)
     throw Error("{} claims {} entries, but none was written", name_, n);
+  // Deflate packs no tighter than this, so most chunks of such a dataset are missing.
+  constexpr size_t tightest = 1100;
+  if (n / tightest > H5Dget_storage_size(handle_))
+    throw Error("{} claims {} entries, but holds only {} bytes", name_, n, H5Dget_storage_size(handle_));
   return n;
 }
 
@@ -160,6 +170,7 @@ std::vector<std::string> Group::members() const {
 }
 
 Group Group::group(const std::string& name) const {
+  start_library();  // Each thread must silence HDF5 for itself.
   return {Handle(H5Gopen2(handle_, name.c_str(), H5P_DEFAULT), "open " + name_ + name), name_ + name + "/"};
 }
 

@@ -25,6 +25,8 @@ hid_t native_type() {
   }
 }
 
+bool hdf5_is_thread_safe();
+
 /// Owns an HDF5 identifier.
 class Handle {
  public:

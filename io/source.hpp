@@ -37,8 +37,8 @@ class Source {
   const std::string& path() const { return path_; }
   const std::vector<std::string>& frame_names() const { return frame_names_; }
 
-  /// "format", "detector", its "description", "made_by", "settings" or "calibration". Empty if the input does
-  /// not say.
+  /// "format", "detector", its "description", "made_by", "settings", "calibration" or "bad_frames". Empty if
+  /// the input does not say.
   std::string attribute(const std::string& name) const {
     const auto found = attributes_.find(name);
     return found == attributes_.end() ? "" : found->second;

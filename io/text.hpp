@@ -18,4 +18,11 @@ inline std::string trimmed(std::string text) {
   return text;
 }
 
+/// Text from a file must not steer the terminal.
+inline std::string one_line(std::string text) {
+  std::replace_if(
+      text.begin(), text.end(), [](unsigned char c) { return std::iscntrl(c) != 0; }, '?');
+  return text;
+}
+
 }  // namespace driftline::io

@@ -2,10 +2,12 @@
 
 #include <csv.h>
 
+#include <algorithm>
 #include <cmath>
 
 #include "core/error.hpp"
 #include "core/track_summary.hpp"
+#include "io/bytes.hpp"
 #include "io/text.hpp"
 
 namespace driftline::io {
@@ -78,6 +80,12 @@ void TrackListWriter::write(const std::string& name, const Frame& frame) {
         fmt::join(begin, end, " "));
   }
   output_.check(stream_);
+}
+
+void TrackListWriter::append(const std::string& path) {
+  const Bytes text = within(path, [&] { return read_file(path); });
+  const auto header = std::find(text.begin(), text.end(), '\n');
+  if (header != text.end()) std::copy(header + 1, text.end(), std::ostreambuf_iterator<char>(stream_));
 }
 
 void TrackListWriter::commit() {

@@ -16,6 +16,9 @@ class TrackListWriter {
 
   void write(const std::string& name, const Frame& frame);
 
+  /// The tracks of another such file.
+  void append(const std::string& path);
+
   /// The file appears under its name only now.
   void commit();
 

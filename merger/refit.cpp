@@ -23,6 +23,7 @@ struct SweepRows {
     const Mask alive = pack.load<int32_t>([&](uint32_t k) { return fit.tracks[k].n_hits; }) > 0;
     const Mask fresh =
         pack.load<int32_t>([&](uint32_t k) { return step < 0 && fit.tracklets[k] == 0 ? 1 : 0; }) > 0;
+    const Mask heavy = masses > 1.5F * navigator.medium.mass;
     Ints n_hits = 0;
     Ints end_row = paths.first;
     Floats chi2 = 0;
@@ -31,8 +32,10 @@ struct SweepRows {
       navigator.expect(paths, row + step * rows_ahead);
       const Words hit = pick(alive, paths[row], no_hit);
       const Ints sector = poses.sector;
-      const Material<Floats> material =
+      Material<Floats> material =
           navigator.medium.effect_on(masses, poses.state, navigator.medium.gas, 1e-3F);
+      // The fit of a heavy particle forgets within some 30 cm, for which Highland's logarithm is smaller.
+      material.scattering *= pick(heavy, Floats(0.9F), 1.0F);
       const Mask moved = navigator.move_to_hit(poses, material, row, hit);
       navigator.enter(poses, sector, hit != no_hit && !moved);
       forget(poses.state, fresh && moved && n_hits == 0);
@@ -43,7 +46,7 @@ struct SweepRows {
       const Floats over_beta2 =
           1 + math::square(masses * poses.state.q_over_pt) / (1 + math::square(poses.state.tan_lambda));
       point.var_y *=
-          pick(masses > 1.5F * navigator.medium.mass, 1 / math::sqrt(math::min(over_beta2, 8.0F)), 1.0F);
+          pick(heavy, math::rough_exp(-0.62F * math::rough_log(math::min(over_beta2, 8.0F))), 1.0F);
       chi2 += navigator.filter(poses.state, point, moved);
       end_row = pick(moved, Ints(row), end_row);
     }

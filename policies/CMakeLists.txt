@@ -1,1 +1,1 @@
-driftline_library(policies KERNELS exec.cpp runtime.cpp)
+driftline_library(policies KERNELS exec.cpp runtime.cpp host_memory.cpp)

@@ -2,11 +2,14 @@
 
 #include <stdexcept>
 
+#include "policies/devices.hpp"
 #include "policies/lanes.hpp"
 
 namespace driftline {
 
-Exec::Exec() : tuning(policies::architecture), mailbox_("driftline::mailbox", mailbox_words) {}
+Exec::Exec() : tuning(policies::architecture), mailbox_("driftline::mailbox", mailbox_words) {
+  policies::note_launching_thread();
+}
 
 int Exec::width() const {
   constexpr int threads_per_multiprocessor = 2048;

@@ -1,15 +1,20 @@
 driftline_library(reco
   HOST frame_parts.cpp in_parts.cpp
-  KERNELS graph.cpp
+  KERNELS graph.cpp stages.cpp
   USES driftline_clusterer driftline_tracker driftline_merger driftline_compression)
 
 add_library(driftline_commands STATIC
   command_line.cpp job.cpp drawing.cpp run_command.cpp convert_command.cpp bench_command.cpp calibrate_command.cpp
   detector_command.cpp display_command.cpp info_command.cpp qa_command.cpp simulate_command.cpp tune_command.cpp
-  refit_command.cpp straw_scene.cpp)
+  refit_command.cpp straw_scene.cpp frame_list.cpp journal.cpp pipeline.cpp ranks.cpp)
 target_link_libraries(driftline_commands
   PUBLIC driftline_reco driftline_io driftline_validation
-  PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json)
+  PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json Threads::Threads)
+if(DRIFTLINE_MPI AND MPI_C_FOUND)
+  target_link_libraries(driftline_commands PRIVATE MPI::MPI_C)
+  # Only the C interface is used.
+  target_compile_definitions(driftline_commands PRIVATE DRIFTLINE_WITH_MPI OMPI_SKIP_MPICXX MPICH_SKIP_MPICXX)
+endif()
 set_property(SOURCE drawing.cpp PROPERTY COMPILE_DEFINITIONS
   DRIFTLINE_PYTHON="${DRIFTLINE_PYTHON}" DRIFTLINE_MODULES="../${driftline_modules}")
 file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/${driftline_modules})

@@ -14,6 +14,14 @@ namespace driftline {
 /// Parses the arguments, runs the command, and returns the exit status.
 int run_command_line(std::vector<std::string> arguments, std::ostream& out, std::ostream& err);
 
+inline constexpr int exit_failure = 1, exit_usage = 2, exit_bad_frames = 3;
+inline constexpr int exit_signal = 128;  ///< And the signal's number.
+
+struct ExitWith : std::runtime_error {
+  ExitWith(int exit_status, const std::string& message) : std::runtime_error(message), status(exit_status) {}
+  int status;
+};
+
 struct Console {
   std::ostream &out, &warnings;
 };
@@ -21,6 +29,9 @@ struct Console {
 struct RunOptions {
   std::string output, compressed;  ///< The event file or CSV, and the .dlz; either may be empty.
   Wanted wanted;
+  std::vector<std::string> inputs;
+  std::string frames, summary;  ///< As their options give them, or empty.
+  bool resume = false, keep_going = false;
 };
 
 struct BenchOptions {

@@ -126,7 +126,7 @@ std::string write_pages(Job& job, const std::string& output, const std::string& 
 
 void convert_command(const JobOptions& options, const std::string& output, const std::string& to,
                      const Console& console) {
-  refuse_to_replace_inputs(options, output);
+  refuse_existing(options, output);
   if (to != "training" && !(options.config.empty() && options.assignments.empty() && options.models.empty() &&
                             options.calibrations.empty()))
     throw Error("--set, --config, --model and --calibration apply only with --to training");

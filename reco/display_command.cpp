@@ -210,7 +210,7 @@ std::pair<double, double> put_tpc_scene(const Drawing& drawing, const Scene& sce
 
 void display_command(const JobOptions& options, const DisplayOptions& display, const std::string& output,
                      const Console& console) {
-  refuse_to_replace_inputs(options, output);
+  refuse_existing(options, output);
   const std::string format = io::lower_case(std::filesystem::path(output).extension());
   if (format != ".png" && format != ".pdf" && format != ".svg" && format != ".jpg")
     throw Error("{}: a picture's name ends in .png, .pdf, .svg or .jpg", output);

@@ -1,17 +1,10 @@
-#include <algorithm>
-#include <cctype>
+#include <nlohmann/json.hpp>
 
+#include "io/text.hpp"
 #include "reco/commands.hpp"
 
 namespace driftline {
 namespace {
-
-/// Text from a file must not steer the terminal.
-std::string printable(std::string text) {
-  std::replace_if(
-      text.begin(), text.end(), [](unsigned char c) { return std::iscntrl(c) != 0; }, '?');
-  return text;
-}
 
 /// Pages are checked in full, which needs no pad map.
 io::FrameSummary summarise_checked(Job& job, const std::string& name) {
@@ -28,23 +21,26 @@ io::FrameSummary summarise_checked(Job& job, const std::string& name) {
 }  // namespace
 
 void info_command(const JobOptions& options, const Console& console) {
-  const std::unique_ptr<io::Source> source = open_input(options);
+  const std::unique_ptr<io::Source> source = open_input(options, options.input);
   std::optional<Job> job;
   if (source->may_hold_pages()) job.emplace(options, console.warnings);
   std::string text = fmt::format("{}: {}\n", options.input, source->attribute("format"));
   for (const char* name : {"detector", "made_by"}) {
     if (const std::string value = source->attribute(name); !value.empty())
-      text += fmt::format("{}: {}\n", name, printable(value));
+      text += fmt::format("{}: {}\n", name, io::one_line(value));
   }
   text += fmt::format("frames: {}\n", source->frame_names().size());
   for (const std::string& name : source->frame_names()) {
     const io::FrameSummary summary = job ? summarise_checked(*job, name) : source->summary(name);
-    text += fmt::format("  {}  {}, {} time bins", printable(name),
+    text += fmt::format("  {}  {}, {} time bins", io::one_line(name),
                         summary.info.continuous ? "continuous" : "triggered", summary.info.n_time_bins);
     if (source->has_field() || options.bz)
       text += fmt::format(", bz {:g} kG", options.bz.value_or(summary.info.bz));
     for (const auto& [table, length] : summary.tables) text += fmt::format(", {} {}", length, table);
     text += '\n';
+  }
+  for (const nlohmann::json& bad : nlohmann::json::parse(source->attribute("bad_frames"), nullptr, false)) {
+    if (bad.is_object()) text += fmt::format("left out: {}\n", io::one_line(bad.value("cause", "")));
   }
   console.out << text;
 }

@@ -9,6 +9,7 @@
 #include "io/pages.hpp"
 #include "io/policies_file.hpp"
 #include "io/settings_file.hpp"
+#include "io/tube_map.hpp"
 #include "reco/in_parts.hpp"
 
 namespace driftline {
@@ -47,22 +48,31 @@ policies::Tuning load_tuning(const JobOptions& options) {
                                   : io::read_policies(options.policies);
 }
 
-std::unique_ptr<io::Source> open_input(const JobOptions& options) {
+std::unique_ptr<io::Source> open_input(const JobOptions& options, const std::string& path) {
   io::SourceOptions given{options.first_orbit, {}, options.list, options.from == "digits"};
   if (!options.detector.empty()) given.detector = io::find_detector(options.detector);
-  return io::open_source(options.input, given);
+  return io::open_source(path, given);
 }
 
-void refuse_to_replace_inputs(const JobOptions& options, const std::string& output) {
+void refuse_to_replace_inputs(const JobOptions& options, const std::string& output,
+                              const std::vector<std::string>& others) {
+  if (!std::filesystem::exists(output)) return;
   std::vector<std::string> inputs{options.input,    options.config,   options.pad_map,
                                   options.detector, options.policies, options.tube_map};
   inputs.insert(inputs.end(), options.calibrations.begin(), options.calibrations.end());
   inputs.insert(inputs.end(), options.models.begin(), options.models.end());
+  inputs.insert(inputs.end(), others.begin(), others.end());
   for (const std::string& input : inputs) {
     std::error_code absent;
     if (std::filesystem::equivalent(input, output, absent))
       throw Error("{}: the output would replace the input", output);
   }
+}
+
+void refuse_existing(const JobOptions& options, const std::string& output) {
+  refuse_to_replace_inputs(options, output);
+  if (!options.force && std::filesystem::is_regular_file(output))
+    throw Error("{}: it exists; --force replaces it", output);
 }
 
 void refuse_one_name(const std::string& a, const std::string& b) {
@@ -72,10 +82,10 @@ void refuse_one_name(const std::string& a, const std::string& b) {
   if (!a.empty() && !b.empty() && whole(a) == whole(b)) throw Error("{}: the two outputs have one name", a);
 }
 
-Job::Job(const JobOptions& options, std::ostream& warnings)
+Job::Job(const JobOptions& options, std::ostream& warnings, std::shared_ptr<const io::Source> source)
     : options_(options),
       warnings_(warnings),
-      source_(open_input(options)),
+      source_(source ? std::move(source) : open_input(options, options.input)),
       detector_(io::detector_of(*source_, options.detector, options.tube_map)),
       settings_(load_settings(options, detector_)),
       calibration_(load_calibration(options, detector_)),
@@ -91,44 +101,51 @@ Job::Job(const JobOptions& options, std::ostream& warnings)
   if (options.count_steps) graph_.count_kalman_steps();
 }
 
-Frame Job::read(const std::string& name, io::Parts parts) const {
+Frame Job::read(const io::Source& source, const std::string& name, io::Parts parts) const {
   parts.digits = options_.from != "clusters";
   parts.clusters = options_.from != "digits";
   parts.tracks = parts.tracks && parts.clusters;
-  Frame frame = source_->read(name, parts, detector_);
+  Frame frame = source.read(name, parts, detector_);
   if (detector_.has_straws()) {
-    if (!frame.straw_hits) throw Error("{}, frame {}: it has no straw_hits", options_.input, name);
+    if (!frame.straw_hits) throw Error("{}, frame {}: it has no straw_hits", source.path(), name);
   } else if (!frame.pages && !frame.digits && !frame.compressed && !frame.clusters) {
-    throw Error("{}, frame {}: it has {}", options_.input, name,
+    throw Error("{}, frame {}: it has {}", source.path(), name,
                 options_.from.empty() ? "neither digits nor clusters" : "no " + options_.from);
   }
   if (options_.bz) {
     frame.info.bz = *options_.bz;
-  } else if (!source_->has_field()) {
+  } else if (!source.has_field()) {
     if (!detector_.usual_bz)
-      throw Error("{}: neither it nor the detector gives the field; give --bz, in kG", options_.input);
+      throw Error("{}: neither it nor the detector gives the field; give --bz, in kG", source.path());
     frame.info.bz = *detector_.usual_bz;
   }
   if (frame.pages) frame.pages->pad_map = pad_map_;
   return frame;
 }
 
+void Job::check_detector(const io::Source& other) const {
+  const Detector own = io::detector_of(other, options_.detector, options_.tube_map);
+  if (own.name != detector_.name || own.description != detector_.description ||
+      io::tube_map_text(own.tubes) != io::tube_map_text(detector_.tubes))
+    throw Error("{}: its detector, {}, is not that of {}", other.path(), own.name, options_.input);
+}
+
 void Job::need_tpc(const std::string& what) const {
   if (detector_.has_straws()) throw Error("{} is for a TPC, and {} is a straw tracker", what, detector_.name);
 }
 
-void Job::warn_of_assumed_field() const {
-  if (source_->has_field() || options_.bz) return;
+void Job::warn_of_assumed_field(bool another) const {
+  if ((source_->has_field() && !another) || options_.bz) return;
   warnings_ << fmt::format("reco: {}: it does not give the field, so {} kG is assumed; --bz sets it\n",
-                           options_.input, detector_.usual_bz.value_or(0));
+                           source_->has_field() ? "an input" : options_.input,
+                           detector_.usual_bz.value_or(0));
 }
 
-void Job::report_faults(const std::string& name, const Frame& output) const {
+void Job::report_faults_at(const std::string& place, const Frame& output) const {
   if (output.faults.empty()) return;
   std::vector<PageFault> faults = output.faults;
   std::sort(faults.begin(), faults.end(),
             [](const PageFault& a, const PageFault& b) { return a.offset < b.offset; });
-  const std::string place = options_.input + ", frame " + name;
   if (options_.strict)
     throw Error("{}: {}, the first at {}", place, counted(faults.size(), "damaged page"),
                 describe(faults.front()));
@@ -140,11 +157,11 @@ void Job::report_faults(const std::string& name, const Frame& output) const {
       faults.size() > most_shown ? fmt::format(", of which the first {} are shown", most_shown) : "");
 }
 
-void Job::process(const std::string& name, const Frame& input, const Wanted& wanted, Frame& output,
-                  std::vector<StageTime>& times, const Graph::Progress& progress, const Frame* next) {
+void Job::process_at(const std::string& place, const Frame& input, const Wanted& wanted, Frame& output,
+                     std::vector<StageTime>& times, const Graph::Progress& progress, const Frame* next) {
   if (wanted.compressed) need_tpc("compression");
   if (!wanted.tracks) need_tpc("stopping at clusters");
-  add_times(within(options_.input + ", frame " + name,
+  add_times(within(place,
                    [&] {
                      return run_within_memory(graph_, input, wanted, output, progress,
                                               looks_ahead() ? next : nullptr);

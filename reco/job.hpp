@@ -29,6 +29,7 @@ struct JobOptions {
   size_t max_memory = 0;  ///< Bytes; 0 for no limit.
   bool count_steps = false;
   bool strict = false;  ///< A damaged page is an error.
+  bool force = false;   ///< An output may replace a file.
 };
 
 /// The file's settings, then the assignments, over the detector's defaults.
@@ -37,19 +38,24 @@ Settings load_settings(const JobOptions& options, const Detector& detector);
 /// This build's, with the changes of the policies file.
 policies::Tuning load_tuning(const JobOptions& options);
 
-std::unique_ptr<io::Source> open_input(const JobOptions& options);
+std::unique_ptr<io::Source> open_input(const JobOptions& options, const std::string& path);
 
-/// Throws an Error if writing to `output` would destroy one of the job's inputs.
-void refuse_to_replace_inputs(const JobOptions& options, const std::string& output);
+/// Throws an Error if writing to `output` would destroy one of the job's inputs, or of `others`.
+void refuse_to_replace_inputs(const JobOptions& options, const std::string& output,
+                              const std::vector<std::string>& others = {});
+
+/// The same, and also if any file has that name, unless it may be replaced.
+void refuse_existing(const JobOptions& options, const std::string& output);
 
 /// Throws an Error if two outputs would be one file. Either may be empty.
 void refuse_one_name(const std::string& a, const std::string& b);
 
 class Job {
  public:
-  /// Damaged pages and assumptions are reported to `warnings`.
-  Job(const JobOptions& options, std::ostream& warnings);
+  /// Damaged pages and assumptions are reported to `warnings`. It opens the input unless that is given.
+  Job(const JobOptions& options, std::ostream& warnings, std::shared_ptr<const io::Source> source = nullptr);
 
+  const JobOptions& options() const { return options_; }
   const io::Source& source() const { return *source_; }
   const Detector& detector() const { return detector_; }
   const Settings& settings() const { return settings_; }
@@ -66,26 +72,39 @@ class Job {
   }
 
   /// A frame with the table to start from, and such of the other parts as it has.
-  Frame read(const std::string& name, io::Parts parts) const;
+  Frame read(const std::string& name, const io::Parts& parts) const { return read(*source_, name, parts); }
+  Frame read(const io::Source& source, const std::string& name, io::Parts parts) const;
+
+  /// Throws an Error if another input is of another detector.
+  void check_detector(const io::Source& other) const;
 
   /// Throws an Error, which names what was asked for, if the detector is a straw tracker.
   void need_tpc(const std::string& what) const;
 
-  /// Says so if the field had to be assumed.
-  void warn_of_assumed_field() const;
+  /// Says so if the field had to be assumed for the input, or for `another`.
+  void warn_of_assumed_field(bool another = false) const;
 
   /// Runs the graph, and adds the stages' times to `times`.
   void process(const std::string& name, const Frame& input, const Wanted& wanted, Frame& output,
                std::vector<StageTime>& times, const Graph::Progress& progress = {},
-               const Frame* next = nullptr);
+               const Frame* next = nullptr) {
+    process_at(place_of(name), input, wanted, output, times, progress, next);
+  }
+  void process_at(const std::string& place, const Frame& input, const Wanted& wanted, Frame& output,
+                  std::vector<StageTime>& times, const Graph::Progress& progress, const Frame* next);
 
   /// Reports the damaged pages of a processed frame or, if strict, throws an Error for the first.
-  void report_faults(const std::string& name, const Frame& output) const;
+  void report_faults(const std::string& name, const Frame& output) const {
+    report_faults_at(place_of(name), output);
+  }
+  void report_faults_at(const std::string& place, const Frame& output) const;
 
  private:
+  std::string place_of(const std::string& name) const { return options_.input + ", frame " + name; }
+
   JobOptions options_;
   std::ostream& warnings_;
-  std::unique_ptr<io::Source> source_;
+  std::shared_ptr<const io::Source> source_;
   Detector detector_;
   Settings settings_;
   Calibration calibration_;

@@ -9,7 +9,7 @@ void refit_command(const JobOptions& options, const RefitOptions& refit, const s
                    const Console& console) {
   if (io::is_csv_name(output))
     throw Error("{}: a refit is written as an event file; 'reco convert' makes a CSV of that", output);
-  refuse_to_replace_inputs(options, output);
+  refuse_existing(options, output);
   Job job(options, console.warnings);
   job.need_tpc("a refit");
   const float mass = refit.mass.empty() ? job.settings().merger.mass : parse_mass(io::lower_case(refit.mass));

@@ -1,154 +1,195 @@
+// A run from its checks to its summary (docs/production.md).
 #include <unistd.h>
 
-#include <array>
-#include <cstdio>
-#include <filesystem>
+#include <chrono>
+#include <nlohmann/json.hpp>
 
-#include "io/dlz_file.hpp"
-#include "io/event_file.hpp"
 #include "io/track_list.hpp"
-#include "reco/commands.hpp"
+#include "policies/devices.hpp"
+#include "reco/pipeline.hpp"
 
 namespace driftline {
 namespace {
 
-/// A bar on standard error, if that is a terminal.
-class ProgressBar {
+class Run {
  public:
-  explicit ProgressBar(size_t n_frames) : n_frames_(n_frames) {}
-  ~ProgressBar() {
-    if (shown_) std::fputs("\r\033[K", stderr);
-  }
-  ProgressBar(const ProgressBar&) = delete;
-  ProgressBar& operator=(const ProgressBar&) = delete;
+  Run(JobOptions options, const RunOptions& run, const Console& console, const Ranks& ranks)
+      : options_(std::move(options)), run_(run), console_(console), ranks_(ranks) {}
 
-  void show(size_t frame, double done, const char* activity) const {
-    if (!shown_) return;
-    constexpr int width = 30;
-    const auto filled =
-        static_cast<size_t>(width * (static_cast<double>(frame) + done) / static_cast<double>(n_frames_));
-    fmt::print(stderr, "\r[{:<{}}] frame {} of {}: {}\033[K", std::string(filled, '#'), width, frame + 1,
-               n_frames_, activity);
+  void go() {
+    if (ranks_.size() > 1 && options_.threads == 0) options_.threads = ranks_.take_cores();
+    if (ranks_.size() > 1 && options_.device < 0)
+      options_.device = ranks_.local_rank() % std::max(policies::count_devices(), 1);
+    ranks_.together([&] { prepare(); });
+    const SignalWatch watch;
+    ranks_.together([&] {
+      if (ranks_.leads() && !journal_->begin()) throw Error("{}", nothing_to_resume);
+    });
+    std::string failure;
+    try {
+      ranks_.together([&] { journal_->join(); });
+      ranks_.together([&] {
+        Dealer dealer(ranks_, frames_->size());
+        times_ = work_through(*job_, run_, *frames_, *journal_, dealer,
+                              ranks_.leads() && isatty(STDERR_FILENO) != 0, console_.warnings);
+      });
+    } catch (const std::exception& error) {
+      failure = error.what();
+    }
+    if (ranks_.leads()) conclude(failure);
   }
+
+  /// It travels between the ranks as a message.
+  static constexpr std::string_view nothing_to_resume = "it is finished, and there is nothing to resume";
 
  private:
-  size_t n_frames_;
-  bool shown_ = isatty(STDERR_FILENO) != 0;
-};
-
-struct Totals {
-  size_t digits = 0, clusters = 0, tracks = 0, damaged_pages = 0;
-  size_t compressed_clusters = 0, rejected = 0, compressed_bytes = 0;
-  std::optional<size_t> matched;
-  std::vector<StageTime> times;
-};
-
-void print_summary(const Job& job, const RunOptions& run, const Totals& totals, std::ostream& out) {
-  const std::string frames =
-      fmt::format("{} of {}", counted(job.source().frame_names().size(), "frame"), job.detector().name);
-  if (!run.output.empty()) {
-    out << fmt::format("{}: {}, ", run.output, frames);
-    if (totals.damaged_pages > 0) out << counted(totals.damaged_pages, "damaged page") << ", ";
-    if (totals.digits > 0) out << fmt::format("{} digits, ", totals.digits);
-    out << fmt::format("{} {}{}{}\n", totals.clusters, hits_name(job.detector()),
-                       run.wanted.tracks ? fmt::format(", {} tracks", totals.tracks) : "",
-                       totals.matched ? fmt::format(", {} matched to the TRD", *totals.matched) : "");
-  }
-  if (!run.compressed.empty()) {
-    out << fmt::format("{}: {}, {} clusters in {} bytes", run.compressed, frames, totals.compressed_clusters,
-                       totals.compressed_bytes);
-    if (totals.compressed_clusters > 0) {
-      out << fmt::format(", {:.2f} bits each", 8.0 * static_cast<double>(totals.compressed_bytes) /
-                                                   static_cast<double>(totals.compressed_clusters));
+  void prepare() {
+    if (io::is_csv_name(run_.output) && !run_.wanted.tracks)
+      throw Error("{}: a CSV file lists tracks; clusters go to an event file", run_.output);
+    frames_.emplace(run_.inputs, run_.frames, options_);
+    for (const std::string& output : {run_.output, run_.compressed, run_.summary}) {
+      refuse_to_replace_inputs(options_, output, frames_->files());
+      if (!output.empty()) const io::OutputFile must_be_plain(output);
     }
-    out << (run.wanted.reject ? fmt::format("; {} clusters rejected\n", totals.rejected) : "\n");
+    refuse_one_name(run_.output, run_.compressed);
+    refuse_one_name(run_.summary, run_.output);
+    refuse_one_name(run_.summary, run_.compressed);
+    if (!run_.resume) refuse_existing(options_, run_.summary);
+    options_.input = frames_->first()->path();
+    job_.emplace(options_, console_.warnings, frames_->first());
+    if (!run_.compressed.empty()) job_->need_tpc("compression");
+    if (!run_.wanted.tracks) job_->need_tpc("stopping at clusters");
+    journal_.emplace(*job_, run_, *frames_);
   }
-  out << fmt::format("{}  {:<12}{:>10.1f} ms on {}\n", format_times(totals.times), "total",
-                     total_ms(totals.times), policies::describe_backend());
-}
+
+  void conclude(std::string failure) {
+    tally_ = journal_->tally();
+    if (failure.empty() && !run_.keep_going && !tally_.bad.empty()) failure = tally_.bad.front().cause;
+    const auto interrupted = [] {
+      if (SignalWatch::caught() != 0) throw Error("stopped by a signal");
+    };
+    try {
+      if (failure.empty() && tally_.finished + tally_.bad.size() < frames_->size()) {
+        interrupted();
+        throw Error("a rank was stopped, or an input changed during the run");
+      }
+      if (failure.empty()) journal_->finish(tally_, interrupted);
+    } catch (const std::exception& error) {
+      failure = error.what();
+    }
+
+    const int status = failure.empty()              ? (tally_.bad.empty() ? 0 : exit_bad_frames)
+                       : SignalWatch::caught() != 0 ? exit_signal + SignalWatch::caught()
+                                                    : exit_failure;
+    if (!failure.empty()) {
+      journal_->abandon(tally_);
+      if (tally_.finished > 0)
+        failure +=
+            fmt::format("; {} of {} frames are kept in {}, for --resume{}", tally_.finished, frames_->size(),
+                        journal_->folder(), run_.keep_going || tally_.bad.empty() ? "" : " --keep-going");
+    }
+    try {
+      if (!run_.summary.empty()) write_summary(status, failure);
+    } catch (const Error&) {
+      if (failure.empty())
+        throw;  // Otherwise the same full disk has likely stopped the run, which matters more.
+    }
+    if (!failure.empty()) throw ExitWith(status, failure);
+    print_summary();
+    if (status != 0)
+      throw ExitWith(
+          status, fmt::format("{} of {} left out", counted(tally_.bad.size(), "bad frame"), frames_->size()));
+  }
+
+  double wall_ms() const {
+    return std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start_).count();
+  }
+
+  void write_summary(int status, const std::string& failure) const {
+    using Json = nlohmann::ordered_json;
+    Json summary{{"exit_status", status},
+                 {"failure", failure},
+                 {"frames", frames_->size()},
+                 {"finished", tally_.finished},
+                 {"bad_frames", Json::parse(to_json(tally_.bad))},
+                 {"counts", tally_.counts},
+                 {"ranks", ranks_.size()},
+                 {"wall_ms", wall_ms()}};
+    summary["first_rank"] = {{"backend", policies::describe_backend()},
+                             {"frames", times_.frames},
+                             {"reading_ms", times_.reading_ms},
+                             {"computing_ms", total_ms(times_.stages)},
+                             {"writing_ms", times_.writing_ms}};
+    io::OutputFile file(run_.summary);
+    std::ofstream stream = file.open();
+    stream << summary.dump(2, ' ', false, Json::error_handler_t::replace) << '\n';
+    file.check(stream);
+    file.commit();
+  }
+
+  void print_summary() {
+    Counts& counts = tally_.counts;
+    const char* hits = hits_name(job_->detector());
+    if (times_.assumed_field) job_->warn_of_assumed_field(true);
+    if (job_->detector().has_straws() && counts[hits] > 10000 && counts["tracks"] < counts[hits] / 2000) {
+      console_.warnings << fmt::format(
+          "reco: {}: few of its hits make tracks; check the tube map, the field and the drift curve\n",
+          options_.input);
+    }
+    std::ostream& out = console_.out;
+    const std::string frames =
+        fmt::format("{} of {}", counted(tally_.finished, "frame"), job_->detector().name);
+    if (!run_.output.empty()) {
+      out << fmt::format("{}: {}, ", run_.output, frames);
+      if (counts["damaged_pages"] > 0) out << counted(counts["damaged_pages"], "damaged page") << ", ";
+      if (counts["digits"] > 0) out << fmt::format("{} digits, ", counts["digits"]);
+      out << fmt::format("{} {}", counts[hits], hits);
+      if (run_.wanted.tracks) out << fmt::format(", {} tracks", counts["tracks"]);
+      if (counts.count("trd_matched") > 0)
+        out << fmt::format(", {} matched to the TRD", counts["trd_matched"]);
+      out << '\n';
+    }
+    if (!run_.compressed.empty()) {
+      const size_t bytes = std::filesystem::file_size(run_.compressed);
+      const size_t clusters = counts["compressed_clusters"];
+      out << fmt::format("{}: {}, {} clusters in {} bytes", run_.compressed, frames, clusters, bytes);
+      if (clusters > 0)
+        out << fmt::format(", {:.2f} bits each",
+                           8.0 * static_cast<double>(bytes) / static_cast<double>(clusters));
+      out << (run_.wanted.reject ? fmt::format("; {} clusters rejected\n", counts["rejected_clusters"])
+                                 : "\n");
+    }
+    out << fmt::format("{}  {:<12}{:>10.1f} ms on {}", format_times(times_.stages), "total",
+                       total_ms(times_.stages), policies::describe_backend());
+    if (times_.frames != tally_.finished)
+      out << fmt::format(", for the {} of this process", counted(times_.frames, "frame"));
+    out << '\n';
+  }
+
+  JobOptions options_;
+  const RunOptions& run_;
+  const Console& console_;
+  const Ranks& ranks_;
+  std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
+  std::optional<FrameList> frames_;
+  std::optional<Job> job_;
+  std::optional<Journal> journal_;
+  RankTimes times_;
+  Tally tally_;
+};
 
 }  // namespace
 
 void run_command(const JobOptions& options, const RunOptions& run, const Console& console) {
-  refuse_to_replace_inputs(options, run.output);
-  refuse_to_replace_inputs(options, run.compressed);
-  refuse_one_name(run.output, run.compressed);
-  if (io::is_csv_name(run.output) && !run.wanted.tracks)
-    throw Error("{}: a CSV file lists tracks; clusters go to an event file", run.output);
-  Job job(options, console.warnings);
-  if (!run.compressed.empty()) job.need_tpc("compression");
-  const std::string settings = job.settings().to_toml(false);
-  std::optional<io::EventWriter> events;
-  std::optional<io::DlzWriter> dlz;
-  std::optional<io::TrackListWriter> list;
-  if (io::is_csv_name(run.output)) {
-    list.emplace(run.output, job.detector());
-  } else if (!run.output.empty()) {
-    events.emplace(run.output, job.detector(), settings);
+  const Ranks ranks;
+  try {
+    Run(options, run, console, ranks).go();
+  } catch (const std::exception& error) {
+    // The leader speaks for all.
+    if (!ranks.leads()) return;
+    if (error.what() != Run::nothing_to_resume) throw;
+    console.out << fmt::format("{}: {}\n", run.output.empty() ? run.compressed : run.output, error.what());
   }
-  if (events && !options.calibrations.empty())
-    events->note("calibration", fmt::format("{}", fmt::join(options.calibrations, "\n")));
-  if (!run.compressed.empty()) dlz.emplace(run.compressed, job.detector(), settings);
-  Wanted wanted = run.wanted;
-  wanted.clusters = !run.output.empty();
-  wanted.compressed = dlz.has_value();
-  io::Parts parts;
-  parts.prefer = wanted.clusters ? io::Prefer::digits : io::Prefer::clusters;
-  parts.labels = events.has_value();
-  parts.tracks = wanted.compressed && !wanted.tracks;
-
-  const std::vector<std::string>& names = job.source().frame_names();
-  Totals totals;
-  std::array<Frame, 2> inputs;
-  Frame result;
-  for (size_t i = 0; i < names.size(); ++i) {
-    Frame& input = inputs[i % 2];
-    Frame* next = job.looks_ahead() && i + 1 < names.size() ? &inputs[(i + 1) % 2] : nullptr;
-    {
-      const ProgressBar bar(names.size());
-      bar.show(i, 0, "reading");
-      if (i == 0 || !job.looks_ahead()) input = job.read(names[i], parts);
-      if (next != nullptr) *next = job.read(names[i + 1], parts);
-      job.process(
-          names[i], input, wanted, result, totals.times,
-          [&](const char* stage, double done) { bar.show(i, done, stage); }, next);
-    }
-    job.report_faults(names[i], result);
-    totals.damaged_pages += result.faults.size();
-    totals.digits += input.digits ? input.digits->time.size() : 0;
-    if (wanted.clusters) {
-      if (input.clusters) result.clusters = std::move(input.clusters);
-      result.straw_hits = std::move(input.straw_hits);
-      result.trd_tracklets = std::move(input.trd_tracklets);
-      if (events) events->write(names[i], result);
-      if (list) list->write(names[i], result);
-      totals.clusters += count_hits(result);
-      totals.tracks += count_tracks(result);
-      if (result.trd_matches) {
-        const HostColumn<uint32_t>& matched = result.trd_matches->track;
-        totals.matched = totals.matched.value_or(0) + std::set(matched.begin(), matched.end()).size();
-      }
-    }
-    if (dlz) {
-      dlz->write(names[i], result.info, *result.compressed);
-      totals.compressed_clusters += result.compressed->n_clusters;
-      totals.rejected += result.compressed->n_rejected;
-    }
-    input = {};
-  }
-  if (events) events->commit();
-  if (list) list->commit();
-  if (dlz) {
-    dlz->commit();
-    totals.compressed_bytes = std::filesystem::file_size(run.compressed);
-  }
-  job.warn_of_assumed_field();
-  if (job.detector().has_straws() && totals.clusters > 10000 && totals.tracks < totals.clusters / 2000) {
-    console.warnings << fmt::format(
-        "reco: {}: few of its hits make tracks; check the tube map, the field and the drift curve\n",
-        options.input);
-  }
-  print_summary(job, run, totals, console.out);
 }
 
 }  // namespace driftline

@@ -39,7 +39,8 @@ void simulate_command(const JobOptions& options, const SimulateOptions& simulate
                       std::ostream& out) {
   if (io::is_csv_name(output))
     throw Error("{}: a simulation is written as an event file, not as CSV", output);
-  refuse_to_replace_inputs(options, output);
+  refuse_existing(options, output);
+  refuse_existing(options, simulate.calibration);
   refuse_one_name(output, simulate.calibration);
   const Detector detector = chosen_detector(options);
   const bool straws = detector.has_straws();

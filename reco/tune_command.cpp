@@ -10,7 +10,7 @@ namespace driftline {
 void tune_command(const JobOptions& options, const Wanted& wanted, int repeat, const std::string& output,
                   const Console& console) {
   constexpr double clear_gain = 0.995;
-  refuse_to_replace_inputs(options, output);
+  refuse_existing(options, output);
   io::OutputFile file(output);
   Job job(options, console.warnings);
   if (job.source().frame_names().empty()) throw Error("{}: it has no frames", options.input);

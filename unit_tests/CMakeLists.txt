@@ -4,7 +4,8 @@ add_executable(unit_tests
   main.cpp fixtures.cpp layers_test.cpp settings_test.cpp event_file_test.cpp clusterer_test.cpp tracking_test.cpp
   pages_test.cpp alice_files_test.cpp compression_test.cpp stored_files_test.cpp chain_test.cpp validation_test.cpp command_line_test.cpp
   calibration_test.cpp resources_test.cpp detector_test.cpp csv_test.cpp pictures_test.cpp straws_test.cpp
-  straw_files_test.cpp neural_test.cpp trd_test.cpp refit_test.cpp)
+  straw_files_test.cpp neural_test.cpp trd_test.cpp refit_test.cpp production_test.cpp hard_input_test.cpp
+  symmetry_test.cpp)
 set_property(TARGET unit_tests PROPERTY UNITY_BUILD_BATCH_SIZE 7)
 set_property(SOURCE main.cpp PROPERTY SKIP_UNITY_BUILD_INCLUSION ON)
 driftline_kernel_sources(unit_tests core_test.cpp tracker_steps_test.cpp library_test.cpp)
@@ -14,11 +15,18 @@ target_compile_definitions(unit_tests PRIVATE DRIFTLINE_SOURCE_DIR="${PROJECT_SO
 
 foreach(suite layers settings core event_file clusterer tracker_steps tracking pages alice_files compression stored_files
               chain validation command_line calibration resources detector csv library pictures straws straw_files
-              neural trd refit)
+              neural trd refit production hard_input symmetry)
   add_test(NAME ${suite} COMMAND unit_tests --test-suite=${suite})
   set_tests_properties(${suite} PROPERTIES FAIL_REGULAR_EXPRESSION "test cases: +0 ")
 endforeach()
 
+set(launcher "")
+if(DRIFTLINE_MPI AND MPI_C_FOUND)
+  set(launcher --mpirun ${MPIEXEC_EXECUTABLE})
+endif()
+add_test(NAME processes COMMAND ${DRIFTLINE_PYTHON} ${CMAKE_CURRENT_SOURCE_DIR}/processes.py $<TARGET_FILE:reco> ${launcher}
+  $<$<OR:$<BOOL:${DRIFTLINE_SANITIZE}>,$<IN_LIST:CUDA,${Kokkos_DEVICES}>,$<IN_LIST:HIP,${Kokkos_DEVICES}>>:--few>
+  COMMAND_EXPAND_LISTS)
 add_test(NAME example COMMAND find_tracks)
 add_test(NAME thread_counts
   COMMAND ${CMAKE_COMMAND} -DRECO=$<TARGET_FILE:reco> -P ${CMAKE_CURRENT_SOURCE_DIR}/thread_counts.cmake)

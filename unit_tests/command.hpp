@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <sstream>
 
 #include "reco/commands.hpp"
@@ -12,11 +13,17 @@ struct Outcome {
 };
 
 /// Runs `reco` within this process.
-inline Outcome reco(const std::vector<std::string>& arguments) {
+inline Outcome reco_as_typed(const std::vector<std::string>& arguments) {
   std::ostringstream out;
   std::ostringstream err;
   const int status = run_command_line(arguments, out, err);
   return {status, out.str(), err.str()};
+}
+
+/// The same, but an output may be written twice.
+inline Outcome reco(std::vector<std::string> arguments) {
+  if (std::count(arguments.begin(), arguments.end(), "-o") > 0) arguments.emplace_back("--force");
+  return reco_as_typed(arguments);
 }
 
 }  // namespace driftline::testing

@@ -143,6 +143,7 @@ TEST_SUITE("csv") {
     simulation.particles = 3;
     simulation.noise = 0;
     HostDigits digits = *validation::simulate(alice(), simulation, 0).digits;
+    digits.share.clear();
     std::vector<std::string> lines;
     for (int sector = 0; sector < alice().n_sectors(); ++sector) {
       for (uint64_t i = digits.sector_offsets[sector]; i < digits.sector_offsets[sector + 1]; ++i) {

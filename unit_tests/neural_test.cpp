@@ -76,10 +76,7 @@ Frame run_network(const Frame& input, Settings settings, const Network& network,
   return result;
 }
 
-std::vector<double> in_double(const Network& network, int index, const float* input) {
-  if (index == Network::input) return {input, input + network.n_inputs};
-  const DenseLayer& layer = network.layers[index];
-  const std::vector<double> in = in_double(network, layer.source, input);
+std::vector<double> apply_layer(const DenseLayer& layer, const std::vector<double>& in) {
   std::vector<double> out(layer.bias.begin(), layer.bias.end());
   for (size_t k = 0; k < layer.weights.size(); ++k)
     out[k % out.size()] += layer.weights[k] * in[k / out.size()];
@@ -97,6 +94,13 @@ std::vector<double> in_double(const Network& network, int index, const float* in
     x = activated[static_cast<int>(layer.activation)];
   }
   return out;
+}
+
+std::vector<double> in_double(const Network& network, int index, const float* input) {
+  std::vector<std::vector<double>> values{{input, input + network.n_inputs}};
+  for (const DenseLayer& layer : network.layers)
+    values.push_back(apply_layer(layer, values[layer.source + 1]));
+  return values[index + 1];
 }
 
 /// A peak in the last row of the inner chambers, with a digit in the row to either side.

@@ -28,6 +28,8 @@ PAGE_FORMATS = ("row10", "row12", "link", "dense")
 
 
 def run(*command: object) -> str:
+    if Path(str(command[0])).name == "reco":
+        command += ("--force",)
     return subprocess.run(
         [str(word) for word in command], check=True, stdout=subprocess.PIPE, text=True
     ).stdout

@@ -1,0 +1,12 @@
+#pragma once
+
+namespace driftline::policies {
+
+/// The GPUs that this process sees; 1 in a build for CPUs.
+int count_devices();
+
+/// Says that this thread queues the copies to and from host tables. Others may then free their tables without
+/// waiting.
+void note_launching_thread();
+
+}  // namespace driftline::policies

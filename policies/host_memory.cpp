@@ -1,0 +1,110 @@
+// The memory of host tables.
+#include <sys/mman.h>
+
+#include <algorithm>
+#include <atomic>
+#include <cstdint>
+#include <deque>
+#include <memory>
+#include <mutex>
+#include <new>
+#include <thread>
+
+#include "policies/devices.hpp"
+#include "policies/runtime.hpp"
+#include "policies/spaces.hpp"
+
+namespace driftline::policies {
+namespace {
+
+/// Stands before each host allocation, since Kokkos may start between allocating and freeing.
+struct alignas(16) Header {
+  size_t pinned_bytes;
+};
+
+/// Pinning memory takes longer than reconstructing what is in it, so one frame's blocks are kept for the
+/// next.
+class PinnedBlocks {
+ public:
+  Header* take(size_t bytes) {
+    std::unique_lock lock(mutex_);
+    if (most_lent_ == 0) Kokkos::push_finalize_hook([this] { release_all(); });
+    const auto fits = std::find_if(idle_.begin(), idle_.end(), [&](const Header* block) {
+      return block->pinned_bytes >= bytes && block->pinned_bytes <= bytes + bytes / 4 + spare;
+    });
+    Header* block = fits == idle_.end() ? nullptr : *fits;
+    const size_t size = block != nullptr ? block->pinned_bytes : bytes + bytes / 16 + spare;
+    lent_ += size;
+    most_lent_ = std::max(most_lent_, lent_);
+    if (block != nullptr) {
+      idle_.erase(fits);
+      idle_bytes_ -= size;
+      return block;
+    }
+    lock.unlock();
+    return new (PinnedSpace().allocate(size)) Header{size};
+  }
+
+  void give_back(Header* block) {
+    // Only the thread that launches can have a copy under way.
+    if (std::this_thread::get_id() == launching_) Kokkos::fence();
+    const std::lock_guard lock(mutex_);
+    lent_ -= block->pinned_bytes;
+    idle_bytes_ += block->pinned_bytes;
+    idle_.push_back(block);
+    while (idle_bytes_ > most_lent_ || idle_.size() > most_idle) release_oldest();
+  }
+
+  void note_launching_thread() { launching_ = std::this_thread::get_id(); }
+
+ private:
+  static constexpr size_t spare = 4096, most_idle = 512;
+
+  void release_oldest() {
+    idle_bytes_ -= idle_.front()->pinned_bytes;
+    PinnedSpace().deallocate(idle_.front(), idle_.front()->pinned_bytes);
+    idle_.pop_front();
+  }
+  void release_all() {
+    while (!idle_.empty()) release_oldest();
+  }
+
+  std::mutex mutex_;
+  std::deque<Header*> idle_;
+  size_t idle_bytes_ = 0, lent_ = 0, most_lent_ = 0;
+  std::atomic<std::thread::id> launching_;
+};
+
+PinnedBlocks& pinned_blocks() {
+  static auto* const blocks = new PinnedBlocks;  // Never destroyed: a static table may outlive it otherwise.
+  return *blocks;
+}
+
+}  // namespace
+
+void note_launching_thread() { pinned_blocks().note_launching_thread(); }
+
+void prefer_large_pages([[maybe_unused]] void* memory, [[maybe_unused]] size_t bytes) {
+#ifdef MADV_HUGEPAGE
+  constexpr size_t large_page = size_t{2} << 20;
+  if (std::align(large_page, large_page, memory, bytes) != nullptr) {
+    madvise(memory, bytes / large_page * large_page, MADV_HUGEPAGE);
+  }
+#endif
+}
+
+void* allocate_host(size_t bytes) {
+  bytes += sizeof(Header);
+  if (!device_is_host && Kokkos::is_initialized()) return pinned_blocks().take(bytes) + 1;
+  void* memory = ::operator new(bytes);
+  prefer_large_pages(memory, bytes);
+  return new (memory) Header{0} + 1;
+}
+
+void free_host(void* memory) noexcept {
+  Header* header = static_cast<Header*>(memory) - 1;
+  if (header->pinned_bytes == 0) return ::operator delete(header);
+  if (Kokkos::is_initialized()) pinned_blocks().give_back(header);
+}
+
+}  // namespace driftline::policies
