@@ -59,7 +59,8 @@ Record describe_run(const Job& job, const RunOptions& run, const std::string& se
           {"--columns", options.list.columns},
           {"--where", options.list.where},
           {"--until", run.wanted.tracks},
-          {"--compressed", !run.compressed.empty()},
+          {"--compressed",
+           run.compressed.empty() ? "" : fs::absolute(run.compressed).lexically_normal().string()},
           {"--round", run.wanted.round},
           {"--reject", run.wanted.reject}};
 }
@@ -119,6 +120,8 @@ bool Journal::begin() {
         throw Error("{}: it is finished, but {}; --force replaces it", output,
                     bad.empty() ? "is of another run" : "lists bad frames");
     }
+    std::error_code not_there;
+    if (fs::is_directory(folder_)) fs::remove(folder_, not_there);  // A kill can leave it empty.
     return false;
   }
   if (!(run_.resume && begun)) {

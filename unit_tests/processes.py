@@ -19,7 +19,11 @@ N_FRAMES = 12
 def datasets(path: str) -> dict[str, bytes]:
     found: dict[str, bytes] = {}
     with h5py.File(path) as file:
-        file.visititems(lambda name, item: found.update({name: item[()].tobytes()}) if isinstance(item, h5py.Dataset) else None)
+        file.visititems(
+            lambda name, item: (
+                found.update({name: item[()].tobytes()}) if isinstance(item, h5py.Dataset) else None
+            )
+        )
     return found
 
 
@@ -31,7 +35,10 @@ class Runs:
     def __init__(self, reco: str) -> None:
         self.reco = reco
         self.command = [reco, "run", "in.h5", "-o", "out.h5", "--compressed", "out.dlz"]
-        self.expect(0, [reco, "simulate", "-o", "in.h5", "--frames", str(N_FRAMES), "--particles", "5", "--noise", "0"])
+        self.expect(
+            0,
+            [reco, "simulate", "-o", "in.h5", "--frames", str(N_FRAMES), "--particles", "5", "--noise", "0"],
+        )
         start = time.monotonic()
         self.expect(0, self.command)
         self.seconds = time.monotonic() - start
@@ -69,13 +76,17 @@ class Runs:
 
     def signals(self) -> None:
         for number in (signal.SIGINT, signal.SIGTERM):
-            with subprocess.Popen(self.command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True) as process:
+            with subprocess.Popen(
+                self.command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True
+            ) as process:
                 while finished() == 0 and process.poll() is None:
                     time.sleep(0.001)
                 process.send_signal(number)
                 message = process.communicate()[1]
             # On a busy machine the signal can come after the end.
-            assert Path("out.dlz").exists() or (process.returncode == 128 + number and "for --resume" in message), message
+            assert Path("out.dlz").exists() or (
+                process.returncode == 128 + number and "for --resume" in message
+            ), message
             self.resume()
 
     def full_disk(self) -> None:
@@ -88,7 +99,19 @@ class Runs:
             self.expect(0, [mpirun, "-n", str(n), *self.command])
             assert self.take_outputs() == self.whole
         Path("broken.h5").write_bytes(Path("in.h5").read_bytes()[:5000])
-        command = [mpirun, "-n", "3", self.reco, "run", "in.h5", "broken.h5", "-o", "some.h5", "--summary", "some.json"]
+        command = [
+            mpirun,
+            "-n",
+            "3",
+            self.reco,
+            "run",
+            "in.h5",
+            "broken.h5",
+            "-o",
+            "some.h5",
+            "--summary",
+            "some.json",
+        ]
         assert self.expect(1, command).count("reco: broken.h5") == 1
         self.expect(3, [*command, "--resume", "--keep-going"])
         summary = json.loads(Path("some.json").read_text())
@@ -98,17 +121,23 @@ class Runs:
         with h5py.File("in.h5", "a") as file:
             del file["frames/000000/digits/time"]
             file.create_dataset("frames/000000/digits/time", (3 * 10**9,), "u4", chunks=(64,))[0] = 1
-        assert "claims 3000000000 entries" in self.expect(1, self.command, (resource.RLIMIT_AS, 2 << 30) if cap else None)
+        assert "claims 3000000000 entries" in self.expect(
+            1, self.command, (resource.RLIMIT_AS, 2 << 30) if cap else None
+        )
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("reco", type=os.path.abspath)
     parser.add_argument("--mpirun")
-    parser.add_argument("--few", action="store_true", help="for a build that starts slowly and maps much memory")
+    parser.add_argument(
+        "--few", action="store_true", help="for a build that starts slowly and maps much memory"
+    )
     args = parser.parse_args()
     os.environ.update(OMP_NUM_THREADS="1", OMPI_ALLOW_RUN_AS_ROOT="1", OMPI_ALLOW_RUN_AS_ROOT_CONFIRM="1")
-    os.environ.update(OMPI_MCA_rmaps_base_oversubscribe="1", OMPI_MCA_btl="self,vader", OMPI_MCA_plm="isolated")
+    os.environ.update(
+        OMPI_MCA_rmaps_base_oversubscribe="1", OMPI_MCA_btl="self,vader", OMPI_MCA_plm="isolated"
+    )
     with tempfile.TemporaryDirectory() as work:
         os.chdir(work)
         runs = Runs(args.reco)
