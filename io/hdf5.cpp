@@ -16,6 +16,7 @@ std::string last_reason() {
         return 0;
       },
       &reason);
+  H5Eclear2(H5E_DEFAULT);  // A thread that ends would leak it.
   // A failed system call comes as several lines of detail, with the system's message in quotes.
   const std::string marker = "error message = '";
   if (const size_t at = reason.find(marker); at != std::string::npos) {

@@ -66,7 +66,7 @@ Ranks::~Ranks() {
   if (size_ > 1) MPI_Finalize();
 }
 
-int Ranks::take_cores() const {
+int Ranks::take_cores() {
   // By default mpirun binds a rank to one core, or several ranks to one socket, so its own cores count.
   cpu_set_t whole;
   CPU_ZERO(&whole);
@@ -157,7 +157,7 @@ Ranks::Ranks() {
   if (launched_with_others()) throw Error("this build has no MPI, so each rank would do the whole run");
 }
 Ranks::~Ranks() = default;
-int Ranks::take_cores() const { return 0; }
+int Ranks::take_cores() { return 0; }
 void Ranks::together(const std::function<void()>& work) const { work(); }
 
 Dealer::Dealer(const Ranks& ranks, size_t n) : ranks_(ranks), n_(n) {}

@@ -24,7 +24,7 @@ class Ranks {
 
   /// Binds this process to its share of the cores that its launcher has, and returns their number. All ranks
   /// call it.
-  int take_cores() const;
+  static int take_cores();
 
   /// All ranks call it. If `work` throws on any, the first one's message is thrown on all, as an Error.
   void together(const std::function<void()>& work) const;

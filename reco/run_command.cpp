@@ -17,7 +17,7 @@ class Run {
       : options_(std::move(options)), run_(run), console_(console), ranks_(ranks) {}
 
   void go() {
-    if (ranks_.size() > 1 && options_.threads == 0) options_.threads = ranks_.take_cores();
+    if (ranks_.size() > 1 && options_.threads == 0) options_.threads = Ranks::take_cores();
     if (ranks_.size() > 1 && options_.device < 0)
       options_.device = ranks_.local_rank() % std::max(policies::count_devices(), 1);
     ranks_.together([&] { prepare(); });
