@@ -23,6 +23,8 @@ SKIPPED = 77
 PLAIN_LOOPS = "GLIBC_TUNABLES=" + ":".join(
     f"glibc.cpu.x86_rep_{name}_threshold={1 << 30}" for name in ("stosb", "movsb")
 )
+# Kokkos starts a thread on every core before it heeds --threads, and the idle ones' spinning would count.
+ONE_THREAD = "OMP_NUM_THREADS=1"
 
 
 def run(*command: object) -> str:
@@ -56,6 +58,7 @@ def count_instructions(valgrind: Path, reco: Path, arguments: list[object], work
         run(
             "env",
             PLAIN_LOOPS,
+            ONE_THREAD,
             valgrind,
             "--quiet",
             "--tool=callgrind",
