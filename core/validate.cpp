@@ -106,6 +106,12 @@ void check_tracks(const HostTracks& tracks, size_t n_clusters) {
   check_lengths("tracks", tracks, tracks.x.size(), [](std::string_view name) {
     return name == "collision" || name == "dedx_max" || is_on_request(name);
   });
+  for (const auto* column :
+       {&tracks.beam_d0, &tracks.beam_z, &tracks.beam_tan_lambda, &tracks.beam_q_over_pt}) {
+    if (column->empty() != tracks.beam_phi.empty())
+      throw Error(
+          "tracks must have all of beam_d0, beam_z, beam_phi, beam_tan_lambda and beam_q_over_pt, or none");
+  }
   check_offsets("tracks/cluster_offsets", tracks.cluster_offsets, tracks.x.size(),
                 tracks.cluster_index.size());
   for (const uint32_t index : tracks.cluster_index) {

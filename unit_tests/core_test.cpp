@@ -1,4 +1,4 @@
-// The track model, the parallel primitives and the memory pool.
+// The track model and table, the parallel primitives and the memory pool.
 #include <doctest/doctest.h>
 
 #include <algorithm>
@@ -6,6 +6,7 @@
 #include <random>
 
 #include "core/medium.hpp"
+#include "core/validate.hpp"
 #include "unit_tests/device.hpp"
 
 using namespace driftline;
@@ -149,6 +150,19 @@ TEST_SUITE("core") {
     serial_sort(Span<uint32_t>(members.data(), 5001), Less{});
     std::iota(values.begin(), values.end(), 0);
     CHECK(members == values);
+  }
+
+  TEST_CASE("tracks have the whole state at the beam line, or none of it") {
+    Frame frame;
+    HostTracks& tracks = frame.tracks.emplace();
+    HostTracks::columns(
+        [](const char* name, auto& column) { column.assign(is_covariance(name) ? covariance_terms : 1, 0); },
+        tracks);
+    tracks.cluster_offsets = {0, 0};
+    tracks.cluster_index.clear();
+    CHECK_NOTHROW(validate(frame, alice()));
+    tracks.beam_z.clear();
+    CHECK_HAS(error_of([&] { validate(frame, alice()); }), "all of beam_d0");
   }
 
   TEST_CASE("the pool lends disjoint memory, and lends it again") {
