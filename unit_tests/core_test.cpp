@@ -13,6 +13,10 @@ using namespace driftline;
 using namespace driftline::testing;
 using doctest::Approx;
 
+/// Lets an impossible allocation fail under AddressSanitizer as it does without, rather than end the program.
+// NOLINTNEXTLINE(bugprone-reserved-identifier,readability-identifier-naming)
+extern "C" const char* __asan_default_options() { return "allocator_may_return_null=1"; }
+
 namespace {
 
 constexpr double bend = bend_of(5);
@@ -178,5 +182,13 @@ TEST_SUITE("core") {
       CHECK(taken.data() == first);
     }
     CHECK(pool.allocations() == 1);
+  }
+
+  TEST_CASE("the pool says when there is no such memory, and goes on working") {
+    Pool pool;
+    Arena arena(pool);
+    CHECK_HAS(error_of([&] { arena.take<char>(int64_t{1} << 60); }), "has no room for");
+    CHECK(pool.peak_bytes() == 0);
+    CHECK(arena.take<int>(1000).size() == 1000);
   }
 }
