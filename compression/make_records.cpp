@@ -257,7 +257,7 @@ void encode_records(const Context& context, Compressed& compressed) {
     return ConstSpan<Record>(records);
   };
   encode(context, static_cast<int>((compressed.n_clusters - 1) / length + 1), upload_share, compressed);
-  compressed.records = {};
+  compressed.records = HostColumn<uint8_t>();  // Unlike clearing them, this frees their memory.
 }
 
 }  // namespace driftline::compression
