@@ -271,4 +271,19 @@ void encode(const Context& context, int n_shares, const Shares& shares, Compress
   }
 }
 
+void encode_records(const Context& context, Compressed& compressed) {
+  // A record and its words take some 60 bytes at the very most.
+  const auto chunks = static_cast<int64_t>(context.pool.limit() / 128 / coding::chunk_clusters + 1);
+  const int64_t length = chunks * coding::chunk_clusters;
+  const auto upload_share = [&](int share, Arena& arena) {
+    const Span<Record> records = arena.take<Record>(std::min(length, compressed.n_clusters - share * length));
+    copy_bytes<policies::DeviceSpace, Kokkos::HostSpace>(
+        context.exec, records.data(), compressed.records.data() + share * length * sizeof(Record),
+        records.size() * sizeof(Record));
+    return ConstSpan<Record>(records);
+  };
+  encode(context, static_cast<int>((compressed.n_clusters - 1) / length + 1), upload_share, compressed);
+  compressed.records = HostColumn<uint8_t>();  // Unlike clearing them, this frees their memory.
+}
+
 }  // namespace driftline::compression

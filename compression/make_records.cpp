@@ -174,8 +174,7 @@ void require_columns(const Clusters& table) {
   }
 }
 
-}  // namespace
-
+/// The chains of the tracks, then those of the rows' loose clusters. Waits.
 ConstSpan<Record> make_records(const Context& context, const Layout& layout, const Clusters& table,
                                const Trails& trails, const Trails& protecting, const Options& options,
                                Arena& arena) {
@@ -223,6 +222,8 @@ ConstSpan<Record> make_records(const Context& context, const Layout& layout, con
   return records;
 }
 
+}  // namespace
+
 void compress(const Context& context, const Clusters& clusters, const Trails& trails,
               const Trails& protecting, const Options& options, Compressed& compressed) {
   Arena scratch(context.pool);
@@ -243,21 +244,6 @@ void compress(const Context& context, const Clusters& clusters, const Trails& tr
     encode(
         context, 1, [&](int /*share*/, Arena& /*arena*/) { return records; }, compressed);
   }
-}
-
-void encode_records(const Context& context, Compressed& compressed) {
-  // A record and its words take some 60 bytes at the very most.
-  const auto chunks = static_cast<int64_t>(context.pool.limit() / 128 / coding::chunk_clusters + 1);
-  const int64_t length = chunks * coding::chunk_clusters;
-  const auto upload_share = [&](int share, Arena& arena) {
-    const Span<Record> records = arena.take<Record>(std::min(length, compressed.n_clusters - share * length));
-    copy_bytes<policies::DeviceSpace, Kokkos::HostSpace>(
-        context.exec, records.data(), compressed.records.data() + share * length * sizeof(Record),
-        records.size() * sizeof(Record));
-    return ConstSpan<Record>(records);
-  };
-  encode(context, static_cast<int>((compressed.n_clusters - 1) / length + 1), upload_share, compressed);
-  compressed.records = HostColumn<uint8_t>();  // Unlike clearing them, this frees their memory.
 }
 
 }  // namespace driftline::compression

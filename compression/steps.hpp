@@ -1,4 +1,4 @@
-// The two halves of compression: clusters to records, and records to words. And back.
+// What the two halves of compression share: clusters become records, and records words. And back.
 #pragma once
 
 #include <functional>
@@ -8,11 +8,6 @@
 #include "compression/rans.hpp"
 
 namespace driftline::compression {
-
-/// The chains of the tracks, then those of the rows' loose clusters. Waits.
-ConstSpan<Record> make_records(const Context& context, const Layout& layout, const Clusters& table,
-                               const Trails& trails, const Trails& protecting, const Options& options,
-                               Arena& arena);
 
 /// Gives one share of a frame's records. All but the last are whole chunks.
 using Shares = std::function<ConstSpan<Record>(int share, Arena& arena)>;
