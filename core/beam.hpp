@@ -1,7 +1,7 @@
 // How a track relates to the beam line, in the nominal field and without material.
 #pragma once
 
-#include "core/hits.hpp"
+#include "core/track.hpp"
 
 namespace driftline {
 

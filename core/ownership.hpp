@@ -1,7 +1,7 @@
 // The contest for hits: each belongs to the best of the tracks that pass through it.
 #pragma once
 
-#include "core/hits.hpp"
+#include "core/track.hpp"
 
 namespace driftline {
 

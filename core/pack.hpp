@@ -1,7 +1,7 @@
 // Tracks in lanes (policies/lanes.hpp). A thread steps a pack of them through the rows together.
 #pragma once
 
-#include "core/hits.hpp"
+#include "core/track.hpp"
 
 namespace driftline {
 

@@ -1,8 +1,8 @@
 // How a track moves through the TRD, and what a tracklet says of it (docs/trd.md).
 #pragma once
 
-#include "core/hits.hpp"
 #include "core/medium.hpp"
+#include "core/track.hpp"
 
 namespace driftline::merger {
 

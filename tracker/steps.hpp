@@ -1,7 +1,7 @@
 // The steps of one round of pattern recognition, and the selection that follows the last round.
 #pragma once
 
-#include "core/hits.hpp"
+#include "core/track.hpp"
 
 namespace driftline::tracker {
 

@@ -1,7 +1,7 @@
 // Pattern recognition: from clusters to pieces of tracks.
 #pragma once
 
-#include "core/hits.hpp"
+#include "core/track.hpp"
 
 namespace driftline::tracker {
 
