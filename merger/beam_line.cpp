@@ -1,5 +1,6 @@
 // Each track's state where it passes nearest the beam line, through the layers of material on the way there.
 #include "merger/steps.hpp"
+#include "merger/track_row.hpp"
 
 namespace driftline::merger {
 namespace {

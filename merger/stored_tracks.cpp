@@ -1,5 +1,6 @@
 // Between the rows of a track table and the tracks of a fit.
 #include "merger/refit.hpp"
+#include "merger/track_row.hpp"
 
 namespace driftline::merger {
 namespace {

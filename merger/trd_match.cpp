@@ -2,6 +2,7 @@
 // a tracklet the better one has it, and the other track looks again.
 #include "core/error.hpp"
 #include "merger/refit.hpp"
+#include "merger/track_row.hpp"
 #include "merger/trd.hpp"
 
 namespace driftline::merger {

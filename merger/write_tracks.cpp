@@ -1,6 +1,7 @@
 // Fitted tracks to the columns of the track table.
 #include "merger/merger.hpp"
 #include "merger/steps.hpp"
+#include "merger/track_row.hpp"
 
 namespace driftline::merger {
 namespace {
