@@ -10,8 +10,8 @@ constexpr int most_block_bytes = 2 + 10 * (dense_mask_bytes + readout::link_chan
 constexpr int slot_bytes = most_block_bytes + dense_mask_bytes + 2;
 
 struct Verdict {
-  uint64_t first_key,
-      last_key;  ///< The time and address of its first and last data; first above last if none.
+  /// The time and address of the page's first and last data; first above last if it has none.
+  uint64_t first_key, last_key;
   Damage damage;
 
   KOKKOS_FUNCTION bool dropped() const {

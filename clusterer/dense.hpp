@@ -45,8 +45,8 @@ class DeviceNetwork {
 
  private:
   Network network_;
-  std::vector<ConstSpan<TileFactors>>
-      weights_;  ///< For each tile of a layer's outputs: its bias, then by input.
+  /// For each tile of a layer's outputs: its bias, then by input.
+  std::vector<ConstSpan<TileFactors>> weights_;
 };
 
 /// The first `width` values of n samples, added to a host table by sample. Waits.

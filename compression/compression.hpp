@@ -10,8 +10,8 @@ namespace driftline::compression {
 struct Options {
   bool round;   ///< Keep 4 significant bits of the charges and 3 of the widths.
   bool reject;  ///< Leave out the clusters that lie only on loopers' later legs and on soft tracks.
-  bool only_records =
-      false;  ///< Stop short of coding them. The records of several parts can be strung together.
+  /// Stop short of coding the records, so that those of several parts can be strung together.
+  bool only_records = false;
 };
 
 /// Clusters on `trails` are coded along them; there need not be any. `protecting` are further tracks, which

@@ -65,8 +65,8 @@ struct MarkTrails {
       if (pass == Pass::claim) {
         atomic::lower(fate, k);
       } else {
-        fate = pass == Pass::reject ? uint32_t{rejected}
-                                    : uint32_t{loose};  // Whoever else writes here writes the same.
+        // Whoever else writes here writes the same.
+        fate = pass == Pass::reject ? uint32_t{rejected} : uint32_t{loose};
       }
     }
   }

@@ -1,4 +1,4 @@
-// Device memory: a pool that only grows, and arenas that borrow from it.
+// Device memory: a pool that is kept from frame to frame, and arenas that borrow from it.
 #pragma once
 
 #include <map>
@@ -16,7 +16,8 @@ class Pool {
  public:
   explicit Pool(size_t smallest_block = size_t{16} << 20) : smallest_block_(smallest_block) {}
 
-  /// Throws OutOfRoom rather than hold more than the limit.
+  /// At its limit it frees the blocks that are idle, and throws OutOfRoom if that is not enough. Throws an
+  /// Error if the system has no more memory.
   char* take(size_t bytes);
   void give_back(const char* memory);
 

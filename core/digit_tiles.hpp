@@ -37,9 +37,9 @@ class TileDigit {
 /// The tiles of all rows for one sector and one block of time.
 struct Slab {
   int32_t sector, block;
-  KOKKOS_FUNCTION int64_t first_bin() const {
-    return int64_t{block} * tile_bins - tile_halo;
-  }  ///< Of the halo.
+
+  /// Of the halo.
+  KOKKOS_FUNCTION int64_t first_bin() const { return int64_t{block} * tile_bins - tile_halo; }
 };
 
 /// Slabs without digits of their own are left out, so empty time costs next to nothing.

@@ -93,6 +93,7 @@ struct Geometry {
   }
 };
 
+/// Waits.
 Geometry make_geometry(const Exec& exec, const Detector& detector, Arena& arena);
 
 }  // namespace driftline

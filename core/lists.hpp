@@ -62,7 +62,8 @@ class DigitList {
 /// Throws an Error, which calls the value `name`, unless it is a whole number in the range.
 int64_t whole_number(const char* name, double value, int64_t least, int64_t most);
 
-/// Between a sector or a row of the tables, and the number that the experiment gives it.
+/// A sector or a row of the tables, from the number that the experiment gives it. Throws an Error if there is
+/// none.
 int sector_index(const Detector& detector, double number);
 int row_index(const Detector& detector, double number);
 

@@ -56,7 +56,8 @@ struct Medium {
             has_field() ? math::min(loss * math::sqrt(over_beta2 * over_p2) * path, most_slowing) : Real(0)};
   }
 
-  /// The same for the mass that a refit was given. Only one above the usual is known to be slow.
+  /// The same for the mass that a refit was given. Only one well above the usual is known to be slow.
+  /// `SweepRows` in merger/refit.cpp draws the same line.
   template <class Real>
   KOKKOS_FORCEINLINE_FUNCTION Material<Real> effect_on(Same<Real> own_mass, const State<Real>& state,
                                                        const Substance& substance, float most_slowing) const {

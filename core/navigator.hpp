@@ -146,8 +146,7 @@ struct Navigator {
     return math::clamp((state.x * state.cos_phi() + state.y * state.sin_phi) / radius, 0.1F, 1.0F);
   }
 
-  /// How a hit's numbers become a measurement of a track. Pad and time become a position here, and nowhere
-  /// else.
+  /// How a hit's numbers become a measurement of a track. Every fit and search takes its hits through one.
   struct Lens {
     Words origin;
     Floats shift_y, z_at_origin, z_per_tick;
@@ -185,8 +184,8 @@ struct Navigator {
       const Floats y = point.y - lens.shift_y;
       const Floats x = geometry.x_at(radius, y);
       beyond = x - lens.plane;
-      point.var_y *=
-          math::max(math::square((x + lens.slopes.y * y) / radius), 0.1F);  // It errs along the arc.
+      // It errs along the arc.
+      point.var_y *= math::max(math::square((x + lens.slopes.y * y) / radius), 0.1F);
     }
     point.y -= lens.slopes.y * beyond;
     point.z -= lens.slopes.z * beyond;

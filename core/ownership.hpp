@@ -33,7 +33,7 @@ struct WeighHits {
 
 }  // namespace detail
 
-/// A `Track` has a `path` and a `score`. Among equal scores the lower index wins.
+/// Any kind of `Track` will do that has a `path` and a `score`. Among equal scores the lower index wins.
 template <class Track>
 Ownership contest_hits(const Exec& exec, ConstSpan<Track> tracks, int64_t n_hits, Arena& arena) {
   const Span<atomic::Wide> weights = filled(exec, arena, n_hits, atomic::Wide{0});

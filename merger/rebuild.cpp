@@ -1,7 +1,7 @@
 // Outlier rejection and attachment in one. A pass outwards notes where it expects the track in each row.
 // The pass back combines that with its own expectation, which gives a position from all hits but that
 // row's, and takes the hit that suits it best, or none. A third pass looks for a kink, such as a decay
-// leaves.
+// leaves, and a last one follows tracks from the beam line further inwards.
 #include "core/search.hpp"
 #include "merger/steps.hpp"
 

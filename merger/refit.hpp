@@ -16,7 +16,7 @@ struct Refitted {
 };
 
 /// Their paths and, as `inner`, the helix through three of their hits: a fit does not depend on the one
-/// before. Waits.
+/// before.
 Refitted load_tracks(const Context& context, const Hits& hits, const Tracks& table, ConstSpan<uint32_t> rows,
                      Arena& arena);
 

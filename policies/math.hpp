@@ -4,7 +4,6 @@
 #include <Kokkos_Core.hpp>
 #include <cmath>
 #include <cstdint>
-#include <cstring>
 
 // Kokkos 3.4 leaves it to GCC whether to inline, and a call passes lanes through memory.
 #if KOKKOS_VERSION < 40000 && !defined(KOKKOS_ENABLE_CUDA) && !defined(KOKKOS_ENABLE_HIP) && \

@@ -21,8 +21,8 @@ struct CarryRound {
   KOKKOS_FUNCTION int next_leg(Pose& pose) const {
     const Geometry& geometry = navigator.geometry;
     TrackState& state = pose.state;
-    const float radius =
-        1 / (navigator.medium.bend * state.q_over_pt);  // Positive if it turns anticlockwise.
+    // Positive if it turns anticlockwise.
+    const float radius = 1 / (navigator.medium.bend * state.q_over_pt);
     const float size = math::fabs(radius);
     const float centre_x = state.x - radius * state.sin_phi;
     const float centre_y = state.y + radius * state.cos_phi();

@@ -102,7 +102,7 @@ StrawTracks write_drift_tracks(const Context& context, const Bunches& bunches, C
 
 // Both modes
 
-/// Room for n tracks, without their dips and their hits.
+/// Room for n tracks, without their dips and their hits. It does not wait.
 StrawTrackTable<Span> make_straw_tracks(int64_t n, Arena& arena);
 
 /// What turns a curvature into q/pT. It is NaN without a field.
