@@ -163,8 +163,10 @@ bool ListColumns::selects(const Fields& fields) const {
     if (!condition.number) return (lower_case(field) == condition.text) == (sign == "=");
     const std::optional<double> value = to_number(field);
     if (!value) throw Error("{} is '{}', and --where needs a number", header_.names[condition.place], field);
-    if (*value == *condition.number) return sign.back() == '=' && sign != "!=";
-    return sign == "!=" || sign.front() == (*value < *condition.number ? '<' : '>');
+    if (sign == "!=") return *value != *condition.number;
+    return (sign.back() == '=' && *value == *condition.number) ||
+           (sign.front() == '<' && *value < *condition.number) ||
+           (sign.front() == '>' && *value > *condition.number);
   });
 }
 

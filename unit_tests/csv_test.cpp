@@ -118,6 +118,12 @@ TEST_SUITE("csv") {
     CHECK_HAS(csv_refusal(text, {{"w=p.a"}, {}}), "one side must be one of x, y, z");
   }
 
+  TEST_CASE("a NaN is neither above a number nor below it") {
+    for (const std::string condition : {"q>3", "q>=3", "q<3", "q<=3", "q=3"})
+      CHECK_HAS(csv_refusal("x,y,z,q\n64.5,0,20,nan\n", {{}, {condition}}), "none of its 1 lines meets");
+    CHECK(csv_refusal("x,y,z,q\n64.5,0,20,nan\n", {{}, {"q!=3"}}) == "");
+  }
+
   TEST_CASE("frames are named by their events, and a gap in a run of them is an empty one") {
     const auto names = [](const char* more) { return open_list(two_hits + more)->frame_names(); };
     CHECK(names("1,64.5,0,1\n") == std::vector<std::string>{"000001", "000002", "000003"});
