@@ -171,15 +171,23 @@ inline void add_lossy_options(CLI::App& command, Wanted& wanted, CLI::Option* co
 }
 
 inline void add_simulation_options(CLI::App& command, validation::Simulation& simulation) {
+  // CLI::Range lets a NaN through.
+  const auto not_nan = [](const std::string& text) {
+    return std::isnan(std::atof(text.c_str())) ? "it must be a number" : "";
+  };
   const auto add = [&](const char* name, auto& value, const char* help, auto least, auto most) {
-    command.add_option(name, value, help)->check(CLI::Range(least, most))->capture_default_str();
+    command.add_option(name, value, help)
+        ->check(CLI::Range(least, most))
+        ->check(not_nan)
+        ->capture_default_str();
   };
   add("--collisions", simulation.collisions, "Collisions in a frame", 0, 100000);
   add("--particles", simulation.particles, "Charged particles in a collision", 0, 100000);
   add("--time-bins", simulation.time_bins,
       "Spread the collisions over this many bins of a continuous frame; 0 is triggered", 0, 60000000);
   command.add_option("--bz", simulation.bz, "The field in kG (default: the detector's usual one)")
-      ->check(CLI::Range(-100.0, 100.0));
+      ->check(CLI::Range(-100.0, 100.0))
+      ->check(not_nan);
   add("--min-pt", simulation.min_pt, "The least pT in GeV/c", 0.01, 1000.0);
   add("--mean-pt", simulation.mean_pt, "The mean pT above that least one", 0.0, 1000.0);
   add("--max-eta", simulation.max_eta, "The largest |eta|", 0.0, 3.0);

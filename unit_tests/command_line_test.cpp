@@ -88,6 +88,8 @@ TEST_SUITE("command_line") {
     check({"run", folder.input, "-o", folder.input}, 1, "would replace the input");
     check({"run", folder.input, "-o", folder / "no/out.h5"}, 1, "cannot create it");
     check({"run", folder.input}, 2, "--output is required");
+    for (const char* option : {"--bz", "--min-pt"})
+      check({"simulate", "-o", out, option, "nan"}, 2, "it must be a number");
     check({"qa", folder.input, folder.input}, 1, "has no tracks");
   }
 
