@@ -4,12 +4,22 @@
 
 #include <algorithm>
 
+#include "io/bytes.hpp"
+
 namespace driftline::io {
 namespace {
 
+std::string read_toml_file(const std::string& path) {
+  constexpr size_t max_toml_bytes = 1 << 20;
+  const Bytes bytes = within(path, [&] { return read_file(path, 0, max_toml_bytes + 1); });
+  if (bytes.size() > max_toml_bytes)
+    throw Error("{}: it is over {} MB, too large for a TOML file", path, max_toml_bytes >> 20);
+  return {bytes.begin(), bytes.end()};
+}
+
 /// `place(line)` says where a line came from.
-template <class Parse, class Place>
-void each_value(const Parse& parse, const Place& place, const TomlVisitor& visit) {
+template <class Place>
+void each_value(const std::string& text, const Place& place, const TomlVisitor& visit) {
   const auto one = [&](const std::string& key, const toml::node& node) {
     TomlValue value;
     if (const std::optional<double> number = node.value<double>(); number && node.is_number())
@@ -24,7 +34,7 @@ void each_value(const Parse& parse, const Place& place, const TomlVisitor& visit
     within(place(node.source().begin.line), [&] { visit(lower_case(key), value); });
   };
   try {
-    for (const auto& [group, node] : parse()) {
+    for (const auto& [group, node] : toml::table(toml::parse(text))) {
       if (!node.is_table()) {
         one(std::string(group.str()), node);
         continue;
@@ -40,12 +50,13 @@ void each_value(const Parse& parse, const Place& place, const TomlVisitor& visit
 }  // namespace
 
 void each_toml_value_in_file(const std::string& path, const TomlVisitor& visit) {
-  each_value([&] { return toml::table(toml::parse_file(path)); },
-             [&](unsigned line) { return line > 0 ? fmt::format("{}, line {}", path, line) : path; }, visit);
+  each_value(
+      read_toml_file(path), [&](unsigned line) { return fmt::format("{}, line {}", path, line); }, visit);
 }
 
 void each_toml_value_in_text(const std::string& text, const std::string& place, const TomlVisitor& visit) {
-  each_value([&] { return toml::table(toml::parse(text)); }, [&](unsigned /*line*/) { return place; }, visit);
+  each_value(
+      text, [&](unsigned /*line*/) { return place; }, visit);
 }
 
 }  // namespace driftline::io

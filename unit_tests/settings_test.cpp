@@ -62,5 +62,6 @@ TEST_SUITE("settings") {
               }),
               "a.toml, line 3");
     CHECK_HAS(error_of([&] { io::apply_settings_file(folder / "none.toml", settings); }), "none.toml");
+    CHECK_HAS(error_of([&] { io::apply_settings_file(folder / "", settings); }), "cannot read it");
   }
 }
