@@ -57,6 +57,11 @@ def _open(path: FilePath) -> h5py.File:
     return file
 
 
+def _names(file: h5py.File) -> list[str]:
+    """In the order of their numbers, which may have more than six digits."""
+    return sorted(file["frames"], key=lambda name: (len(name), name))
+
+
 def _read(file: h5py.File, name: str, tables: Iterable[str]) -> Frame:
     group = file["frames"][name]
     found: dict[str, Table] = {table: {} for table in TABLES}
@@ -75,14 +80,14 @@ def frames(path: FilePath, tables: Iterable[str] = TABLES) -> Iterator[Frame]:
     """Every frame of a file, one at a time."""
     wanted = tuple(tables)
     with _open(path) as file:
-        for name in sorted(file["frames"], key=lambda name: (len(name), name)):
+        for name in _names(file):
             yield _read(file, name, wanted)
 
 
 def load(path: FilePath, frame: int | None = None, tables: Iterable[str] = TABLES) -> Frame:
     """The frame with that number, or the first."""
     with _open(path) as file:
-        name = min(file["frames"], default="") if frame is None else f"{frame:06}"
+        name = next(iter(_names(file)), "") if frame is None else f"{frame:06}"
         if not name or name not in file["frames"]:
             raise KeyError(f"{path}: it has no frame {name}")
         return _read(file, name, tables)
