@@ -44,21 +44,21 @@ void qa_command(const JobOptions& truth, const QaOptions& options, std::ostream&
     const std::string& path = options.results[i];
     if (several && options.json) text += i == 0 ? "[\n" : ",\n";
     if (several && !options.json) text += fmt::format("{}result: {}\n", i == 0 ? "" : "\n", path);
-    const auto show = [&](const auto& qa, size_t particle_columns) {
+    const auto show = [&](const auto& qa) {
       text += options.json ? qa.json() : qa.report();
       if (!drawing) return;
       drawing->put(fmt::format("path{}", i), path);
-      drawing->put(fmt::format("particles{}", i), qa.particle_samples(), particle_columns);
+      drawing->put(fmt::format("particles{}", i), qa.particle_samples(),
+                   std::decay_t<decltype(qa)>::particle_columns);
       drawing->put(fmt::format("tracks{}", i), qa.track_samples(), validation::track_sample_size);
     };
     const io::EventReader result(path);
     const Detector detector = io::detector_of(result, truth.detector, truth.tube_map);
     straws = detector.has_straws();
     if (straws) {
-      show(compare(validation::StrawQa(detector.tubes), truth, result, detector),
-           validation::StrawQa::particle_columns);
+      show(compare(validation::StrawQa(detector.tubes), truth, result, detector));
     } else {
-      show(compare(validation::Qa(detector), truth, result, detector), validation::particle_sample_size);
+      show(compare(validation::Qa(detector), truth, result, detector));
     }
   }
   if (drawing) {

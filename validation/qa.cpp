@@ -136,17 +136,6 @@ class Occupancy {
 
 }  // namespace
 
-double width(std::vector<double> values) {
-  values.erase(std::remove_if(values.begin(), values.end(), [](double v) { return !std::isfinite(v); }),
-               values.end());
-  if (values.size() < 2) return NAN;
-  std::sort(values.begin(), values.end());
-  const auto quantile = [&](double q) {
-    return values[std::lround(q * static_cast<double>(values.size() - 1))];
-  };
-  return (quantile(0.8413) - quantile(0.1587)) / 2;
-}
-
 // 30 clusters and 70 rows, of ALICE's 152.
 Qa::Qa(const Detector& detector)
     : detector_(detector),
@@ -172,11 +161,12 @@ void Qa::add(const Frame& truth, const Frame& result) {
     const auto size = static_cast<int64_t>(tracks.cluster_offsets[track + 1] - tracks.cluster_offsets[track]);
     if (size < min_clusters_) continue;
     const Owner owner = find_owner(*result.clusters, tracks, track, labeller, detector_.n_rows());
-    counted_.push_back({{1 / std::fabs(tracks.q_over_pt[track]), std::asinh(tracks.tan_lambda[track]),
-                         degrees(tracks.alpha[track] + std::asin(tracks.sin_phi[track])),
-                         occupancy_at(tracks.time0[track], tracks.z[track])},
-                        100 * owner.clusters < min_purity_percent * size});
-    if (counted_.back().fake) continue;
+    const bool fake = 100 * owner.clusters < min_purity_percent * size;
+    counted_.add({1 / std::fabs(tracks.q_over_pt[track]), std::asinh(tracks.tan_lambda[track]),
+                  degrees(tracks.alpha[track] + std::asin(tracks.sin_phi[track])),
+                  occupancy_at(tracks.time0[track], tracks.z[track])},
+                 fake);
+    if (fake) continue;
     if (truth.particles && static_cast<size_t>(owner.particle) >= truth.particles->pdg.size())
       throw Error("the label {} is past the last particle", owner.particle);
     Found& entry = found[owner.particle];
@@ -245,17 +235,6 @@ Efficiency Qa::sum(bool primary, double low, double high, Axis axis) const {
     }
   }
   return total;
-}
-
-double Qa::fake_rate(double low, double high, Axis axis) const {
-  double n = 0;
-  double n_fakes = 0;
-  for (const Counted& track : counted_) {
-    if (track.place[axis] <= low || track.place[axis] > high) continue;
-    ++n;
-    n_fakes += track.fake ? 1 : 0;
-  }
-  return n > 0 ? n_fakes / n : NAN;
 }
 
 }  // namespace driftline::validation

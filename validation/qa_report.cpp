@@ -56,14 +56,6 @@ nlohmann::ordered_json figures(const Efficiency& e) {
 
 }  // namespace
 
-std::string number(double value, double factor) {
-  return std::isfinite(value) ? fmt::format("{:.2f}", factor * value) : "-";
-}
-
-std::string bin_label(double low, double high) {
-  return std::isinf(high) ? fmt::format("> {}", low) : fmt::format("{}, {}", low, high);
-}
-
 std::string Qa::report() const {
   std::string text =
       fmt::format("frames: {}\ntracks: {}, of which {} have {} clusters or more; fakes {} %\n\n", n_frames_,
@@ -100,23 +92,13 @@ std::vector<float> Qa::particle_samples() const {
   std::vector<float> samples;
   for (const Findable& particle : findable_) {
     if (!particle.primary) continue;
-    samples.insert(samples.end(), particle.place.begin(), particle.place.begin() + by_occupancy);
-    samples.push_back(static_cast<float>(particle.n_tracks));
+    start_sample(particle.place, particle.n_tracks, samples);
     const std::optional<Residuals>& residuals = particle.residuals;
     for (const bool pull : {false, true}) {
       for (int i = 0; i < n_parameters; ++i)
         samples.push_back(
             residuals ? static_cast<float>(residuals->value[i] / (pull ? residuals->error[i] : 1)) : NAN);
     }
-  }
-  return samples;
-}
-
-std::vector<float> Qa::track_samples() const {
-  std::vector<float> samples;
-  for (const Counted& track : counted_) {
-    samples.insert(samples.end(), track.place.begin(), track.place.begin() + by_occupancy);
-    samples.push_back(track.fake ? 1 : 0);
   }
   return samples;
 }

@@ -6,7 +6,6 @@
 #include <tuple>
 
 #include "core/error.hpp"
-#include "validation/qa.hpp"
 
 namespace driftline::validation {
 namespace {
@@ -15,9 +14,9 @@ constexpr int straw_purity_percent = 80;
 constexpr double findable_straw_pt = 0.15;
 constexpr std::array<double, 6> pt_edges = {findable_straw_pt, 0.2, 0.3, 0.5, 1, INFINITY};
 
-std::array<float, 3> place_of(double pt, double tan_lambda, double phi) {
-  return {static_cast<float>(pt), static_cast<float>(std::asinh(tan_lambda)),
-          static_cast<float>(degrees(phi))};
+/// Straws have no occupancy.
+Place place_of(double pt, double tan_lambda, double phi) {
+  return {pt, std::asinh(tan_lambda), degrees(phi), NAN};
 }
 
 /// A particle's hits on a track.
@@ -100,10 +99,10 @@ void StrawQa::add(const Frame& truth, const Frame& result) {
     if (size < min_hits_) continue;
     if (own.back() >= hits.tube.size()) throw Error("track {} has a hit past the truth's last", track);
     const Share share = largest_share(own, hits, layer_of_number_);
-    counted_.push_back(
-        {place_of(1 / std::fabs(tracks.q_over_pt[track]), tracks.tan_lambda[track], tracks.phi[track]),
-         100 * share.hits < straw_purity_percent * size});
-    if (counted_.back().fake) continue;
+    const bool fake = 100 * share.hits < straw_purity_percent * size;
+    counted_.add(
+        place_of(1 / std::fabs(tracks.q_over_pt[track]), tracks.tan_lambda[track], tracks.phi[track]), fake);
+    if (fake) continue;
     if (static_cast<size_t>(share.particle) >= found.size())
       throw Error("the label {} is past the last particle", share.particle);
     Found& entry = found[share.particle];
@@ -138,12 +137,11 @@ void StrawQa::add(const Frame& truth, const Frame& result) {
 }
 
 StrawQa::Figures StrawQa::figures(double low, double high) const {
-  const auto outside = [&](const Place& place) { return place[0] <= low || place[0] > high; };
   Figures figures{};
   double n_found = 0;
   std::array<std::vector<double>, n_residuals> residuals;
   for (const Findable& particle : findable_) {
-    if (outside(particle.place)) continue;
+    if (particle.place[by_pt] <= low || particle.place[by_pt] > high) continue;
     ++figures.findable;
     if (particle.n_tracks == 0) continue;
     ++n_found;
@@ -151,15 +149,10 @@ StrawQa::Figures StrawQa::figures(double low, double high) const {
     figures.completeness += particle.completeness;
     for (size_t k = 0; k < n_residuals; ++k) residuals[k].push_back(particle.residuals[k]);
   }
-  double n_counted = 0;
-  for (const Counted& track : counted_) {
-    n_counted += outside(track.place) ? 0 : 1;
-    figures.fake_rate += !outside(track.place) && track.fake ? 1 : 0;
-  }
   figures.efficiency = n_found / figures.findable;
   figures.clone_rate /= n_found;
   figures.completeness /= n_found;
-  figures.fake_rate /= n_counted;
+  figures.fake_rate = counted_.fake_rate(low, high, by_pt);
   std::transform(residuals.begin(), residuals.end(), figures.widths.begin(), width);
   return figures;
 }
@@ -195,18 +188,8 @@ std::string StrawQa::json() const {
 std::vector<float> StrawQa::particle_samples() const {
   std::vector<float> samples;
   for (const Findable& particle : findable_) {
-    samples.insert(samples.end(), particle.place.begin(), particle.place.end());
-    samples.push_back(static_cast<float>(particle.n_tracks));
+    start_sample(particle.place, particle.n_tracks, samples);
     samples.insert(samples.end(), particle.residuals.begin(), particle.residuals.end());
-  }
-  return samples;
-}
-
-std::vector<float> StrawQa::track_samples() const {
-  std::vector<float> samples;
-  for (const Counted& track : counted_) {
-    samples.insert(samples.end(), track.place.begin(), track.place.end());
-    samples.push_back(track.fake ? 1 : 0);
   }
   return samples;
 }

@@ -8,6 +8,7 @@
 
 #include "core/frame.hpp"
 #include "core/tubes.hpp"
+#include "validation/figures.hpp"
 
 namespace driftline::validation {
 
@@ -15,7 +16,7 @@ class StrawQa {
  public:
   /// Of phi, tan(lambda), time0 and, as a fraction, q/pT.
   static constexpr size_t n_residuals = 4;
-  static constexpr size_t particle_columns = 4 + n_residuals;
+  static constexpr size_t particle_columns = track_sample_size + n_residuals;
 
   struct Figures {
     int findable = 0;
@@ -36,26 +37,20 @@ class StrawQa {
 
   /// For each findable particle: pT, eta, phi, its number of tracks and its residuals.
   std::vector<float> particle_samples() const;
-  /// For each counted track: pT, eta, phi, and whether it is fake.
-  std::vector<float> track_samples() const;
+  std::vector<float> track_samples() const { return counted_.samples(); }
 
  private:
-  using Place = std::array<float, 3>;
   struct Findable {
     Place place;
     int n_tracks;
     float completeness;
     std::array<float, n_residuals> residuals;
   };
-  struct Counted {
-    Place place;
-    bool fake;
-  };
 
   std::vector<uint8_t> layer_of_number_;
   int min_hits_, min_layers_;
   std::vector<Findable> findable_;
-  std::vector<Counted> counted_;
+  CountedTracks counted_;
   size_t n_frames_ = 0, n_tracks_ = 0;
 };
 

@@ -15,8 +15,8 @@ class TrdQa {
   bool empty() const { return entries_.empty(); }
 
   struct Figures {
-    int matchable = 0,
-        found = 0;  ///< Tracks with four tracklets or more, and those of them that are matched.
+    int matchable = 0;  ///< Tracks whose particle has four tracklets or more.
+    int found = 0;      ///< Those of them that are matched.
     int matched = 0, wrong = 0, impure = 0;
   };
   /// For true pT above `low`, up to `high`.

@@ -33,7 +33,7 @@ LEAST_IN_BIN = 10
 
 @dataclass
 class Result:
-    """The columns are those of Qa::particle_samples and Qa::track_samples."""
+    """The columns are those of Qa::particle_samples and CountedTracks::samples."""
 
     path: str
     particles: Array
