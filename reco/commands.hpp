@@ -64,10 +64,6 @@ struct SimulateOptions {
   std::string calibration;  ///< A file to write, or empty for none.
 };
 
-/// The one that the options name, or else the usual one.
-Detector chosen_detector(const JobOptions& options);
-inline constexpr const char* usual_detector = "alice-run3";
-
 /// Serves `run`, `compress` and `decompress`.
 void run_command(const JobOptions& options, const RunOptions& run, const Console& console);
 void refit_command(const JobOptions& options, const RefitOptions& refit, const std::string& output,

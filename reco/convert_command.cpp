@@ -68,7 +68,7 @@ std::string write_training(Job& job, const std::string& output) {
   wanted.windows = true;
   size_t n_peaks = 0;
   for (const std::string& name : job.source().frame_names()) {
-    const std::string place = job.source().path() + ", frame " + name;
+    const std::string place = job.place_of(name);
     const Frame frame = job.read(name, parts);
     if (!frame.digits) throw Error("{}: training needs labelled digits, and it has none", place);
     Frame result;
@@ -92,7 +92,7 @@ io::Parts earliest_only() {
 std::string write_dump(Job& job, const std::string& output, uint32_t first_orbit) {
   io::DumpWriter writer(output, job.pad_map(), first_orbit);
   std::string summary = each_decoded(job, earliest_only(), [&](const std::string& name, const Frame& frame) {
-    within(job.source().path() + ", frame " + name, [&] { writer.write(frame); });
+    within(job.place_of(name), [&] { writer.write(frame); });
   });
   writer.commit();
   job.warn_of_assumed_field();

@@ -18,15 +18,6 @@ std::string summary(const Detector& detector) {
 
 }  // namespace
 
-Detector chosen_detector(const JobOptions& options) {
-  const bool mapped = !options.tube_map.empty();
-  Detector detector = io::find_detector(!options.detector.empty() ? options.detector
-                                        : mapped                  ? io::straw_detector
-                                                                  : usual_detector);
-  io::apply_tube_map(options.tube_map, detector);
-  return detector;
-}
-
 void detector_command(const std::string& name, std::ostream& out) {
   if (name.empty()) {
     for (const std::string& each : io::detector_names()) out << summary(io::built_in_detector(each));

@@ -34,6 +34,15 @@ Network load_network(const JobOptions& options, const Detector& detector, const 
 
 }  // namespace
 
+Detector chosen_detector(const JobOptions& options) {
+  const bool mapped = !options.tube_map.empty();
+  Detector detector = io::find_detector(!options.detector.empty() ? options.detector
+                                        : mapped                  ? io::straw_detector
+                                                                  : usual_detector);
+  io::apply_tube_map(options.tube_map, detector);
+  return detector;
+}
+
 Settings load_settings(const JobOptions& options, const Detector& detector) {
   Settings settings = settings_for(detector);
   if (!options.config.empty()) io::apply_settings_file(options.config, settings);

@@ -32,6 +32,10 @@ struct JobOptions {
   bool force = false;   ///< An output may replace a file.
 };
 
+/// For a command without an input: the detector that the options name, or else the usual one.
+Detector chosen_detector(const JobOptions& options);
+inline constexpr const char* usual_detector = "alice-run3";
+
 /// The file's settings, then the assignments, over the detector's defaults.
 Settings load_settings(const JobOptions& options, const Detector& detector);
 
@@ -71,6 +75,9 @@ class Job {
     return policies::built_for() != policies::Architecture::cpu && options_.max_memory == 0;
   }
 
+  /// What an Error about one of the input's frames starts with.
+  std::string place_of(const std::string& name) const { return options_.input + ", frame " + name; }
+
   /// A frame with the table to start from, and such of the other parts as it has.
   Frame read(const std::string& name, const io::Parts& parts) const { return read(*source_, name, parts); }
   Frame read(const io::Source& source, const std::string& name, io::Parts parts) const;
@@ -100,8 +107,6 @@ class Job {
   void report_faults_at(const std::string& place, const Frame& output) const;
 
  private:
-  std::string place_of(const std::string& name) const { return options_.input + ", frame " + name; }
-
   JobOptions options_;
   std::ostream& warnings_;
   std::shared_ptr<const io::Source> source_;
