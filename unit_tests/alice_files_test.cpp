@@ -15,12 +15,6 @@ using namespace driftline::testing;
 
 namespace {
 
-std::string replaced(const std::string& text, char what, const std::string& with) {
-  std::string result;
-  for (const char c : text) result += c == what ? with : std::string(1, c);
-  return result;
-}
-
 bool is_the_map(const std::string& path) {
   const PadMap map = io::read_pad_map(path);
   return std::memcmp(map.data(), pad_map().data(), map.size() * sizeof(PadAddress)) == 0;

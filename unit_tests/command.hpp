@@ -20,7 +20,7 @@ inline Outcome reco_as_typed(const std::vector<std::string>& arguments) {
   return {status, out.str(), err.str()};
 }
 
-/// The same, but an output may be written twice.
+/// The same, but it adds --force to any command with -o, so that a test may write an output twice.
 inline Outcome reco(std::vector<std::string> arguments) {
   if (std::count(arguments.begin(), arguments.end(), "-o") > 0) arguments.emplace_back("--force");
   return reco_as_typed(arguments);

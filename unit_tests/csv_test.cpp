@@ -31,12 +31,6 @@ std::string csv_refusal(const std::string& text, const io::ListOptions& options 
   return error_of([&] { read_list(text, options); });
 }
 
-std::string replaced(const std::string& text, char from, const std::string& to) {
-  std::string result;
-  for (const char c : text) result += c == from ? to : std::string(1, c);
-  return result;
-}
-
 /// The lines that the two hits were found on.
 std::vector<uint32_t> check_same_hits(const std::string& text, const io::ListOptions& options = {}) {
   INFO(text);

@@ -1,5 +1,4 @@
 #include "unit_tests/fixtures.hpp"
-#include "io/detector_file.hpp"
 
 #include <algorithm>
 #include <complex>
@@ -9,6 +8,7 @@
 #include <tuple>
 
 #include "core/validate.hpp"
+#include "io/detector_file.hpp"
 #include "io/pages.hpp"
 #include "reco/graph.hpp"
 
@@ -150,6 +150,12 @@ Frame reconstruct(const Frame& input, const Settings& settings, const Detector& 
 
 size_t track_length(const Frame& result, size_t track) {
   return result.tracks->cluster_offsets[track + 1] - result.tracks->cluster_offsets[track];
+}
+
+std::string replaced(const std::string& text, char from, const std::string& to) {
+  std::string result;
+  for (const char c : text) result += c == from ? to : std::string(1, c);
+  return result;
 }
 
 std::string error_of(const std::function<void()>& work) {

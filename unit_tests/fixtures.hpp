@@ -69,6 +69,9 @@ std::string first_difference(const Table& a, const Table& b) {
   return found;
 }
 
+/// With `to` in place of every `from`.
+std::string replaced(const std::string& text, char from, const std::string& to);
+
 /// The message of what `work` throws, or "".
 std::string error_of(const std::function<void()>& work);
 

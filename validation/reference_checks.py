@@ -28,6 +28,7 @@ PAGE_FORMATS = ("row10", "row12", "link", "dense")
 
 
 def run(*command: object) -> str:
+    """What the command prints. reco gets --force, as the checks write the same outputs again and again."""
     if Path(str(command[0])).name == "reco":
         command += ("--force",)
     return subprocess.run(
