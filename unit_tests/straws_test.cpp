@@ -96,6 +96,7 @@ TEST_SUITE("straws") {
   }
 
   TEST_CASE("a particle gives one track with its charge, direction and time, wherever it heads") {
+    int n_checked = 0;
     for (int degrees = -175; degrees < 180; degrees += 35) {
       INFO(degrees);
       const double phi = degrees * M_PI / 180;
@@ -109,7 +110,9 @@ TEST_SUITE("straws") {
       CHECK(std::fabs(tracks.tan_lambda[0] - std::sinh(0.6)) < 0.07);
       CHECK(std::fabs(tracks.time0[0] - 1000) < 8);
       CHECK(tracks.hit_index.size() + 2 >= input.straw_hits->tube.size());
+      ++n_checked;
     }
+    CHECK(n_checked >= 6);
   }
 
   TEST_CASE("triplet mode gives a track for each pair of pivots, with axial hits and no time") {
