@@ -2,6 +2,8 @@
 // never rewritten: a new version adds its own.
 #include <doctest/doctest.h>
 
+#include "io/bytes.hpp"
+#include "io/detector_file.hpp"
 #include "io/event_file.hpp"
 #include "unit_tests/command.hpp"
 #include "unit_tests/fixtures.hpp"
@@ -49,6 +51,32 @@ TEST_SUITE("stored_files") {
     const TemporaryFolder folder;
     REQUIRE(reco({"refit", data + "version-1-trd.h5", "-o", folder / "a.h5"}).status == 0);
     CHECK(stored_frame(folder / "a.h5").tracks->ndf == stored.tracks->ndf);
+  }
+
+  TEST_CASE("every setting and launch parameter of version 1 is still taken") {
+    const Outcome settings = reco({"settings", "--config", data + "version-1-settings.toml"});
+    CHECK_MESSAGE(settings.status == 0, settings.err);
+    const Outcome tuning = reco({"policies", "--policies", data + "version-1-policies.toml"});
+    if (policies::built_for() == policies::Architecture::cpu) {
+      CHECK_MESSAGE(tuning.status == 0, tuning.err);
+    } else {
+      CHECK_HAS(tuning.err, "another architecture");
+    }
+  }
+
+  TEST_CASE("version 1 of the detector file") {
+    const Detector stored = io::find_detector(data + "version-1-detector.toml");
+    CHECK(same_pads(stored, alice()));
+    CHECK(stored.trd.n_layers == 6);
+  }
+
+  TEST_CASE("stored tracks are listed as version 1 listed them") {
+    const TemporaryFolder folder;
+    for (const std::string name : {"version-1-trd", "version-1-straws"}) {
+      REQUIRE(reco({"convert", data + name + ".h5", "-o", folder / "a.csv"}).status == 0);
+      const io::Bytes stored = io::read_file(data + name + ".csv");
+      CHECK(folder.read("a.csv") == std::string(stored.begin(), stored.end()));
+    }
   }
 
   TEST_CASE("this backend writes the same words as the one that made the file") {
