@@ -26,9 +26,10 @@ void check_lengths(const char* table_name, const Table& table, size_t n, Optiona
 
 bool none(std::string_view /*name*/) { return false; }
 
-void check_offsets(const char* name, const HostColumn<uint64_t>& offsets, size_t groups, size_t n) {
+void check_offsets(const char* name, const HostColumn<uint64_t>& offsets, size_t groups, size_t n,
+                   const std::string& of = "") {
   if (offsets.size() != groups + 1) {
-    throw Error("{} has {} entries, but {} are expected", name, offsets.size(), groups + 1);
+    throw Error("{} has {} entries, but {} are expected{}", name, offsets.size(), groups + 1, of);
   }
   if (offsets.front() != 0 || offsets.back() != n) {
     throw Error("{} runs from {} to {}, not from 0 to {}", name, offsets.front(), offsets.back(), n);
@@ -40,7 +41,8 @@ void check_offsets(const char* name, const HostColumn<uint64_t>& offsets, size_t
 
 void check_digits(const HostDigits& digits, const FrameInfo& info, const Detector& detector) {
   check_lengths("digits", digits, digits.time.size(), is_label);
-  check_offsets("digits/sector_offsets", digits.sector_offsets, detector.n_sectors(), digits.time.size());
+  check_offsets("digits/sector_offsets", digits.sector_offsets, detector.n_sectors(), digits.time.size(),
+                " for the sectors of " + detector.name);
   for (int sector = 0; sector < detector.n_sectors(); ++sector) {
     int64_t previous = -1;
     for (uint64_t i = digits.sector_offsets[sector]; i < digits.sector_offsets[sector + 1]; ++i) {
@@ -88,7 +90,8 @@ size_t check_clusters(const HostClusters& clusters, const Detector& detector) {
     return placed ? name.size() > 1 : name != "time" && name != "pad";
   });
   check_offsets("clusters/row_offsets", clusters.row_offsets,
-                static_cast<size_t>(detector.n_sectors()) * detector.n_rows(), n);
+                static_cast<size_t>(detector.n_sectors()) * detector.n_rows(), n,
+                " for the rows of " + detector.name);
   if (placed) {
     check_positions(clusters, detector);
     return n;

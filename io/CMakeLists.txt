@@ -31,7 +31,7 @@ set_target_properties(driftline_onnx PROPERTIES UNITY_BUILD OFF)
 add_library(driftline_descriptions OBJECT
   bytes.cpp toml_values.cpp toml_table.cpp settings_file.cpp detector_file.cpp
   ${CMAKE_CURRENT_BINARY_DIR}/built_in_detectors.cpp)
-target_link_libraries(driftline_descriptions PRIVATE driftline_options)
+target_link_libraries(driftline_descriptions PRIVATE driftline_options Threads::Threads)
 target_include_directories(driftline_descriptions SYSTEM PRIVATE
   $<TARGET_PROPERTY:tomlplusplus::tomlplusplus,INTERFACE_INCLUDE_DIRECTORIES>)
 
@@ -42,6 +42,6 @@ driftline_library(io
     $<TARGET_OBJECTS:driftline_descriptions>
   USES driftline_core)
 # Only headers and archives besides HDF5, so that the executable can be copied to a farm node that has just that.
-target_link_libraries(driftline_io PUBLIC HDF5::HDF5 PRIVATE ${CSV_LIBRARY} driftline_onnx)
+target_link_libraries(driftline_io PUBLIC HDF5::HDF5 Threads::Threads PRIVATE ${CSV_LIBRARY} driftline_onnx)
 target_include_directories(driftline_io SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR} ${CSV_INCLUDE_DIR})
 target_compile_definitions(driftline_io PUBLIC DRIFTLINE_VERSION="${PROJECT_VERSION}")

@@ -1,21 +1,50 @@
 #include "io/bytes.hpp"
 
+#include <unistd.h>
+
 #include <algorithm>
+#include <cstdio>
 #include <filesystem>
-#include <fstream>
+#include <future>
 
 namespace driftline::io {
+namespace {
+
+void read_share(int descriptor, uint64_t offset, char* to, uint64_t size) {
+  for (uint64_t done = 0; done < size;) {
+    const ssize_t n = pread(descriptor, to + done, size - done, static_cast<off_t>(offset + done));
+    if (n == 0) throw Error("it ends before byte {}", offset + size);
+    if (n < 0 && errno != EINTR) throw Error("{}", std::generic_category().message(errno));
+    done += std::max<ssize_t>(n, 0);
+  }
+}
+
+}  // namespace
+
+void read_at(int descriptor, uint64_t offset, void* to, uint64_t size) {
+  // One core copies from the page cache more slowly than a GPU reconstructs.
+  constexpr uint64_t least_share = 8 << 20;
+  static const uint64_t most_threads = std::clamp(std::thread::hardware_concurrency(), 1U, 8U);
+  const uint64_t share = std::max(least_share, size / most_threads + 1);
+  char* const bytes = static_cast<char*>(to);
+  std::vector<std::future<void>> others;
+  for (uint64_t at = share; at < size; at += share)
+    others.push_back(std::async(read_share, descriptor, offset + at, bytes + at, std::min(share, size - at)));
+  read_share(descriptor, offset, bytes, std::min(share, size));
+  for (std::future<void>& other : others) other.get();
+}
 
 Bytes read_file(const std::string& path, uint64_t offset, uint64_t most) {
-  std::error_code error;
-  const uint64_t size = std::filesystem::file_size(path, error);
-  if (error) throw Error("cannot read it: {}", error.message());
-  Bytes bytes(std::min(size - std::min(offset, size), most));
-  std::ifstream file(path, std::ios::binary);
-  file.seekg(static_cast<std::streamoff>(offset));
-  file.read(reinterpret_cast<char*>(bytes.data()), static_cast<std::streamsize>(bytes.size()));
-  if (!file) throw Error("cannot read it: {}", std::generic_category().message(errno));
-  return bytes;
+  return within("cannot read it", [&] {
+    std::error_code error;
+    const uint64_t size = std::filesystem::file_size(path, error);
+    if (error) throw Error("{}", error.message());
+    const std::unique_ptr<FILE, int (*)(FILE*)> file(std::fopen(path.c_str(), "rb"), std::fclose);
+    if (!file) throw Error("{}", std::generic_category().message(errno));
+    Bytes bytes(std::min(size - std::min(offset, size), most));
+    read_at(fileno(file.get()), offset, bytes.data(), bytes.size());
+    return bytes;
+  });
 }
 
 }  // namespace driftline::io

@@ -171,8 +171,9 @@ Frame DlzReader::read_parts(const std::string& name, const Parts& parts) const {
   return frame;
 }
 
-DlzWriter::DlzWriter(const std::string& path, const Detector& detector, const std::string& settings)
-    : output_(path), stream_(output_.open()) {
+DlzWriter::DlzWriter(const std::string& path, const Detector& detector, const std::string& settings,
+                     const std::string& kept_as)
+    : FrameWriter(path, kept_as), stream_(output_.open()) {
   stream_ << dlz_magic;
   put(stream_, dlz_version);
   std::ostringstream out;
@@ -183,17 +184,29 @@ DlzWriter::DlzWriter(const std::string& path, const Detector& detector, const st
   put(out, static_cast<uint32_t>(rows.size()));
   put(out, rows.data(), rows.size());
   if (!detector.description.empty()) put_text(out, detector.description);
-  write_section(out.str());
+  write_section({owning_block("header", out.str())});
 }
 
-void DlzWriter::write_section(const std::string& content) {
-  put(stream_, uint64_t{content.size()});
-  stream_ << content;
-  put(stream_, dlz_checksum(reinterpret_cast<const uint8_t*>(content.data()), content.size(), n_sections_++));
+std::vector<uint64_t> DlzWriter::write_section(const std::vector<Block>& content) {
+  uint64_t size = 0;
+  for (const Block& block : content) size += block.bytes.size();
+  put(stream_, size);
+  XXH64_state_t checksum{};
+  XXH64_reset(&checksum, n_sections_++);
+  std::vector<uint64_t> offsets;
+  for (const Block& block : content) {
+    offsets.push_back(stream_.tellp());
+    stream_ << block.bytes;
+    XXH64_update(&checksum, block.bytes.data(), block.bytes.size());
+  }
+  put(stream_, uint64_t{XXH64_digest(&checksum)});
   output_.check(stream_);
+  return offsets;
 }
 
-void DlzWriter::write(const std::string& name, const FrameInfo& info, const Compressed& compressed) {
+std::vector<Block> DlzWriter::encode(const std::string& /*name*/, const Frame& frame) const {
+  const FrameInfo& info = frame.info;
+  const Compressed& compressed = *frame.compressed;
   std::ostringstream out;
   put(out, frame_section);
   put(out, info.bz);
@@ -206,17 +219,20 @@ void DlzWriter::write(const std::string& name, const FrameInfo& info, const Comp
   const HostColumn<uint64_t>& offsets = compressed.chunk_offsets;
   for (size_t chunk = 0; chunk + 1 < offsets.size(); ++chunk)
     put(out, static_cast<uint16_t>(offsets[chunk + 1] - offsets[chunk]));
-  put(out, compressed.words.data(), compressed.words.size());
-  names_.push_back(name);
-  write_section(out.str());
+  return {owning_block("fields", out.str()), block_of("chunks", compressed.words)};
 }
 
-void DlzWriter::commit() {
+std::vector<uint64_t> DlzWriter::append(const FrameHead& head, const std::vector<Block>& blocks) {
+  names_.push_back(head.name);
+  return write_section(blocks);
+}
+
+void DlzWriter::close() {
   std::ostringstream out;
   put(out, index_section);
   for (const std::string& name : names_) put_text(out, name);
-  write_section(out.str());
-  output_.commit();
+  write_section({owning_block("index", out.str())});
+  output_.close(stream_);
 }
 
 }  // namespace driftline::io

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "io/bytes.hpp"
-#include "io/output_file.hpp"
+#include "io/frame_writer.hpp"
 #include "io/source.hpp"
 
 namespace driftline::io {
@@ -33,19 +33,18 @@ class DlzReader : public Source {
   HostColumn<RowScale> rows_;
 };
 
-class DlzWriter {
+class DlzWriter : public FrameWriter {
  public:
-  DlzWriter(const std::string& path, const Detector& detector, const std::string& settings);
+  DlzWriter(const std::string& path, const Detector& detector, const std::string& settings,
+            const std::string& kept_as = "");
 
-  void write(const std::string& name, const FrameInfo& info, const Compressed& compressed);
-
-  /// The file appears under its name only now.
-  void commit();
+  std::vector<Block> encode(const std::string& name, const Frame& frame) const override;
+  std::vector<uint64_t> append(const FrameHead& head, const std::vector<Block>& blocks) override;
+  void close() override;
 
  private:
-  void write_section(const std::string& content);
+  std::vector<uint64_t> write_section(const std::vector<Block>& content);
 
-  OutputFile output_;
   std::ofstream stream_;
   uint64_t n_sections_ = 0;
   std::vector<std::string> names_;

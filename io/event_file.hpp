@@ -1,8 +1,8 @@
 // Reading and writing event files (docs/event-file.md). Every Error names the file.
 #pragma once
 
+#include "io/frame_writer.hpp"
 #include "io/hdf5.hpp"
-#include "io/output_file.hpp"
 #include "io/source.hpp"
 
 namespace driftline::io {
@@ -14,6 +14,7 @@ class EventReader : public Source {
  public:
   explicit EventReader(const std::string& path);
   FrameSummary summary(const std::string& name) const override;
+  std::string source_of(const std::string& name) const override;
 
  private:
   Frame read_parts(const std::string& name, const Parts& parts) const override;
@@ -21,22 +22,21 @@ class EventReader : public Source {
   Group root_;
 };
 
-class EventWriter {
+class EventWriter : public FrameWriter {
  public:
   /// `settings` is the text that says how the file was made.
-  EventWriter(const std::string& path, const Detector& detector, const std::string& settings);
+  EventWriter(const std::string& path, const Detector& detector, const std::string& settings,
+              const std::string& kept_as = "");
 
-  /// `source` says where the frame came from, unless it is empty.
-  void write(const std::string& name, const Frame& frame, const std::string& source = "");
+  /// A block for each column, with a label such as "tracks/x f4".
+  std::vector<Block> encode(const std::string& name, const Frame& frame) const override;
+  std::vector<uint64_t> append(const FrameHead& head, const std::vector<Block>& blocks) override;
+  void close() override;
 
-  /// The file appears under its name only now.
-  void commit();
-
-  /// Adds an attribute to the whole file.
+  /// Adds an attribute to the whole file, unless the text is empty.
   void note(const std::string& attribute, const std::string& text);
 
  private:
-  OutputFile output_;
   bool narrow_pads_;
   std::optional<Group> root_;
 };

@@ -47,7 +47,7 @@ EventReader::EventReader(const std::string& path)
     if (!root_.has("frames")) throw Error("it has no group named frames");
     frame_names_ = root_.group("frames").members();
     attributes_["format"] = fmt::format("{} version {}", event_format, event_format_version);
-    for (const char* name : {"detector", "made_by", "settings", "calibration", "bad_frames"})
+    for (const char* name : {"detector", "made_by", "settings", "calibration", "bad_frames", "run"})
       attributes_[name] = root_.text(name).value_or("");
     if (root_.has("detector")) attributes_["description"] = root_.dataset("detector").text();
     if (root_.has("tubes")) tubes_ = within("tubes", [&] { return read_tubes(root_.group("tubes")); });
@@ -69,6 +69,11 @@ FrameSummary EventReader::summary(const std::string& name) const {
     }
     return summary;
   });
+}
+
+std::string EventReader::source_of(const std::string& name) const {
+  return within(path_ + ", frame " + name,
+                [&] { return root_.group("frames/" + name).text("source").value_or(""); });
 }
 
 Frame EventReader::read_parts(const std::string& name, const Parts& parts) const {

@@ -1,34 +1,37 @@
+#include <algorithm>
+
 #include "io/event_file.hpp"
 #include "io/tube_map.hpp"
 
 namespace driftline::io {
 namespace {
 
-/// Writes the columns that are filled or `required`: an empty table still shows what it would hold.
+/// Adds the columns that are filled or `required`: an empty table still shows what it would hold.
 template <class Table, class Required>
-void write_table(const Group& frame, const std::string& name, const std::optional<Table>& table,
-                 bool narrow_pads, Required required) {
+void add_table(std::vector<Block>& blocks, const std::string& name, const std::optional<Table>& table,
+               Required required) {
   if (!table) return;
-  const Group group = frame.create_group(name);
   Table::columns(
       [&](const std::string& column, const auto& values) {
         using Value = typename std::decay_t<decltype(values)>::value_type;
-        if (values.empty() && !required(column)) return;
-        if (narrow_pads && column == "pad") {
-          group.write<uint8_t>(column, values, {values.size()});
-          return;
-        }
-        std::vector<size_t> shape{values.size()};
-        if (is_covariance(column)) shape = {values.size() / covariance_terms, covariance_terms};
-        group.write<Value>(column, values, shape);
+        if (!values.empty() || required(column))
+          blocks.push_back(block_of(fmt::format("{}/{} {}", name, column, type_code<Value>()), values));
       },
       *table);
 }
 
+Block narrowed(const HostColumn<uint16_t>& pads) {
+  std::vector<uint8_t> narrow(pads.size());
+  std::transform(pads.begin(), pads.end(), narrow.begin(),
+                 [](uint16_t pad) { return std::min<uint16_t>(pad, 255); });
+  return owning_block("digits/pad u1", std::move(narrow));
+}
+
 }  // namespace
 
-EventWriter::EventWriter(const std::string& path, const Detector& detector, const std::string& settings)
-    : output_(path), narrow_pads_(detector.max_pads() <= 256) {
+EventWriter::EventWriter(const std::string& path, const Detector& detector, const std::string& settings,
+                         const std::string& kept_as)
+    : FrameWriter(path, kept_as), narrow_pads_(detector.max_pads() <= 256) {
   within(path, [&] {
     root_.emplace(Group::create_file(output_.working_path()));
     root_->set_text("format", event_format);
@@ -42,42 +45,60 @@ EventWriter::EventWriter(const std::string& path, const Detector& detector, cons
   });
 }
 
-void EventWriter::write(const std::string& name, const Frame& frame, const std::string& source) {
-  within(output_.path(), [&] {
-    const Group group = root_->group("frames").create_group(name);
-    if (!source.empty()) group.set_text("source", source);
-    group.set_number("bz", frame.info.bz);
-    group.set_number("continuous", int32_t{frame.info.continuous ? 1 : 0});
-    group.set_number("n_time_bins", frame.info.n_time_bins);
+std::vector<Block> EventWriter::encode(const std::string& /*name*/, const Frame& frame) const {
+  const auto all = [](const std::string& /*column*/) { return true; };
+  const auto measured = [](const std::string& column) { return !is_label(column); };
+  std::vector<Block> blocks;
+  add_table(blocks, "digits", frame.digits, measured);
+  for (Block& block : blocks) {
+    if (narrow_pads_ && block.label == "digits/pad u2") block = narrowed(frame.digits->pad);
+  }
+  add_table(blocks, "clusters", frame.clusters, [&](const std::string& column) {
+    return frame.clusters->row_offsets.back() == 0 && measured(column) && column.size() > 1 &&
+           column != "charge" && column != "line";
+  });
+  add_table(blocks, "tracks", frame.tracks,
+            [&](const std::string& column) { return frame.tracks->x.empty() && !is_on_request(column); });
+  add_table(blocks, "trd_tracklets", frame.trd_tracklets, measured);
+  add_table(blocks, "trd_matches", frame.trd_matches, all);
+  add_table(blocks, "straw_hits", frame.straw_hits, measured);
+  add_table(blocks, "straw_tracks", frame.straw_tracks, all);
+  add_table(blocks, "particles", frame.particles, [&](const std::string& column) {
+    return frame.straw_hits ? !is_of_rows(column) : column != "n_layers";
+  });
+  add_table(blocks, "collisions", frame.collisions, all);
+  return blocks;
+}
 
-    const auto all = [](const std::string& /*column*/) { return true; };
-    const auto measured = [](const std::string& column) { return !is_label(column); };
-    write_table(group, "digits", frame.digits, narrow_pads_, measured);
-    write_table(group, "clusters", frame.clusters, false, [&](const std::string& column) {
-      return frame.clusters->row_offsets.back() == 0 && measured(column) && column.size() > 1 &&
-             column != "charge" && column != "line";
-    });
-    write_table(group, "tracks", frame.tracks, false,
-                [&](const std::string& column) { return frame.tracks->x.empty() && !is_on_request(column); });
-    write_table(group, "trd_tracklets", frame.trd_tracklets, false, measured);
-    write_table(group, "trd_matches", frame.trd_matches, false, all);
-    write_table(group, "straw_hits", frame.straw_hits, false, measured);
-    write_table(group, "straw_tracks", frame.straw_tracks, false, all);
-    write_table(group, "particles", frame.particles, false, [&](const std::string& column) {
-      return frame.straw_hits ? !is_of_rows(column) : column != "n_layers";
-    });
-    write_table(group, "collisions", frame.collisions, false, all);
+std::vector<uint64_t> EventWriter::append(const FrameHead& head, const std::vector<Block>& blocks) {
+  return within(output_.path(), [&] {
+    const Group frame = root_->group("frames").create_group(head.name);
+    if (!head.source.empty()) frame.set_text("source", head.source);
+    frame.set_number("bz", head.info.bz);
+    frame.set_number("continuous", int32_t{head.info.continuous ? 1 : 0});
+    frame.set_number("n_time_bins", head.info.n_time_bins);
+
+    std::vector<uint64_t> offsets;
+    for (const Block& block : blocks) {
+      const std::string table = block.label.substr(0, block.label.find('/'));
+      const std::string column = block.label.substr(0, block.label.find(' '));
+      const hid_t type = native_type(block.label.substr(column.size() + 1));
+      std::vector<size_t> shape{block.bytes.size() / H5Tget_size(type)};
+      if (is_covariance(column)) shape = {shape.front() / covariance_terms, covariance_terms};
+      if (!frame.has(table)) frame.create_group(table);
+      offsets.push_back(frame.write(column, type, block.bytes.data(), shape));
+    }
+    return offsets;
   });
 }
 
 void EventWriter::note(const std::string& attribute, const std::string& text) {
-  within(output_.path(), [&] { root_->set_text(attribute, text); });
+  if (!text.empty()) within(output_.path(), [&] { root_->set_text(attribute, text); });
 }
 
-void EventWriter::commit() {
+void EventWriter::close() {
   within(output_.path(), [&] { root_->flush(); });
   root_.reset();
-  output_.commit();
 }
 
 }  // namespace driftline::io

@@ -3,6 +3,8 @@
 #include <array>
 #include <cstring>
 
+#include "io/bytes.hpp"
+
 namespace driftline::io {
 namespace {
 
@@ -45,6 +47,18 @@ Handle creation_options(hid_t kind) {
   return options;
 }
 
+/// HDF5 would keep tens of megabytes of the headers of frames that are long done.
+Handle access_options() {
+  Handle options(H5Pcreate(H5P_FILE_ACCESS), "make a property list");
+  H5Pset_fapl_sec2(options);
+  H5AC_cache_config_t cache{};
+  cache.version = H5AC__CURR_CACHE_CONFIG_VERSION;
+  H5Pget_mdc_config(options, &cache);
+  cache.initial_size = cache.min_size = cache.max_size = 1 << 18;
+  H5Pset_mdc_config(options, &cache);
+  return options;
+}
+
 Handle text_type() {
   Handle type(H5Tcopy(H5T_C_S1), "make a string type");
   H5Tset_size(type, H5T_VARIABLE);
@@ -71,6 +85,17 @@ std::string read_text(const Handle& type, const std::string& what, const Read& r
 }
 
 }  // namespace
+
+hid_t native_type(const std::string& code) {
+  const bool sign = code.front() == 'i';
+  if (code.front() == 'f') return code.back() == '4' ? H5T_NATIVE_FLOAT : H5T_NATIVE_DOUBLE;
+  switch (code.back()) {
+    case '1': return sign ? H5T_NATIVE_INT8 : H5T_NATIVE_UINT8;
+    case '2': return sign ? H5T_NATIVE_INT16 : H5T_NATIVE_UINT16;
+    case '4': return sign ? H5T_NATIVE_INT32 : H5T_NATIVE_UINT32;
+    default: return sign ? H5T_NATIVE_INT64 : H5T_NATIVE_UINT64;
+  }
+}
 
 bool hdf5_is_thread_safe() {
   hbool_t safe = false;
@@ -109,11 +134,26 @@ size_t Dataset::checked_size(size_t limit) const {
   return n;
 }
 
+/// HDF5 reads on one thread, and holds a lock meanwhile that the writer of an output needs too. So values
+/// that lie in the file as they will in memory are read past it.
+bool Dataset::read_plain(hid_t type, void* values) const {
+  const std::string action = "read " + name_;
+  const size_t bytes = size() * H5Tget_size(type);
+  if (H5Tequal(type, Handle(H5Dget_type(handle_), action)) <= 0 || H5Dget_storage_size(handle_) != bytes)
+    return false;
+  const haddr_t offset = H5Dget_offset(handle_);
+  if (offset == HADDR_UNDEF) return false;
+  void* descriptor = nullptr;
+  checked(H5Fget_vfd_handle(Handle(H5Iget_file_id(handle_), action), H5P_DEFAULT, &descriptor), action);
+  within("cannot " + action, [&] { read_at(*static_cast<int*>(descriptor), offset, values, bytes); });
+  return true;
+}
+
 void Dataset::read(hid_t type, void* values) const {
   const H5T_class_t kind = H5Tget_class(Handle(H5Dget_type(handle_), "read " + name_));
   if (kind != H5T_INTEGER && kind != H5T_FLOAT && kind != H5T_ENUM)
     throw Error("{} does not hold numbers", name_);
-  if (size() == 0) return;
+  if (size() == 0 || read_plain(type, values)) return;
   struct Watch {
     bool to_integer, lost;
   } watch{H5Tget_class(type) == H5T_INTEGER, false};
@@ -143,12 +183,12 @@ std::string Dataset::text() const {
 
 Group Group::open_file(const std::string& path) {
   start_library();
-  return {Handle(H5Fopen(path.c_str(), H5F_ACC_RDONLY, H5P_DEFAULT), "open it as HDF5"), ""};
+  return {Handle(H5Fopen(path.c_str(), H5F_ACC_RDONLY, access_options()), "open it as HDF5"), ""};
 }
 
 Group Group::create_file(const std::string& path) {
   start_library();
-  return {Handle(H5Fcreate(path.c_str(), H5F_ACC_TRUNC, creation_options(H5P_FILE_CREATE), H5P_DEFAULT),
+  return {Handle(H5Fcreate(path.c_str(), H5F_ACC_TRUNC, creation_options(H5P_FILE_CREATE), access_options()),
                  "create it"),
           ""};
 }
@@ -237,17 +277,18 @@ void Group::write_text(const std::string& name, const std::string& value) const 
   write(name, type, type, &characters, {});
 }
 
-void Group::write(const std::string& name, hid_t stored, hid_t type, const void* values,
-                  const std::vector<size_t>& shape) const {
+uint64_t Group::write(const std::string& name, hid_t stored, hid_t type, const void* values,
+                      const std::vector<size_t>& shape) const {
   const std::string action = "write " + name_ + name;
   const std::vector<hsize_t> extents(shape.begin(), shape.end());
   const Handle space(H5Screate_simple(static_cast<int>(extents.size()), extents.data(), nullptr), action);
   const Handle dataset(H5Dcreate2(handle_, name.c_str(), stored, space, H5P_DEFAULT,
                                   creation_options(H5P_DATASET_CREATE), H5P_DEFAULT),
                        action);
-  if (!shape.empty() && shape.front() == 0) return;
+  if (!shape.empty() && shape.front() == 0) return 0;
   checked(H5Dwrite(dataset, type, H5S_ALL, H5S_ALL, H5P_DEFAULT, values), action);
   checked(H5Dflush(dataset), action);  // Closing would flush too, but could not report a failure.
+  return H5Dget_offset(dataset);
 }
 
 void Group::flush() const { checked(H5Fflush(handle_, H5F_SCOPE_GLOBAL), "write it"); }

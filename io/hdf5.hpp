@@ -13,16 +13,17 @@
 
 namespace driftline::io {
 
+/// As NumPy writes it, such as "u2" or "f4".
+template <class T>
+std::string type_code() {
+  return {std::is_floating_point_v<T> ? 'f' : std::is_signed_v<T> ? 'i' : 'u', '0' + sizeof(T)};
+}
+
+hid_t native_type(const std::string& code);
+
 template <class T>
 hid_t native_type() {
-  if constexpr (std::is_floating_point_v<T>) return sizeof(T) == 4 ? H5T_NATIVE_FLOAT : H5T_NATIVE_DOUBLE;
-  constexpr bool sign = std::is_signed_v<T>;
-  switch (sizeof(T)) {
-    case 1: return sign ? H5T_NATIVE_INT8 : H5T_NATIVE_UINT8;
-    case 2: return sign ? H5T_NATIVE_INT16 : H5T_NATIVE_UINT16;
-    case 4: return sign ? H5T_NATIVE_INT32 : H5T_NATIVE_UINT32;
-    default: return sign ? H5T_NATIVE_INT64 : H5T_NATIVE_UINT64;
-  }
+  return native_type(type_code<T>());
 }
 
 bool hdf5_is_thread_safe();
@@ -64,6 +65,7 @@ class Dataset {
  private:
   size_t checked_size(size_t limit) const;
   void read(hid_t type, void* values) const;
+  bool read_plain(hid_t type, void* values) const;
 
   Handle handle_;
   std::string name_;
@@ -99,14 +101,20 @@ class Group {
     write(name, native_type<Stored>(), native_type<T>(), values.data(), shape);
   }
 
+  /// Writes them as they are. Returns their offset in the file.
+  uint64_t write(const std::string& name, hid_t type, const void* values,
+                 const std::vector<size_t>& shape) const {
+    return write(name, type, type, values, shape);
+  }
+
   void flush() const;
 
  private:
   Group(Handle handle, std::string name) : handle_(std::move(handle)), name_(std::move(name)) {}
   std::optional<Handle> single_attribute(const std::string& attribute) const;
   void set_attribute(const std::string& attribute, hid_t type, const void* value) const;
-  void write(const std::string& name, hid_t stored, hid_t type, const void* values,
-             const std::vector<size_t>& shape) const;
+  uint64_t write(const std::string& name, hid_t stored, hid_t type, const void* values,
+                 const std::vector<size_t>& shape) const;
 
   Handle handle_;
   std::string name_;  ///< With a slash at the end; empty for the root.

@@ -24,9 +24,14 @@ OutputFile::OutputFile(const std::string& path, Kind kind)
   if (error) throw Error("{}: cannot create it: {}", path, error.message());
 }
 
+OutputFile::OutputFile(const std::string& path, const std::string& kept_as) : OutputFile(path) {
+  kept_ = !kept_as.empty();
+  if (kept_) working_path_ = kept_as;
+}
+
 OutputFile::~OutputFile() {
   std::error_code ignored;
-  fs::remove_all(working_path_, ignored);
+  if (!kept_) fs::remove_all(working_path_, ignored);
 }
 
 std::ofstream OutputFile::open(const std::string& name) const {
@@ -39,6 +44,19 @@ void OutputFile::check(std::ofstream& stream) const {
   if (!stream.flush()) throw Error("{}: cannot write it: {}", path_, std::generic_category().message(errno));
 }
 
+void OutputFile::close(std::ofstream& stream) const {
+  stream.close();
+  check(stream);
+}
+
 void OutputFile::commit() { fs::rename(working_path_, path_); }
+
+void write_whole(const std::string& path, const std::string& text) {
+  OutputFile file(path);
+  std::ofstream stream = file.open();
+  stream << text;
+  file.close(stream);
+  file.commit();
+}
 
 }  // namespace driftline::io

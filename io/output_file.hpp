@@ -12,6 +12,8 @@ class OutputFile {
   enum class Kind { file, folder };
 
   explicit OutputFile(const std::string& path, Kind kind = Kind::file);
+  /// Unless `kept_as` is empty, that is the other name, and the file stays there even if it is not completed.
+  OutputFile(const std::string& path, const std::string& kept_as);
   ~OutputFile();
   OutputFile(const OutputFile&) = delete;
   OutputFile& operator=(const OutputFile&) = delete;
@@ -25,10 +27,17 @@ class OutputFile {
   /// Flushes a stream from `open`, and throws an Error if any write to it has failed.
   void check(std::ofstream& stream) const;
 
+  /// The same for closing it, which is when a network's file system may tell of a failure.
+  void close(std::ofstream& stream) const;
+
   void commit();
 
  private:
   std::string path_, working_path_;
+  bool kept_ = false;
 };
+
+/// Writes a text as such an output.
+void write_whole(const std::string& path, const std::string& text);
 
 }  // namespace driftline::io

@@ -37,8 +37,8 @@ class Source {
   const std::string& path() const { return path_; }
   const std::vector<std::string>& frame_names() const { return frame_names_; }
 
-  /// "format", "detector", its "description", "made_by", "settings", "calibration" or "bad_frames". Empty if
-  /// the input does not say.
+  /// "format", "detector", its "description", "made_by", "settings", "calibration", "bad_frames" or "run".
+  /// Empty if the input does not say.
   std::string attribute(const std::string& name) const {
     const auto found = attributes_.find(name);
     return found == attributes_.end() ? "" : found->second;
@@ -52,6 +52,9 @@ class Source {
 
   /// Cheap for an event file; any other input has to read the frame.
   virtual FrameSummary summary(const std::string& name) const;
+
+  /// Where a run of several inputs found that frame. Empty if the input does not say.
+  virtual std::string source_of(const std::string& /*name*/) const { return ""; }
 
   virtual bool may_hold_pages() const { return false; }
 

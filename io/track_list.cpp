@@ -7,7 +7,6 @@
 
 #include "core/error.hpp"
 #include "core/track_summary.hpp"
-#include "io/bytes.hpp"
 #include "io/text.hpp"
 
 namespace driftline::io {
@@ -23,21 +22,8 @@ std::string event_field(std::string name) {
   return quoted;
 }
 
-}  // namespace
-
-bool is_csv_name(const std::string& path) {
-  return lower_case(std::filesystem::path(path).extension()) == ".csv";
-}
-
-TrackListWriter::TrackListWriter(const std::string& path, const Detector& detector)
-    : output_(path), stream_(output_.open()) {
-  stream_ << "event,track,pt,eta,phi,charge,"
-          << (detector.has_straws()
-                  ? "time0,n_hits,hits\n"
-                  : "dedx,d0,z0,time0,first_x,first_y,first_z,first_phi,chi2,ndf,n_hits,lines,clusters\n");
-}
-
-void TrackListWriter::write_straws(const std::string& event, const HostStrawTracks& tracks) {
+std::string list_straw_tracks(const std::string& event, const HostStrawTracks& tracks) {
+  std::string text;
   const auto if_measured = [](double value, const char* format) {
     return std::isfinite(value) ? fmt::format(fmt::runtime(format), value) : "";
   };
@@ -45,24 +31,21 @@ void TrackListWriter::write_straws(const std::string& event, const HostStrawTrac
     const float q_over_pt = tracks.q_over_pt[i];
     const uint32_t* begin = tracks.hit_index.data() + tracks.hit_offsets[i];
     const uint32_t* end = tracks.hit_index.data() + tracks.hit_offsets[i + 1];
-    stream_ << fmt::format("{},{},{},{},{:.5f},{},{},{},{}\n", event, i,
-                           if_measured(1 / std::fabs(q_over_pt), "{:.6g}"),
-                           if_measured(std::asinh(tracks.tan_lambda[i]), "{:.5f}"), tracks.phi[i],
-                           q_over_pt > 0   ? 1
-                           : q_over_pt < 0 ? -1
-                                           : 0,
-                           if_measured(tracks.time0[i], "{:.2f}"), end - begin, fmt::join(begin, end, " "));
+    text += fmt::format("{},{},{},{},{:.5f},{},{},{},{}\n", event, i,
+                        if_measured(1 / std::fabs(q_over_pt), "{:.6g}"),
+                        if_measured(std::asinh(tracks.tan_lambda[i]), "{:.5f}"), tracks.phi[i],
+                        q_over_pt > 0   ? 1
+                        : q_over_pt < 0 ? -1
+                                        : 0,
+                        if_measured(tracks.time0[i], "{:.2f}"), end - begin, fmt::join(begin, end, " "));
   }
-  output_.check(stream_);
+  return text;
 }
 
-void TrackListWriter::write(const std::string& name, const Frame& frame) {
-  if (frame.straw_tracks) return write_straws(event_field(name), *frame.straw_tracks);
-  if (!frame.tracks || !frame.clusters)
-    throw Error("{}: frame {} has no tracks to list; 'reco run' finds them", output_.path(), name);
+std::string list_tracks(const std::string& event, const Frame& frame) {
+  std::string text;
   const HostTracks& tracks = *frame.tracks;
   const HostColumn<uint32_t>& line = frame.clusters->line;
-  const std::string event = event_field(name);
   std::vector<uint32_t> lines;
   for (size_t i = 0; i < tracks.x.size(); ++i) {
     const TrackSummary track = summarise_track(tracks, i, frame.info.bz);
@@ -72,25 +55,44 @@ void TrackListWriter::write(const std::string& name, const Frame& frame) {
     std::transform(begin, begin + lines.size(), lines.begin(),
                    [&](uint32_t cluster) { return line[cluster]; });
     const auto if_known = [](double value) { return value > 0 ? fmt::format("{:.6g}", value) : ""; };
-    stream_ << fmt::format(
+    text += fmt::format(
         "{},{},{},{:.5f},{:.5f},{},{},{:.4f},{:.4f},{:.3f},{:.4f},{:.4f},{:.4f},{:.5f},{:.2f},{},{},{},{}\n",
         event, i, if_known(track.pt.value_or(0)), track.eta, track.phi, track.charge,
         if_known(tracks.dedx[i]), track.d0, track.z0, tracks.time0[i], track.x, track.y, track.z,
         track.first_phi, tracks.chi2[i], tracks.ndf[i], end - begin, fmt::join(lines, " "),
         fmt::join(begin, end, " "));
   }
-  output_.check(stream_);
+  return text;
 }
 
-void TrackListWriter::append(const std::string& path) {
-  const Bytes text = within(path, [&] { return read_file(path); });
-  const auto header = std::find(text.begin(), text.end(), '\n');
-  if (header != text.end()) std::copy(header + 1, text.end(), std::ostreambuf_iterator<char>(stream_));
+}  // namespace
+
+bool is_csv_name(const std::string& path) {
+  return lower_case(std::filesystem::path(path).extension()) == ".csv";
 }
 
-void TrackListWriter::commit() {
+TrackListWriter::TrackListWriter(const std::string& path, const Detector& detector,
+                                 const std::string& kept_as)
+    : FrameWriter(path, kept_as), stream_(output_.open()) {
+  stream_ << "event,track,pt,eta,phi,charge,"
+          << (detector.has_straws()
+                  ? "time0,n_hits,hits\n"
+                  : "dedx,d0,z0,time0,first_x,first_y,first_z,first_phi,chi2,ndf,n_hits,lines,clusters\n");
+}
+
+std::vector<Block> TrackListWriter::encode(const std::string& name, const Frame& frame) const {
+  if (!frame.straw_tracks && !(frame.tracks && frame.clusters))
+    throw Error("{}: frame {} has no tracks to list; 'reco run' finds them", output_.path(), name);
+  const std::string event = event_field(name);
+  return {owning_block("lines", frame.straw_tracks ? list_straw_tracks(event, *frame.straw_tracks)
+                                                   : list_tracks(event, frame))};
+}
+
+std::vector<uint64_t> TrackListWriter::append(const FrameHead& /*head*/, const std::vector<Block>& blocks) {
+  const uint64_t offset = stream_.tellp();
+  stream_ << blocks.front().bytes;
   output_.check(stream_);
-  output_.commit();
+  return {offset};
 }
 
 }  // namespace driftline::io

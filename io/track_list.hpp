@@ -2,30 +2,22 @@
 #pragma once
 
 #include "core/detector.hpp"
-#include "core/frame.hpp"
-#include "io/output_file.hpp"
+#include "io/frame_writer.hpp"
 
 namespace driftline::io {
 
 /// Whether an output's name asks for it.
 bool is_csv_name(const std::string& path);
 
-class TrackListWriter {
+class TrackListWriter : public FrameWriter {
  public:
-  TrackListWriter(const std::string& path, const Detector& detector);
+  TrackListWriter(const std::string& path, const Detector& detector, const std::string& kept_as = "");
 
-  void write(const std::string& name, const Frame& frame);
-
-  /// The tracks of another such file.
-  void append(const std::string& path);
-
-  /// The file appears under its name only now.
-  void commit();
+  std::vector<Block> encode(const std::string& name, const Frame& frame) const override;
+  std::vector<uint64_t> append(const FrameHead& head, const std::vector<Block>& blocks) override;
+  void close() override { output_.close(stream_); }
 
  private:
-  void write_straws(const std::string& event, const HostStrawTracks& tracks);
-
-  OutputFile output_;
   std::ofstream stream_;
 };
 

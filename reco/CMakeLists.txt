@@ -6,10 +6,11 @@ driftline_library(reco
 add_library(driftline_commands STATIC
   command_line.cpp job.cpp drawing.cpp run_command.cpp convert_command.cpp bench_command.cpp calibrate_command.cpp
   detector_command.cpp display_command.cpp info_command.cpp qa_command.cpp simulate_command.cpp tune_command.cpp
-  refit_command.cpp straw_scene.cpp tpc_scene.cpp frame_list.cpp journal.cpp pipeline.cpp ranks.cpp)
+  refit_command.cpp straw_scene.cpp tpc_scene.cpp frame_list.cpp journal.cpp volumes.cpp pipeline.cpp ranks.cpp)
+target_include_directories(driftline_commands SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
 target_link_libraries(driftline_commands
   PUBLIC driftline_reco driftline_io driftline_validation
-  PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json Threads::Threads)
+  PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json)
 if(DRIFTLINE_MPI AND MPI_C_FOUND)
   target_link_libraries(driftline_commands PRIVATE MPI::MPI_C)
   # Only the C interface is used.
@@ -35,5 +36,5 @@ endforeach()
 set_target_properties(driftline PROPERTIES EXPORT_NAME Driftline LINKER_LANGUAGE CXX)
 target_compile_features(driftline INTERFACE cxx_std_17)
 target_include_directories(driftline INTERFACE $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
-target_link_libraries(driftline INTERFACE Kokkos::kokkos)
+target_link_libraries(driftline INTERFACE Kokkos::kokkos Threads::Threads)
 target_link_options(driftline INTERFACE ${sanitizers})

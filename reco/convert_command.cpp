@@ -38,10 +38,12 @@ std::string each_decoded(Job& job, const io::Parts& parts, const Write& write) {
 
 std::string write_events(Job& job, const std::string& output) {
   io::EventWriter writer(output, job.detector(), job.source().attribute("settings"));
+  for (const char* name : {"calibration", "bad_frames"}) writer.note(name, job.source().attribute(name));
   io::Parts parts;
   parts.tracks = parts.labels = parts.truth = true;
-  std::string summary = each_decoded(
-      job, parts, [&](const std::string& name, const Frame& frame) { writer.write(name, frame); });
+  std::string summary = each_decoded(job, parts, [&](const std::string& name, const Frame& frame) {
+    writer.write(name, frame, job.source().source_of(name));
+  });
   writer.commit();
   job.warn_of_assumed_field();
   return summary;

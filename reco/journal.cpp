@@ -4,20 +4,20 @@
 #include <sys/file.h>
 #include <unistd.h>
 
-#include <nlohmann/json.hpp>
+#include <future>
 
-#include "io/dlz_file.hpp"
 #include "io/track_list.hpp"
+#include "reco/json_text.hpp"
 
 namespace driftline {
+
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(FrameInfo, bz, continuous, n_time_bins)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Extent, label, offset, size, checksum)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(StoredFrame, volume, info, extents)
+
 namespace {
 
 namespace fs = std::filesystem;
-using Record = nlohmann::ordered_json;
-
-std::string dumped(const Record& record) {
-  return record.dump(1, ' ', false, Record::error_handler_t::replace);
-}
 
 /// Empty if there is no such file.
 std::string text_of(const std::string& path) {
@@ -25,12 +25,17 @@ std::string text_of(const std::string& path) {
   return {std::istreambuf_iterator<char>(file), {}};
 }
 
-void write_whole(const std::string& path, const std::string& text) {
-  io::OutputFile file(path);
-  std::ofstream stream = file.open();
-  stream << text;
-  file.check(stream);
-  file.commit();
+std::string manifest_path(const std::string& output) { return parts_folder(output) + "/run.json"; }
+
+/// Removes what runs have put into an output's folder, but for the manifest and, if `resuming`, the frames.
+void clear_folder(const std::string& output, bool resuming) {
+  std::error_code absent;
+  for (const fs::path& file : fs::directory_iterator(parts_folder(output), absent)) {
+    const std::string name = file.filename();
+    const bool numbered = std::isdigit(static_cast<unsigned char>(name[0])) != 0;
+    if ((numbered && !resuming) || file.extension() == ".bad" || name.find(".partial-") != std::string::npos)
+      fs::remove(file);
+  }
 }
 
 /// Changes whenever the file does.
@@ -43,14 +48,14 @@ std::string stamp_of(const std::string& path) {
 }
 
 /// All that a result depends on, but its input.
-Record describe_run(const Job& job, const RunOptions& run, const std::string& settings) {
+OrderedJson describe_run(const Job& job, const RunOptions& run) {
   const JobOptions& options = job.options();
   std::vector<std::string> files{options.pad_map, options.tube_map};
   files.insert(files.end(), options.calibrations.begin(), options.calibrations.end());
   files.insert(files.end(), options.models.begin(), options.models.end());
   for (std::string& file : files) file = stamp_of(file);
   return {{"version", DRIFTLINE_VERSION},
-          {"settings", settings},
+          {"settings", job.settings().to_toml(false)},
           {"detector", job.detector().name + job.detector().description},
           {"maps, calibration or model", files},
           {"--bz", options.bz ? fmt::format("{}", *options.bz) : ""},
@@ -67,213 +72,223 @@ Record describe_run(const Job& job, const RunOptions& run, const std::string& se
 
 }  // namespace
 
-std::string to_json(const std::vector<BadFrame>& bad) {
-  Record list = Record::array();
+OrderedJson json_list(const std::vector<BadFrame>& bad) {
+  OrderedJson list = OrderedJson::array();
   for (const BadFrame& one : bad)
     list.push_back({{"name", one.name}, {"file", one.file}, {"frame", one.frame}, {"cause", one.cause}});
-  return dumped(list);
+  return list;
 }
 
 Journal::Journal(const Job& job, const RunOptions& run, const FrameList& frames)
     : job_(job),
       run_(run),
       frames_(frames),
-      folder_((run.output.empty() ? run.compressed : run.output) + ".parts"),
-      settings_(job.settings().to_toml(false)),
-      manifest_(dumped(describe_run(job, run, settings_))) {}
+      outputs_(outputs_of(run)),
+      manifest_(json_text(describe_run(job, run))) {}
 
 Journal::~Journal() {
-  if (lock_ >= 0) close(lock_);
+  for (const int lock : locks_) close(lock);
 }
 
-std::string Journal::part(size_t frame, const std::string& kind) const {
-  return fmt::format("{}/{}.{}", folder_, frame, kind);
-}
-
-std::vector<std::string> Journal::kinds() const {
-  std::vector<std::string> all;
-  if (!run_.output.empty()) all.emplace_back(io::is_csv_name(run_.output) ? "csv" : "h5");
-  if (!run_.compressed.empty()) all.emplace_back("dlz");
-  return all;
+std::string Journal::path_of(size_t frame, const char* kind) const {
+  return fmt::format("{}/{}.{}", folder(), frame, kind);
 }
 
 std::string Journal::origin(size_t frame) const {
   const ListedFrame& listed = frames_[frame];
-  return dumped({stamp_of(frames_.files()[listed.file]), listed.name, listed.output_name});
+  return json_text({stamp_of(frames_.files()[listed.file]), listed.name, listed.output_name});
 }
 
-std::string Journal::source_of(size_t frame) const {
-  return frames_.files().size() > 1 ? frames_.place(frame) : "";
+/// Of the options and the inputs, by which a finished event file is told from another run's.
+std::string Journal::digest() const {
+  OrderedJson options = OrderedJson::parse(manifest_);
+  options["--compressed"] = !run_.compressed.empty();  // Its name changes nothing in the event file.
+  uint64_t sum = checksum_of(options.dump());
+  for (size_t i = 0; i < frames_.size(); ++i) sum = checksum_of(origin(i), sum);
+  return fmt::format("{:016x}", sum);
+}
+
+io::FrameHead Journal::head(size_t frame, const FrameInfo& info) const {
+  return {frames_[frame].output_name, frames_.files().size() > 1 ? frames_.place(frame) : "", info};
+}
+
+std::optional<Journal::Record> Journal::record(size_t frame) const {
+  try {
+    const auto json = nlohmann::json::parse(text_of(path_of(frame, "json")));
+    if (json.at("origin") != origin(frame)) return std::nullopt;
+    return Record{json.at("origin"), json.at("counts"), json.at("stored")};
+  } catch (const nlohmann::json::exception&) {
+    return std::nullopt;
+  }
+}
+
+void Journal::write_record(size_t frame, const Record& record) const {
+  const nlohmann::json json{{"origin", record.origin}, {"counts", record.counts}, {"stored", record.stored}};
+  io::write_whole(path_of(frame, "json"), json.dump());
 }
 
 bool Journal::begin() {
-  const std::string manifest = folder_ + "/run.json";
-  const std::string output = folder_.substr(0, folder_.rfind('.'));
-  const bool begun = fs::exists(manifest);
   const bool force = job_.options().force;
-  if (run_.resume && !begun && !force && fs::exists(output)) {
-    if (kinds().front() != "csv") {
-      const std::unique_ptr<io::Source> earlier = io::open_source(output);
-      const std::string bad = earlier->attribute("bad_frames");
-      if (earlier->attribute("settings") != settings_ || earlier->frame_names().size() != frames_.size() ||
-          !bad.empty())
-        throw Error("{}: it is finished, but {}; --force replaces it", output,
-                    bad.empty() ? "is of another run" : "lists bad frames");
-    }
-    std::error_code not_there;
-    if (fs::is_directory(folder_)) fs::remove(folder_, not_there);  // A kill can leave it empty.
+  const bool resuming = run_.resume && fs::exists(manifest_path(outputs_.front()));
+  if (run_.resume && !resuming && !force && fs::exists(outputs_.front())) {
+    std::error_code not_empty;
+    if (fs::is_directory(folder())) fs::remove(folder(), not_empty);  // A kill can leave it empty.
     return false;
   }
-  if (!(run_.resume && begun)) {
-    if (begun && !force)
+  for (const std::string& output : outputs_) {
+    if (resuming) break;
+    if (!force && fs::exists(manifest_path(output)))
       throw Error("{}: it holds an unfinished run; --resume goes on with that, and --force starts again",
-                  folder_);
-    refuse_existing(job_.options(), run_.output);
-    refuse_existing(job_.options(), run_.compressed);
+                  parts_folder(output));
+    refuse_existing(job_.options(), output);
   }
 
-  std::error_code error;
-  fs::create_directory(folder_, error);
-  if (error) throw Error("{}: cannot create it: {}", output, error.message());
-  lock_ = open(folder_.c_str(), O_RDONLY | O_CLOEXEC);
-  if (flock(lock_, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK)
-    throw Error("{}: another run is writing it", output);
-
-  // Only finished frames are of use, and only to a run that resumes.
-  const bool keep = run_.resume && begun;
-  if (keep) join();
-  if (!keep) fs::remove(manifest);
-  for (const fs::path& file : fs::directory_iterator(folder_)) {
-    const std::string name = file.filename();
-    const bool ours =
-        std::isdigit(static_cast<unsigned char>(name[0])) != 0 || name.rfind("run.json", 0) == 0;
-    if (ours && (!keep || file.extension() == ".bad" || name.find(".partial-") != std::string::npos))
-      fs::remove(file);
-  }
-  for (const fs::path whole : {run_.output, run_.compressed}) {
-    if (!begun || whole.empty()) continue;
-    for (const fs::path& file : fs::directory_iterator(fs::absolute(whole).parent_path())) {
-      if (file.filename().string().rfind(whole.filename().string() + ".partial-", 0) == 0) fs::remove(file);
+  take_folders();
+  if (resuming) {
+    if (const OrderedJson manifest = checked_manifest(); manifest.contains("complete")) {
+      publish(manifest["complete"]);
+      return false;
     }
   }
-  write_whole(manifest, manifest_);
+  for (const std::string& output : outputs_) {
+    if (!resuming) fs::remove(manifest_path(output));
+    clear_folder(output, resuming);
+    io::write_whole(manifest_path(output), manifest_);
+  }
   return true;
 }
 
-void Journal::join() const {
-  const Record begun = Record::parse(text_of(folder_ + "/run.json"), nullptr, false);
-  if (!begun.is_object())
-    throw Error("{}: it cannot be read; all ranks need the same output, on a shared file system", folder_);
-  const Record own = Record::parse(manifest_);
-  for (const auto& [key, value] : own.items()) {
-    if (begun.value(key, Record()) != value)
-      throw Error("{}: its run differs in {}; --force without --resume starts again", folder_, key);
-  }
-}
-
-bool Journal::has(size_t frame) const {
-  const Record record = Record::parse(text_of(part(frame, "json")), nullptr, false);
-  const std::vector<std::string> all = kinds();
-  return record.is_object() && record.value("origin", "") == origin(frame) &&
-         std::all_of(all.begin(), all.end(),
-                     [&](const std::string& kind) { return fs::exists(part(frame, kind)); });
-}
-
-std::unique_ptr<io::EventWriter> Journal::start_events(const std::string& path) const {
-  auto writer = std::make_unique<io::EventWriter>(path, job_.detector(), settings_);
-  const std::vector<std::string>& calibrations = job_.options().calibrations;
-  if (!calibrations.empty()) writer->note("calibration", fmt::format("{}", fmt::join(calibrations, "\n")));
-  return writer;
-}
-
-void Journal::write(size_t frame, const Frame& result, const Counts& counts) const {
-  const std::string& name = frames_[frame].output_name;
-  for (const std::string& kind : kinds()) {
-    if (kind == "h5") {
-      const std::unique_ptr<io::EventWriter> events = start_events(part(frame, kind));
-      events->write(name, result, source_of(frame));
-      events->commit();
-    } else if (kind == "csv") {
-      io::TrackListWriter list(part(frame, kind), job_.detector());
-      list.write(name, result);
-      list.commit();
-    } else {
-      io::DlzWriter dlz(part(frame, kind), job_.detector(), settings_);
-      dlz.write(name, result.info, *result.compressed);
-      dlz.commit();
+void Journal::take_folders() {
+  for (const std::string& output : outputs_) {
+    std::error_code error;
+    fs::create_directory(parts_folder(output), error);
+    if (error) {
+      std::error_code holds_frames;
+      if (!locks_.empty()) fs::remove(folder(), holds_frames);
+      throw Error("{}: cannot create it: {}", output, error.message());
     }
+    locks_.push_back(open(parts_folder(output).c_str(), O_RDONLY | O_CLOEXEC));
+    if (flock(locks_.back(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK)
+      throw Error("{}: another run is writing it", output);
   }
-  write_whole(part(frame, "json"), dumped({{"origin", origin(frame)}, {"counts", counts}}));
+}
+
+OrderedJson Journal::checked_manifest() const {
+  OrderedJson begun = OrderedJson::parse(text_of(manifest_path(outputs_.front())), nullptr, false);
+  if (!begun.is_object())
+    throw Error("{}: it cannot be read; all ranks need the same output, on a shared file system", folder());
+  const OrderedJson own = OrderedJson::parse(manifest_);
+  for (const auto& [key, value] : own.items()) {
+    if (begun.value(key, OrderedJson()) != value)
+      throw Error("{}: its run differs in {}; --force without --resume starts again", folder(), key);
+  }
+  return begun;
+}
+
+size_t Journal::check_finished() const {
+  const std::string& output = outputs_.front();
+  if (!fs::exists(outputs_.back()))
+    throw Error("{}: it is finished, but there is no {}; --force starts again", output, outputs_.back());
+  if (io::is_csv_name(outputs_.back())) return 0;
+  const std::string& path = io::is_csv_name(output) ? outputs_.back() : output;
+  const std::unique_ptr<io::Source> earlier = io::open_source(path);
+  const size_t n_frames = earlier->frame_names().size();
+  if (earlier->attribute("settings") != job_.settings().to_toml(false) || n_frames > frames_.size() ||
+      (path == run_.output && earlier->attribute("run") != digest()))
+    throw Error("{}: it is finished, but is of another run; --force replaces it", path);
+  return frames_.size() - n_frames;
+}
+
+void Journal::enter() {
+  checked_manifest();
+  own_.emplace(job_, run_);
+}
+
+bool Journal::keeps(size_t frame) const {
+  const std::optional<Record> found = record(frame);
+  if (!found) return false;
+  try {
+    load_frame(run_, found->stored);
+    return true;
+  } catch (const Error&) {
+    fs::remove(path_of(frame, "json"));
+    return false;
+  }
+}
+
+void Journal::write(size_t frame, const Frame& result, const Counts& counts) {
+  const Encoded encoded = own_->encode(frames_[frame].output_name, result);
+  write_record(frame, {origin(frame), counts, own_->append(head(frame, result.info), encoded)});
 }
 
 void Journal::write_bad(size_t frame, const std::string& cause) const {
-  write_whole(part(frame, "bad"), cause);
+  io::write_whole(path_of(frame, "bad"), cause);
 }
 
 Tally Journal::tally() const {
   Tally tally;
   for (size_t i = 0; i < frames_.size(); ++i) {
-    if (has(i)) {
+    if (const std::optional<Record> found = record(i)) {
       ++tally.finished;
-      for (const auto& [what, n] : Record::parse(text_of(part(i, "json")))["counts"].get<Counts>())
-        tally.counts[what] += n;
-    } else if (fs::exists(part(i, "bad"))) {
+      for (const auto& [what, n] : found->counts) tally.counts[what] += n;
+    } else if (fs::exists(path_of(i, "bad"))) {
       tally.bad.push_back({frames_[i].output_name, frames_.files()[frames_[i].file], frames_[i].name,
-                           text_of(part(i, "bad"))});
+                           text_of(path_of(i, "bad"))});
     }
   }
   return tally;
 }
 
-void Journal::finish(const Tally& tally, const std::function<void()>& interrupted) const {
-  for (const std::string& kind : kinds()) {
-    const auto each_part = [&](const auto& add) {
-      for (size_t i = 0; i < frames_.size(); ++i) {
-        interrupted();
-        if (!fs::exists(part(i, "bad"))) add(part(i, kind), frames_[i].output_name, source_of(i));
-      }
-    };
-    if (kind == "dlz") {
-      io::DlzWriter dlz(run_.compressed, job_.detector(), settings_);
-      each_part([&](const std::string& path, const std::string& name, const std::string& /*source*/) {
-        const Frame frame = io::DlzReader(path).read(name, {false, true}, job_.detector());
-        dlz.write(name, frame.info, *frame.compressed);
-      });
-      dlz.commit();
-    } else if (frames_.size() == 1 && tally.finished == 1) {
-      fs::rename(part(0, kind), run_.output);
-    } else if (kind == "csv") {
-      io::TrackListWriter list(run_.output, job_.detector());
-      each_part([&](const std::string& path, const std::string& /*name*/, const std::string& /*source*/) {
-        list.append(path);
-      });
-      list.commit();
-    } else {
-      const std::unique_ptr<io::EventWriter> events = start_events(run_.output);
-      each_part([&](const std::string& path, const std::string& name, const std::string& source) {
-        // H5Ocopy would do, but it crashes on a full disk.
-        events->write(name, io::EventReader(path).read(name, {true, true, true, true, true}, job_.detector()),
-                      source);
-      });
-      if (!tally.bad.empty()) events->note("bad_frames", to_json(tally.bad));
-      events->commit();
-    }
+void Journal::finish(const Tally& tally, const std::function<void()>& interrupted) {
+  if (own_->n_frames() != tally.finished) gather(interrupted);
+  own_->close(digest(), tally.bad.empty() ? "" : json_text(json_list(tally.bad)));
+  // Two outputs cannot appear at once. With this, a run that resumes knows to complete the renaming.
+  OrderedJson manifest = OrderedJson::parse(manifest_);
+  manifest["complete"] = own_->number();
+  io::write_whole(manifest_path(outputs_.front()), json_text(manifest));
+  publish(own_->number());
+}
+
+/// A frame's record moves with it before its old place is given up, so that one copy is always on record and
+/// the disk need not hold the run twice.
+void Journal::gather(const std::function<void()>& interrupted) {
+  own_.emplace(job_, run_);
+  std::future<void> copying;
+  for (size_t i = 0; i < frames_.size(); ++i) {
+    interrupted();
+    if (fs::exists(path_of(i, "bad"))) continue;
+    std::optional<Record> found = record(i);
+    if (!found) throw Error("{}: it changed during the run", frames_.place(i));
+    Encoded encoded = load_frame(run_, found->stored);
+    if (copying.valid()) copying.get();
+    copying = std::async([this, i, old = std::move(*found), blocks = std::move(encoded)] {
+      write_record(i, {old.origin, old.counts, own_->append(head(i, old.stored.info), blocks)});
+      discard_frame(run_, old.stored);
+    });
+  }
+  if (copying.valid()) copying.get();
+}
+
+void Journal::publish(uint64_t volume) const {
+  for (const std::string& output : outputs_) {
+    if (fs::exists(volume_path(output, volume))) fs::rename(volume_path(output, volume), output);
   }
   remove();
 }
 
-void Journal::abandon(const Tally& tally) const {
+void Journal::abandon(const Tally& tally) {
+  leave();
   if (tally.finished == 0) remove();
 }
 
 void Journal::remove() const {
-  // The manifest goes last: while it is there, a run that resumes makes up for whatever has gone.
-  for (const fs::path& file : fs::directory_iterator(folder_)) {
-    if (std::isdigit(static_cast<unsigned char>(file.filename().string()[0])) != 0) fs::remove(file);
+  // The first manifest goes last: while it is there, a run that resumes clears up.
+  for (auto output = outputs_.rbegin(); output != outputs_.rend(); ++output) {
+    clear_folder(*output, false);
+    std::error_code not_only_ours;
+    fs::remove(manifest_path(*output), not_only_ours);
+    if (fs::is_directory(parts_folder(*output))) fs::remove(parts_folder(*output), not_only_ours);
   }
-  std::error_code not_only_ours;
-  fs::remove(folder_ + "/run.json");
-  fs::remove(folder_, not_only_ours);
 }
 
 }  // namespace driftline

@@ -1,13 +1,13 @@
-// The folder that holds a run's finished frames until its outputs are whole (docs/production.md). Every file
-// in it appears by a rename, and a frame's record last, so a kill at any moment leaves each frame either
-// finished or not begun.
+// Which of a run's frames are finished, and where they lie (docs/production.md). A frame's record appears by
+// a rename, after its bytes are written, so a kill at any moment leaves each frame either finished or not
+// begun.
 #pragma once
 
 #include <map>
+#include <nlohmann/json_fwd.hpp>
 
-#include "io/event_file.hpp"
-#include "reco/commands.hpp"
 #include "reco/frame_list.hpp"
+#include "reco/volumes.hpp"
 
 namespace driftline {
 
@@ -24,8 +24,7 @@ struct Tally {
   std::vector<BadFrame> bad;
 };
 
-/// As a JSON list.
-std::string to_json(const std::vector<BadFrame>& bad);
+nlohmann::ordered_json json_list(const std::vector<BadFrame>& bad);
 
 class Journal {
  public:
@@ -34,44 +33,65 @@ class Journal {
   Journal(const Journal&) = delete;
   Journal& operator=(const Journal&) = delete;
 
-  /// One rank makes the folder or, to resume, takes it over. Returns false if an earlier run has left nothing
-  /// to resume.
+  /// One rank makes the folders or, to resume, takes them over. Returns false if an earlier run has left
+  /// nothing to resume.
   bool begin();
 
-  /// Then every rank checks that it sees that folder, and has the same options.
-  void join() const;
+  /// In that case, how many frames the outputs lack. Throws an Error if they are of another run.
+  size_t check_finished() const;
 
-  /// Whether it was finished from the input as that is now.
-  bool has(size_t frame) const;
+  /// Otherwise every rank checks that it sees them and has the same options, and starts its files.
+  void enter();
 
-  void write(size_t frame, const Frame& result, const Counts& counts) const;
+  /// Whether it was finished from the input as that is now, and reads back whole. If not, it is forgotten.
+  bool keeps(size_t frame) const;
+
+  void write(size_t frame, const Frame& result, const Counts& counts);
   void write_bad(size_t frame, const std::string& cause) const;
+
+  /// Closes this rank's files, so that another node sees all of them.
+  void leave() { own_.reset(); }
 
   /// Of all the ranks, and of earlier runs.
   Tally tally() const;
 
-  /// Joins the frames into the outputs, and removes the folder. `interrupted` is asked between frames, and
-  /// may throw.
-  void finish(const Tally& tally, const std::function<void()>& interrupted) const;
+  /// Makes the outputs appear, and removes the folders. Unless this process has written every frame, it
+  /// copies them into new files. `interrupted` is asked between frames, and may throw.
+  void finish(const Tally& tally, const std::function<void()>& interrupted);
 
-  /// Removes the folder if it holds nothing of value.
-  void abandon(const Tally& tally) const;
+  /// Removes the folders if they hold nothing of value.
+  void abandon(const Tally& tally);
 
-  const std::string& folder() const { return folder_; }
+  /// That of the first output, which holds the records.
+  std::string folder() const { return parts_folder(outputs_.front()); }
 
  private:
-  std::string part(size_t frame, const std::string& kind) const;
-  std::vector<std::string> kinds() const;
-  std::string source_of(size_t frame) const;
+  struct Record {
+    std::string origin;
+    Counts counts;
+    StoredFrame stored;
+  };
+
+  std::string path_of(size_t frame, const char* kind) const;
   std::string origin(size_t frame) const;
-  std::unique_ptr<io::EventWriter> start_events(const std::string& path) const;
+  std::string digest() const;
+  io::FrameHead head(size_t frame, const FrameInfo& info) const;
+  std::optional<Record> record(size_t frame) const;
+  void write_record(size_t frame, const Record& record) const;
+
+  void take_folders();
+  nlohmann::ordered_json checked_manifest() const;
+  void gather(const std::function<void()>& interrupted);
+  void publish(uint64_t volume) const;
   void remove() const;
 
   const Job& job_;
   const RunOptions& run_;
   const FrameList& frames_;
-  std::string folder_, settings_, manifest_;
-  int lock_ = -1;
+  std::vector<std::string> outputs_;
+  std::string manifest_;
+  std::vector<int> locks_;
+  std::optional<Volumes> own_;
 };
 
 }  // namespace driftline

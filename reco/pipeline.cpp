@@ -76,7 +76,7 @@ Counts count_tables(const Frame& input, const Frame& result, const Wanted& wante
 
 class Pipeline {
  public:
-  Pipeline(Job& job, const RunOptions& run, const FrameList& frames, const Journal& journal, Dealer& dealer)
+  Pipeline(Job& job, const RunOptions& run, const FrameList& frames, Journal& journal, Dealer& dealer)
       : job_(job),
         frames_(frames),
         journal_(journal),
@@ -142,7 +142,7 @@ class Pipeline {
 
   void start_reading() {
     std::optional<size_t> index = dealer_.next();
-    while (index && journal_.has(*index)) index = dealer_.next();
+    while (index && SignalWatch::caught() == 0 && journal_.keeps(*index)) index = dealer_.next();
     if (!index) return;
     reading_ = aside(times_.reading_ms, [this, i = *index] {
       auto frame = std::make_shared<InFlight>();
@@ -179,7 +179,7 @@ class Pipeline {
 
   Job& job_;
   const FrameList& frames_;
-  const Journal& journal_;
+  Journal& journal_;
   Dealer& dealer_;
   Wanted wanted_;
   ListReader reader_;
@@ -209,7 +209,7 @@ SignalWatch::~SignalWatch() {
 
 int SignalWatch::caught() { return signal_caught; }
 
-RankTimes work_through(Job& job, const RunOptions& run, const FrameList& frames, const Journal& journal,
+RankTimes work_through(Job& job, const RunOptions& run, const FrameList& frames, Journal& journal,
                        Dealer& dealer, bool show_progress, std::ostream& warnings) {
   try {
     return Pipeline(job, run, frames, journal, dealer).run(show_progress, warnings);

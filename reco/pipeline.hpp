@@ -28,7 +28,7 @@ struct RankTimes {
 
 /// Takes frames from the dealer until it has none, a signal comes, or one is bad and the run is not to keep
 /// going. Throws only if the run itself fails, as on a full disk.
-RankTimes work_through(Job& job, const RunOptions& run, const FrameList& frames, const Journal& journal,
+RankTimes work_through(Job& job, const RunOptions& run, const FrameList& frames, Journal& journal,
                        Dealer& dealer, bool show_progress, std::ostream& warnings);
 
 }  // namespace driftline

@@ -109,6 +109,11 @@ void Ranks::together(const std::function<void()>& work) const {
   throw Error("{}", message);
 }
 
+bool Ranks::leaders(bool value) const {
+  if (size_ > 1) MPI_Bcast(&value, 1, MPI_C_BOOL, 0, MPI_COMM_WORLD);
+  return value;
+}
+
 Dealer::Dealer(const Ranks& ranks, size_t n) : ranks_(ranks), n_(n) {
   if (ranks.size() > 1 && ranks.leads()) server_ = std::thread([this] { serve(); });
 }
@@ -159,6 +164,7 @@ Ranks::Ranks() {
 Ranks::~Ranks() = default;
 int Ranks::take_cores() { return 0; }
 void Ranks::together(const std::function<void()>& work) const { work(); }
+bool Ranks::leaders(bool value) const { return value; }
 
 Dealer::Dealer(const Ranks& ranks, size_t n) : ranks_(ranks), n_(n) {}
 Dealer::~Dealer() = default;

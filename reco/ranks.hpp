@@ -29,6 +29,9 @@ class Ranks {
   /// All ranks call it. If `work` throws on any, the first one's message is thrown on all, as an Error.
   void together(const std::function<void()>& work) const;
 
+  /// All ranks call it, and get the leader's value.
+  bool leaders(bool value) const;
+
  private:
   int rank_ = 0, size_ = 1, local_rank_ = 0;
 };

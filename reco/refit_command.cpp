@@ -1,7 +1,6 @@
-#include "io/event_file.hpp"
 #include "io/text.hpp"
 #include "io/track_list.hpp"
-#include "reco/commands.hpp"
+#include "reco/volumes.hpp"
 
 namespace driftline {
 
@@ -13,10 +12,9 @@ void refit_command(const JobOptions& options, const RefitOptions& refit, const s
   Job job(options, console.warnings);
   job.need_tpc("a refit");
   const float mass = refit.mass.empty() ? job.settings().merger.mass : parse_mass(io::lower_case(refit.mass));
-  io::EventWriter writer(output, job.detector(), job.settings().to_toml(false));
-  if (!options.calibrations.empty()) {
-    writer.note("calibration", fmt::format("{}", fmt::join(options.calibrations, "\n")));
-  } else if (!job.source().attribute("calibration").empty()) {
+  const std::unique_ptr<io::EventWriter> writer = start_events(job, output);
+  writer->note("bad_frames", job.source().attribute("bad_frames"));
+  if (options.calibrations.empty() && !job.source().attribute("calibration").empty()) {
     console.warnings << fmt::format(
         "reco: {}: it was made with a calibration, and is refitted without; --calibration gives one\n",
         options.input);
@@ -36,10 +34,10 @@ void refit_command(const JobOptions& options, const RefitOptions& refit, const s
     assume_masses(mass, job.settings(), frame.info.bz != 0, *frame.tracks);
     job.process(name, frame, wanted, result, times);
     std::swap(frame.tracks, result.tracks);
-    writer.write(name, frame);
+    writer->write(name, frame, job.source().source_of(name));
     n_tracks += count_tracks(frame);
   }
-  writer.commit();
+  writer->commit();
   console.out << fmt::format("{}: {} of {}, {}\n{}", output,
                              counted(job.source().frame_names().size(), "frame"), job.detector().name,
                              counted(n_tracks, "track"), format_times(times));

@@ -2,10 +2,10 @@
 #include <unistd.h>
 
 #include <chrono>
-#include <nlohmann/json.hpp>
 
 #include "io/track_list.hpp"
 #include "policies/devices.hpp"
+#include "reco/json_text.hpp"
 #include "reco/pipeline.hpp"
 
 namespace driftline {
@@ -22,25 +22,26 @@ class Run {
       options_.device = ranks_.local_rank() % std::max(policies::count_devices(), 1);
     ranks_.together([&] { prepare(); });
     const SignalWatch watch;
-    ranks_.together([&] {
-      if (ranks_.leads() && !journal_->begin()) throw Error("{}", nothing_to_resume);
-    });
+    bool has_work = false;
+    ranks_.together([&] { has_work = ranks_.leads() && journal_->begin(); });
+    if (!ranks_.leaders(has_work)) {
+      if (ranks_.leads()) conclude_finished();
+      return;
+    }
     std::string failure;
     try {
-      ranks_.together([&] { journal_->join(); });
+      ranks_.together([&] { journal_->enter(); });
       ranks_.together([&] {
         Dealer dealer(ranks_, frames_->size());
         times_ = work_through(*job_, run_, *frames_, *journal_, dealer,
                               ranks_.leads() && isatty(STDERR_FILENO) != 0, console_.warnings);
+        if (!ranks_.leads()) journal_->leave();
       });
     } catch (const std::exception& error) {
       failure = error.what();
     }
     if (ranks_.leads()) conclude(failure);
   }
-
-  /// It travels between the ranks as a message.
-  static constexpr std::string_view nothing_to_resume = "it is finished, and there is nothing to resume";
 
  private:
   void prepare() {
@@ -60,6 +61,17 @@ class Run {
     if (!run_.compressed.empty()) job_->need_tpc("compression");
     if (!run_.wanted.tracks) job_->need_tpc("stopping at clusters");
     journal_.emplace(*job_, run_, *frames_);
+  }
+
+  /// Ends as the run did that finished the outputs.
+  void conclude_finished() const {
+    const std::string output = outputs_of(run_).front();
+    if (const size_t lacking = journal_->check_finished(); lacking > 0) {
+      throw ExitWith(run_.keep_going ? exit_bad_frames : exit_failure,
+                     fmt::format("{}: it is finished, but lacks {} of {}; --force replaces it", output,
+                                 lacking, counted(frames_->size(), "frame")));
+    }
+    console_.out << output << ": it is finished, and there is nothing to resume\n";
   }
 
   void conclude(std::string failure) {
@@ -106,25 +118,20 @@ class Run {
   }
 
   void write_summary(int status, const std::string& failure) const {
-    using Json = nlohmann::ordered_json;
-    Json summary{{"exit_status", status},
-                 {"failure", failure},
-                 {"frames", frames_->size()},
-                 {"finished", tally_.finished},
-                 {"bad_frames", Json::parse(to_json(tally_.bad))},
-                 {"counts", tally_.counts},
-                 {"ranks", ranks_.size()},
-                 {"wall_ms", wall_ms()}};
+    OrderedJson summary{{"exit_status", status},
+                        {"failure", failure},
+                        {"frames", frames_->size()},
+                        {"finished", tally_.finished},
+                        {"bad_frames", json_list(tally_.bad)},
+                        {"counts", tally_.counts},
+                        {"ranks", ranks_.size()},
+                        {"wall_ms", wall_ms()}};
     summary["first_rank"] = {{"backend", policies::describe_backend()},
                              {"frames", times_.frames},
                              {"reading_ms", times_.reading_ms},
                              {"computing_ms", total_ms(times_.stages)},
                              {"writing_ms", times_.writing_ms}};
-    io::OutputFile file(run_.summary);
-    std::ofstream stream = file.open();
-    stream << summary.dump(2, ' ', false, Json::error_handler_t::replace) << '\n';
-    file.check(stream);
-    file.commit();
+    io::write_whole(run_.summary, json_text(summary) + '\n');
   }
 
   void print_summary() {
@@ -184,11 +191,8 @@ void run_command(const JobOptions& options, const RunOptions& run, const Console
   const Ranks ranks;
   try {
     Run(options, run, console, ranks).go();
-  } catch (const std::exception& error) {
-    // The leader speaks for all.
-    if (!ranks.leads()) return;
-    if (error.what() != Run::nothing_to_resume) throw;
-    console.out << fmt::format("{}: {}\n", run.output.empty() ? run.compressed : run.output, error.what());
+  } catch (const std::exception&) {
+    if (ranks.leads()) throw;  // It speaks for all.
   }
 }
 

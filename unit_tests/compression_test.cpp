@@ -164,8 +164,8 @@ TEST_SUITE("compression") {
     const TemporaryFolder folder;
     const Frame frame = compress(wild_frame(3, 20));
     io::DlzWriter writer(folder / "a.dlz", alice(), "");
-    writer.write("first", frame.info, *frame.compressed);
-    writer.write("second", frame.info, *frame.compressed);
+    writer.write("first", frame);
+    writer.write("second", frame);
     writer.commit();
     const auto refusal = [&](const std::string& bytes) {
       return error_of([&] {

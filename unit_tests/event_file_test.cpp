@@ -1,4 +1,5 @@
 #include "io/event_file.hpp"
+#include "io/bytes.hpp"
 
 #include <doctest/doctest.h>
 
@@ -73,6 +74,14 @@ TEST_SUITE("event_file") {
     CHECK(first_difference(*read.collisions, *frame.collisions) == "");
   }
 
+  TEST_CASE("a stretch that several threads read comes back in order, and not past the file's end") {
+    const TemporaryFolder folder;
+    std::string text(20'000'003, ' ');
+    for (size_t i = 0; i < text.size(); ++i) text[i] = static_cast<char>(i % 251);
+    const io::Bytes read = io::read_file(folder.write("long", text), 7, text.size());
+    CHECK((std::string_view(reinterpret_cast<const char*>(read.data()), read.size()) == text.substr(7)));
+  }
+
   TEST_CASE("any numeric type is read, but only without loss") {
     const TemporaryFolder folder;
     CHECK(io::EventReader(foreign_file(folder, 40)).read("000007", everything, alice()).digits->adc ==
@@ -118,7 +127,7 @@ TEST_SUITE("event_file") {
     CHECK_HAS(fault(clusters, [](Frame& f) { f.clusters->pad[0] = 9000; }), "cluster 0 (sector 0, row 0)");
     CHECK_HAS(fault(clusters, [](Frame& f) { f.clusters->pad.clear(); }), "clusters/pad is missing");
     CHECK_HAS(fault(clusters, [](Frame& f) { f.clusters->row_offsets.pop_back(); }),
-              "row_offsets has 5472 entries");
+              "row_offsets has 5472 entries, but 5473 are expected for the rows of alice-run3");
     CHECK_HAS(fault(clusters, [](Frame& f) { f.clusters->x = f.clusters->y = f.clusters->z = {NAN}; }),
               "does not lie in sector 0, row 0");
   }

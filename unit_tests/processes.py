@@ -42,6 +42,7 @@ class Runs:
         start = time.monotonic()
         self.expect(0, self.command)
         self.seconds = time.monotonic() - start
+        self.size = os.path.getsize("out.h5")
         self.whole = self.take_outputs()
 
     @staticmethod
@@ -90,8 +91,10 @@ class Runs:
             self.resume()
 
     def full_disk(self) -> None:
-        message = self.expect(1, self.command, (resource.RLIMIT_FSIZE, 200_000))
-        assert "File too large" in message and finished() == N_FRAMES, message
+        """First among the frames, then in the copy that a resumed run makes of them."""
+        for part, options, kept in ((0.6, [], range(1, N_FRAMES)), (0.9, ["--resume"], [N_FRAMES])):
+            message = self.expect(1, self.command + options, (resource.RLIMIT_FSIZE, int(part * self.size)))
+            assert "File too large" in message and finished() in kept, message
         self.resume()
 
     def ranks(self, mpirun: str) -> None:

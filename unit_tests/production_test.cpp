@@ -94,6 +94,64 @@ TEST_SUITE("production") {
     CHECK(first_difference(tracks_in(out, "000000"), tracks_in(out, "000002")).empty());
   }
 
+  TEST_CASE_FIXTURE(Period, "a finished output is not taken for that of other inputs or options") {
+    REQUIRE(run({"--frames", "0:2"}).status == 0);
+    CHECK(run({"--frames", "0:2", "--resume", "--threads", "1"}).status == 0);
+    CHECK_HAS(run({"--frames", "2:4", "--resume"}).err, "is of another run");
+    CHECK_HAS(run({"--frames", "0:2", "--resume", "--bz", "2"}).err, "is of another run");
+    CHECK_HAS(run({"--frames", "0:2", "--resume", "--compressed", *this / "out.dlz"}).err, "there is no");
+    simulate("a.h5", "3");
+    CHECK_HAS(run({"--frames", "0:2", "--resume"}).err, "is of another run");
+  }
+
+  TEST_CASE_FIXTURE(Period, "a kept frame whose bytes are damaged or gone is done again") {
+    REQUIRE(reco({"run", in, "-o", *this / "whole.h5"}).status == 0);
+    write("in/d.h5", "");
+    REQUIRE(run({}).status == 1);
+    const auto stored = nlohmann::json::parse(read("out.h5.parts/1.json"))["stored"];
+    const std::string volume = fmt::format("out.h5.parts/{}.frames", stored["volume"].get<uint64_t>());
+    std::string bytes = read(volume);
+    bytes[stored["extents"][0][0]["offset"].get<size_t>()] ^= 1;
+    bytes.resize(nlohmann::json::parse(read("out.h5.parts/3.json"))["stored"]["extents"][0][0]["offset"]
+                     .get<size_t>());
+    write(volume, bytes);
+    CHECK(run({"--resume", "--keep-going"}).status == 3);
+    CHECK(summary()["first_rank"]["frames"] == 2);
+    for (const char* frame : {"000000", "000001", "000002", "000003"})
+      CHECK(first_difference(tracks_in(out, frame), tracks_in(*this / "whole.h5", frame)).empty());
+    CHECK(n_files() == 4);
+  }
+
+  TEST_CASE_FIXTURE(Period, "a resumed list of tracks is that of one run") {
+    const std::string list = *this / "out.csv";
+    REQUIRE(reco({"run", in, "-o", *this / "whole.csv"}).status == 0);
+    std::filesystem::rename(in + "/c.h5", *this / "c.h5");
+    write("in/c.h5", "");
+    CHECK_HAS(reco_as_typed({"run", in, "-o", list}).err, "2 of 3 frames are kept");
+    std::filesystem::rename(*this / "c.h5", in + "/c.h5");
+    CHECK(reco_as_typed({"run", in, "-o", list, "--resume"}).status == 0);
+    CHECK(read("out.csv") == read("whole.csv"));
+    CHECK(n_files() == 3);
+  }
+
+  TEST_CASE_FIXTURE(Period, "a run that was killed between its two outputs gives the second its name") {
+    const std::string compressed = *this / "out.dlz";
+    write("in/d.h5", "");
+    REQUIRE(run({"--compressed", compressed}).status == 1);
+    auto manifest = nlohmann::json::parse(read("out.h5.parts/run.json"));
+    std::filesystem::remove(in + "/d.h5");
+    REQUIRE(run({"--compressed", compressed, "--resume"}).status == 0);
+    const std::string whole = read("out.dlz");
+
+    manifest["complete"] = 7;
+    for (const std::string& output : {out, compressed}) std::filesystem::create_directory(output + ".parts");
+    write("out.h5.parts/run.json", manifest.dump());
+    std::filesystem::rename(compressed, compressed + ".parts/7.frames");
+    CHECK_HAS(run({"--compressed", compressed, "--resume"}).out, "nothing to resume");
+    CHECK((read("out.dlz") == whole));
+    CHECK(n_files() == 4);
+  }
+
   TEST_CASE_FIXTURE(Period, "going on past bad frames lists them, in the output and in the summary") {
     write("in/0.h5", "\x89HDF and no more");
     REQUIRE(reco({"simulate", "-o", in + "/d.h5", "--detector", "mpd", "--particles", "1", "--noise", "0"})
@@ -112,5 +170,14 @@ TEST_SUITE("production") {
     CHECK(bad[1]["frame"] == "000007");
     CHECK(nlohmann::json::parse(io::EventReader(out).attribute("bad_frames")) == bad);
     CHECK_HAS(reco({"info", out}).out, "left out: " + in + "/b.h5, frame 000007");
+    const Outcome again = run({"--keep-going", "--compressed", *this / "out.dlz", "--resume"});
+    CHECK(again.status == 3);
+    CHECK_HAS(again.err, "it is finished, but lacks 3 of 7 frames");
+    for (const char* command : {"refit", "convert"}) {
+      REQUIRE(reco({command, out, "-o", *this / "next.h5"}).status == 0);
+      const io::EventReader next(*this / "next.h5");
+      CHECK(nlohmann::json::parse(next.attribute("bad_frames")) == bad);
+      CHECK(next.source_of("000004") == in + "/c.h5, frame 000000");
+    }
   }
 }
