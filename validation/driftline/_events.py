@@ -11,11 +11,21 @@ from numpy.typing import NDArray
 Table = dict[str, NDArray[Any]]
 FilePath = str | os.PathLike[str]
 
-TABLES = ("digits", "clusters", "tracks", "straw_hits", "straw_tracks", "particles", "collisions")
+TABLES = (
+    "digits",
+    "clusters",
+    "tracks",
+    "trd_tracklets",
+    "trd_matches",
+    "straw_hits",
+    "straw_tracks",
+    "particles",
+    "collisions",
+)
 FORMAT, VERSION = "driftline-events", 1
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Frame:
     """Each table holds its columns as they are stored. One that is not there, or not asked for, is empty."""
 
@@ -27,6 +37,8 @@ class Frame:
     digits: Table
     clusters: Table
     tracks: Table
+    trd_tracklets: Table
+    trd_matches: Table
     straw_hits: Table
     straw_tracks: Table
     particles: Table
@@ -72,7 +84,12 @@ def _read(file: h5py.File, name: str, tables: Iterable[str]) -> Frame:
     info = group.attrs
     detector = _text(file.attrs.get("detector", ""))
     return Frame(
-        name, detector, float(info["bz"]), bool(info["continuous"]), int(info["n_time_bins"]), **found
+        name=name,
+        detector=detector,
+        bz=float(info["bz"]),
+        continuous=bool(info["continuous"]),
+        n_time_bins=int(info["n_time_bins"]),
+        **found,
     )
 
 
