@@ -6,6 +6,7 @@
 #include <cstdio>
 #include <filesystem>
 #include <future>
+#include <thread>
 
 namespace driftline::io {
 namespace {

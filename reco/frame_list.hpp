@@ -1,6 +1,7 @@
 // The frames of a run's inputs, in order.
 #pragma once
 
+#include "io/frame_writer.hpp"
 #include "reco/job.hpp"
 
 namespace driftline {
@@ -27,6 +28,11 @@ class FrameList {
 
   /// Such as "in.h5, frame 000003".
   std::string place(size_t i) const;
+
+  /// What an output says of it.
+  io::FrameHead head(size_t i, const FrameInfo& info) const {
+    return {frames_[i].output_name, files_.size() > 1 ? place(i) : "", info};
+  }
 
  private:
   std::vector<std::string> files_;

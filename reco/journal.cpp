@@ -4,26 +4,14 @@
 #include <sys/file.h>
 #include <unistd.h>
 
-#include <future>
-
 #include "io/track_list.hpp"
 #include "reco/json_text.hpp"
 
 namespace driftline {
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(FrameInfo, bz, continuous, n_time_bins)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Extent, label, offset, size, checksum)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(StoredFrame, volume, info, extents)
-
 namespace {
 
 namespace fs = std::filesystem;
-
-/// Empty if there is no such file.
-std::string text_of(const std::string& path) {
-  std::ifstream file(path, std::ios::binary);
-  return {std::istreambuf_iterator<char>(file), {}};
-}
 
 std::string manifest_path(const std::string& output) { return parts_folder(output) + "/run.json"; }
 
@@ -36,15 +24,6 @@ void clear_folder(const std::string& output, bool resuming) {
     if ((numbered && !resuming) || file.extension() == ".bad" || name.find(".partial-") != std::string::npos)
       fs::remove(file);
   }
-}
-
-/// Changes whenever the file does.
-std::string stamp_of(const std::string& path) {
-  std::error_code absent;
-  if (!fs::exists(path, absent)) return path;
-  return fmt::format("{}, {} bytes, {}", fs::weakly_canonical(path).string(),
-                     fs::is_regular_file(path) ? fs::file_size(path) : 0,
-                     fs::last_write_time(path).time_since_epoch().count());
 }
 
 /// All that a result depends on, but its input.
@@ -72,31 +51,17 @@ OrderedJson describe_run(const Job& job, const RunOptions& run) {
 
 }  // namespace
 
-OrderedJson json_list(const std::vector<BadFrame>& bad) {
-  OrderedJson list = OrderedJson::array();
-  for (const BadFrame& one : bad)
-    list.push_back({{"name", one.name}, {"file", one.file}, {"frame", one.frame}, {"cause", one.cause}});
-  return list;
-}
-
 Journal::Journal(const Job& job, const RunOptions& run, const FrameList& frames)
     : job_(job),
       run_(run),
       frames_(frames),
       outputs_(outputs_of(run)),
-      manifest_(json_text(describe_run(job, run))) {}
+      manifest_(json_text(describe_run(job, run))),
+      records_(frames, folder()) {}
 
 Journal::~Journal() {
+  leave();
   for (const int lock : locks_) close(lock);
-}
-
-std::string Journal::path_of(size_t frame, const char* kind) const {
-  return fmt::format("{}/{}.{}", folder(), frame, kind);
-}
-
-std::string Journal::origin(size_t frame) const {
-  const ListedFrame& listed = frames_[frame];
-  return json_text({stamp_of(frames_.files()[listed.file]), listed.name, listed.output_name});
 }
 
 /// Of the options and the inputs, by which a finished event file is told from another run's.
@@ -104,39 +69,20 @@ std::string Journal::digest() const {
   OrderedJson options = OrderedJson::parse(manifest_);
   options["--compressed"] = !run_.compressed.empty();  // Its name changes nothing in the event file.
   uint64_t sum = checksum_of(options.dump());
-  for (size_t i = 0; i < frames_.size(); ++i) sum = checksum_of(origin(i), sum);
+  for (size_t i = 0; i < frames_.size(); ++i) sum = checksum_of(records_.origin(i), sum);
   return fmt::format("{:016x}", sum);
-}
-
-io::FrameHead Journal::head(size_t frame, const FrameInfo& info) const {
-  return {frames_[frame].output_name, frames_.files().size() > 1 ? frames_.place(frame) : "", info};
-}
-
-std::optional<Journal::Record> Journal::record(size_t frame) const {
-  try {
-    const auto json = nlohmann::json::parse(text_of(path_of(frame, "json")));
-    if (json.at("origin") != origin(frame)) return std::nullopt;
-    return Record{json.at("origin"), json.at("counts"), json.at("stored")};
-  } catch (const nlohmann::json::exception&) {
-    return std::nullopt;
-  }
-}
-
-void Journal::write_record(size_t frame, const Record& record) const {
-  const nlohmann::json json{{"origin", record.origin}, {"counts", record.counts}, {"stored", record.stored}};
-  io::write_whole(path_of(frame, "json"), json.dump());
 }
 
 bool Journal::begin() {
   const bool force = job_.options().force;
-  const bool resuming = run_.resume && fs::exists(manifest_path(outputs_.front()));
-  if (run_.resume && !resuming && !force && fs::exists(outputs_.front())) {
+  resuming_ = run_.resume && fs::exists(manifest_path(outputs_.front()));
+  if (run_.resume && !resuming_ && !force && fs::exists(outputs_.front())) {
     std::error_code not_empty;
     if (fs::is_directory(folder())) fs::remove(folder(), not_empty);  // A kill can leave it empty.
     return false;
   }
   for (const std::string& output : outputs_) {
-    if (resuming) break;
+    if (resuming_) break;
     if (!force && fs::exists(manifest_path(output)))
       throw Error("{}: it holds an unfinished run; --resume goes on with that, and --force starts again",
                   parts_folder(output));
@@ -144,15 +90,15 @@ bool Journal::begin() {
   }
 
   take_folders();
-  if (resuming) {
+  if (resuming_) {
     if (const OrderedJson manifest = checked_manifest(); manifest.contains("complete")) {
       publish(manifest["complete"]);
       return false;
     }
   }
   for (const std::string& output : outputs_) {
-    if (!resuming) fs::remove(manifest_path(output));
-    clear_folder(output, resuming);
+    if (!resuming_) fs::remove(manifest_path(output));
+    clear_folder(output, resuming_);
     io::write_whole(manifest_path(output), manifest_);
   }
   return true;
@@ -174,7 +120,7 @@ void Journal::take_folders() {
 }
 
 OrderedJson Journal::checked_manifest() const {
-  OrderedJson begun = OrderedJson::parse(text_of(manifest_path(outputs_.front())), nullptr, false);
+  OrderedJson begun = OrderedJson::parse(std::ifstream(manifest_path(outputs_.front())), nullptr, false);
   if (!begun.is_object())
     throw Error("{}: it cannot be read; all ranks need the same output, on a shared file system", folder());
   const OrderedJson own = OrderedJson::parse(manifest_);
@@ -199,74 +145,41 @@ size_t Journal::check_finished() const {
   return frames_.size() - n_frames;
 }
 
-void Journal::enter() {
+void Journal::enter(bool joining) {
   checked_manifest();
   own_.emplace(job_, run_);
+  if (joining && !resuming_ && io::hdf5_is_thread_safe())
+    join_.emplace(job_, run_, frames_, records_).follow();
 }
 
 bool Journal::keeps(size_t frame) const {
-  const std::optional<Record> found = record(frame);
+  const std::optional<FinishedFrame> found = records_.find(frame);
   if (!found) return false;
-  try {
-    load_frame(run_, found->stored);
-    return true;
-  } catch (const Error&) {
-    fs::remove(path_of(frame, "json"));
-    return false;
-  }
+  if (load_if_whole(run_, found->stored)) return true;
+  records_.forget(frame);
+  return false;
 }
 
 void Journal::write(size_t frame, const Frame& result, const Counts& counts) {
   const Encoded encoded = own_->encode(frames_[frame].output_name, result);
-  write_record(frame, {origin(frame), counts, own_->append(head(frame, result.info), encoded)});
+  records_.write(frame, {counts, own_->append(frames_.head(frame, result.info), encoded)});
 }
 
-void Journal::write_bad(size_t frame, const std::string& cause) const {
-  io::write_whole(path_of(frame, "bad"), cause);
-}
-
-Tally Journal::tally() const {
-  Tally tally;
-  for (size_t i = 0; i < frames_.size(); ++i) {
-    if (const std::optional<Record> found = record(i)) {
-      ++tally.finished;
-      for (const auto& [what, n] : found->counts) tally.counts[what] += n;
-    } else if (fs::exists(path_of(i, "bad"))) {
-      tally.bad.push_back({frames_[i].output_name, frames_.files()[frames_[i].file], frames_[i].name,
-                           text_of(path_of(i, "bad"))});
-    }
-  }
-  return tally;
+void Journal::leave() {
+  join_.reset();
+  own_.reset();
 }
 
 void Journal::finish(const Tally& tally, const std::function<void()>& interrupted) {
-  if (own_->n_frames() != tally.finished) gather(interrupted);
-  own_->close(digest(), tally.bad.empty() ? "" : json_text(json_list(tally.bad)));
-  // Two outputs cannot appear at once. With this, a run that resumes knows to complete the renaming.
+  if (!join_ && own_->n_frames() != tally.finished) join_.emplace(job_, run_, frames_, records_);
+  Volumes& whole = join_ ? join_->complete(interrupted) : *own_;
+  whole.close(digest(), tally.bad.empty() ? "" : json_text(json_list(tally.bad)));
   OrderedJson manifest = OrderedJson::parse(manifest_);
-  manifest["complete"] = own_->number();
+  manifest["complete"] = whole.number();
+  leave();
+  // Two outputs cannot appear at once. With this, a run that resumes knows to complete the renaming.
   io::write_whole(manifest_path(outputs_.front()), json_text(manifest));
-  publish(own_->number());
-}
-
-/// A frame's record moves with it before its old place is given up, so that one copy is always on record and
-/// the disk need not hold the run twice.
-void Journal::gather(const std::function<void()>& interrupted) {
-  own_.emplace(job_, run_);
-  std::future<void> copying;
-  for (size_t i = 0; i < frames_.size(); ++i) {
-    interrupted();
-    if (fs::exists(path_of(i, "bad"))) continue;
-    std::optional<Record> found = record(i);
-    if (!found) throw Error("{}: it changed during the run", frames_.place(i));
-    Encoded encoded = load_frame(run_, found->stored);
-    if (copying.valid()) copying.get();
-    copying = std::async([this, i, old = std::move(*found), blocks = std::move(encoded)] {
-      write_record(i, {old.origin, old.counts, own_->append(head(i, old.stored.info), blocks)});
-      discard_frame(run_, old.stored);
-    });
-  }
-  if (copying.valid()) copying.get();
+  publish(manifest["complete"]);
 }
 
 void Journal::publish(uint64_t volume) const {

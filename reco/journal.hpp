@@ -1,30 +1,10 @@
-// Which of a run's frames are finished, and where they lie (docs/production.md). A frame's record appears by
-// a rename, after its bytes are written, so a kill at any moment leaves each frame either finished or not
-// begun.
+// The life of a run's outputs (docs/production.md): their folders are begun or taken over, filled, and
+// removed once the outputs have their names.
 #pragma once
 
-#include <map>
-#include <nlohmann/json_fwd.hpp>
-
-#include "reco/frame_list.hpp"
-#include "reco/volumes.hpp"
+#include "reco/join.hpp"
 
 namespace driftline {
-
-/// Such as "tracks" and their number.
-using Counts = std::map<std::string, size_t>;
-
-struct BadFrame {
-  std::string name, file, frame, cause;
-};
-
-struct Tally {
-  size_t finished = 0;
-  Counts counts;
-  std::vector<BadFrame> bad;
-};
-
-nlohmann::ordered_json json_list(const std::vector<BadFrame>& bad);
 
 class Journal {
  public:
@@ -41,22 +21,21 @@ class Journal {
   size_t check_finished() const;
 
   /// Otherwise every rank checks that it sees them and has the same options, and starts its files.
-  void enter();
+  /// The one that leads several is `joining`.
+  void enter(bool joining);
 
   /// Whether it was finished from the input as that is now, and reads back whole. If not, it is forgotten.
   bool keeps(size_t frame) const;
 
   void write(size_t frame, const Frame& result, const Counts& counts);
-  void write_bad(size_t frame, const std::string& cause) const;
 
   /// Closes this rank's files, so that another node sees all of them.
-  void leave() { own_.reset(); }
+  void leave();
 
-  /// Of all the ranks, and of earlier runs.
-  Tally tally() const;
+  const Records& records() const { return records_; }
 
   /// Makes the outputs appear, and removes the folders. Unless this process has written every frame, it
-  /// copies them into new files. `interrupted` is asked between frames, and may throw.
+  /// joins them. `interrupted` is asked between frames, and may throw.
   void finish(const Tally& tally, const std::function<void()>& interrupted);
 
   /// Removes the folders if they hold nothing of value.
@@ -66,22 +45,9 @@ class Journal {
   std::string folder() const { return parts_folder(outputs_.front()); }
 
  private:
-  struct Record {
-    std::string origin;
-    Counts counts;
-    StoredFrame stored;
-  };
-
-  std::string path_of(size_t frame, const char* kind) const;
-  std::string origin(size_t frame) const;
   std::string digest() const;
-  io::FrameHead head(size_t frame, const FrameInfo& info) const;
-  std::optional<Record> record(size_t frame) const;
-  void write_record(size_t frame, const Record& record) const;
-
   void take_folders();
   nlohmann::ordered_json checked_manifest() const;
-  void gather(const std::function<void()>& interrupted);
   void publish(uint64_t volume) const;
   void remove() const;
 
@@ -90,8 +56,11 @@ class Journal {
   const FrameList& frames_;
   std::vector<std::string> outputs_;
   std::string manifest_;
+  Records records_;
+  bool resuming_ = false;
   std::vector<int> locks_;
   std::optional<Volumes> own_;
+  std::optional<Join> join_;
 };
 
 }  // namespace driftline

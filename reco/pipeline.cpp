@@ -161,7 +161,7 @@ class Pipeline {
 
   void start_writing(const std::shared_ptr<InFlight>& frame) {
     if (writing_.valid()) writing_.get();
-    if (!frame->fault.empty()) return journal_.write_bad(frame->index, frame->fault);
+    if (!frame->fault.empty()) return journal_.records().write_bad(frame->index, frame->fault);
     Frame& input = frame->input;
     Frame& result = frame->result;
     if (input.clusters) result.clusters = std::move(input.clusters);

@@ -30,7 +30,7 @@ class Run {
     }
     std::string failure;
     try {
-      ranks_.together([&] { journal_->enter(); });
+      ranks_.together([&] { journal_->enter(ranks_.leads() && ranks_.size() > 1); });
       ranks_.together([&] {
         Dealer dealer(ranks_, frames_->size());
         times_ = work_through(*job_, run_, *frames_, *journal_, dealer,
@@ -75,7 +75,7 @@ class Run {
   }
 
   void conclude(std::string failure) {
-    tally_ = journal_->tally();
+    tally_ = journal_->records().tally();
     if (failure.empty() && !run_.keep_going && !tally_.bad.empty()) failure = tally_.bad.front().cause;
     const auto interrupted = [] {
       if (SignalWatch::caught() != 0) throw Error("stopped by a signal");

@@ -113,6 +113,14 @@ Encoded load_frame(const RunOptions& run, const StoredFrame& stored) {
   return encoded;
 }
 
+std::optional<Encoded> load_if_whole(const RunOptions& run, const StoredFrame& stored) {
+  try {
+    return load_frame(run, stored);
+  } catch (const Error&) {
+    return std::nullopt;
+  }
+}
+
 void discard_frame(const RunOptions& run, const StoredFrame& stored) {
   const std::vector<std::string> outputs = outputs_of(run);
   for (size_t i = 0; i < outputs.size(); ++i) {

@@ -57,8 +57,9 @@ class Volumes {
   io::EventWriter* events_ = nullptr;  ///< One of those, or null.
 };
 
-/// Throws an Error if the bytes are not those that were written.
+/// If the bytes are not those that were written, the first throws an Error and the second gives nothing.
 Encoded load_frame(const RunOptions& run, const StoredFrame& stored);
+std::optional<Encoded> load_if_whole(const RunOptions& run, const StoredFrame& stored);
 
 /// Gives its room back, on a file system that can.
 void discard_frame(const RunOptions& run, const StoredFrame& stored);

@@ -1,6 +1,7 @@
 """What only whole processes show: kills, signals, ranks, a full disk and a cap on memory."""
 
 import argparse
+import contextlib
 import json
 import os
 import random
@@ -97,10 +98,25 @@ class Runs:
             assert "File too large" in message and finished() in kept, message
         self.resume()
 
+    def kill_ranks(self, mpirun: str) -> None:
+        """While the first of them joins the frames that are finished."""
+        telling = ["sh", "-c", 'echo $$ >>pids; exec "$@"', "sh"]
+        with subprocess.Popen(
+            [mpirun, "-n", "2", *telling, *self.command], stdout=subprocess.DEVNULL
+        ) as process:
+            while finished() < N_FRAMES // 2 and process.poll() is None:
+                time.sleep(0.001)
+            for pid in Path("pids").read_text().split():
+                with contextlib.suppress(ProcessLookupError):
+                    os.kill(int(pid), signal.SIGKILL)
+        self.expect(0, [mpirun, "-n", "3", *self.command, "--resume"])
+        assert self.take_outputs() == self.whole
+
     def ranks(self, mpirun: str) -> None:
         for n in (1, 2, 4):
             self.expect(0, [mpirun, "-n", str(n), *self.command])
             assert self.take_outputs() == self.whole
+        self.kill_ranks(mpirun)
         Path("broken.h5").write_bytes(Path("in.h5").read_bytes()[:5000])
         command = [
             mpirun,
