@@ -76,7 +76,8 @@ TEST_SUITE("event_file") {
 
   TEST_CASE("a stretch that several threads read comes back in order, and not past the file's end") {
     const TemporaryFolder folder;
-    std::string text(20'000'003, ' ');
+    std::string text;
+    text.resize(20'000'003);
     for (size_t i = 0; i < text.size(); ++i) text[i] = static_cast<char>(i % 251);
     const io::Bytes read = io::read_file(folder.write("long", text), 7, text.size());
     CHECK((std::string_view(reinterpret_cast<const char*>(read.data()), read.size()) == text.substr(7)));
