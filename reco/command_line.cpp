@@ -165,6 +165,7 @@ int run_command_line(std::vector<std::string> arguments, std::ostream& out, std:
   qa.add_flag("--json", comparison.json, "Print JSON: fractions, cm and radians");
   qa.add_option("--plots", comparison.plots, "Draw efficiency, resolution, pulls and dE/dx into this folder")
       ->type_name("DIR");
+  qa.add_flag("--force", job.force, "Replace plots that exist");
   add_detector_option(qa, job, "the result's");
   add_list_options(qa, job);
 

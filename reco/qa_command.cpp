@@ -36,7 +36,11 @@ Comparison compare(Comparison qa, const JobOptions& truth, const io::Source& res
 
 void qa_command(const JobOptions& truth, const QaOptions& options, std::ostream& out) {
   std::optional<Drawing> drawing;
-  if (!options.plots.empty()) drawing.emplace();
+  if (!options.plots.empty()) {
+    for (const char* picture : {"efficiency.png", "resolution.png", "pulls.png", "dedx.png"})
+      refuse_existing(truth, std::filesystem::path(options.plots) / picture);
+    drawing.emplace();
+  }
   std::string text;
   bool straws = false;
   const bool several = options.results.size() > 1;

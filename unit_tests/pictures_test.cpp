@@ -50,6 +50,19 @@ TEST_SUITE("pictures") {
                 "plots/resolution.png");
   }
 
+  TEST_CASE("plots are replaced only with --force") {
+    const TemporaryFolder folder;
+    const std::string in = folder / "in.h5";
+    const std::string out = folder / "out.h5";
+    REQUIRE(reco({"simulate", "--detector", "mpd", "--particles", "5", "-o", in}).status == 0);
+    REQUIRE(reco({"run", in, "-o", out}).status == 0);
+    folder.write("pulls.png", "earlier");
+    CHECK_HAS(reco({"qa", in, out, "--plots", folder / "."}).err, "pulls.png: it exists; --force");
+    CHECK(folder.read("pulls.png") == "earlier");
+    CHECK(!std::filesystem::exists(folder / "efficiency.png"));
+    check_drawn(reco({"qa", in, out, "--plots", folder / ".", "--force"}), folder, "pulls.png");
+  }
+
   TEST_CASE("a failure names its cause, and leaves no picture") {
     const TemporaryFolder folder;
     const std::string in = folder / "in.h5";
