@@ -38,7 +38,7 @@ target_include_directories(driftline_descriptions SYSTEM PRIVATE
 driftline_library(io
   HOST source.cpp page_index.cpp page_encoder.cpp pad_map.cpp dump_reader.cpp dump_writer.cpp dlz_file.cpp hdf5.cpp
     event_reader.cpp event_writer.cpp output_file.cpp policies_file.cpp calibration_file.cpp csv.cpp
-    list_columns.cpp list_file.cpp track_list.cpp tube_map.cpp onnx_file.cpp training_file.cpp
+    list_columns.cpp list_file.cpp track_list.cpp tube_map.cpp onnx_file.cpp training_file.cpp write_at.cpp
     $<TARGET_OBJECTS:driftline_descriptions>
   USES driftline_core)
 # Only headers and archives besides HDF5, so that the executable can be copied to a farm node that has just that.

@@ -22,11 +22,14 @@ void read_share(int descriptor, uint64_t offset, char* to, uint64_t size) {
 
 }  // namespace
 
+unsigned copying_threads() {
+  static const unsigned n = std::clamp(std::thread::hardware_concurrency(), 1U, 8U);
+  return n;
+}
+
 void read_at(int descriptor, uint64_t offset, void* to, uint64_t size) {
-  // One core copies from the page cache more slowly than a GPU reconstructs.
   constexpr uint64_t least_share = 8 << 20;
-  static const uint64_t most_threads = std::clamp(std::thread::hardware_concurrency(), 1U, 8U);
-  const uint64_t share = std::max(least_share, size / most_threads + 1);
+  const uint64_t share = std::max(least_share, size / copying_threads() + 1);
   char* const bytes = static_cast<char*>(to);
   std::vector<std::future<void>> others;
   for (uint64_t at = share; at < size; at += share)

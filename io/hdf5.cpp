@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "io/bytes.hpp"
+#include "io/write_at.hpp"
 
 namespace driftline::io {
 namespace {
@@ -57,6 +58,12 @@ Handle access_options() {
   cache.initial_size = cache.min_size = cache.max_size = 1 << 18;
   H5Pset_mdc_config(options, &cache);
   return options;
+}
+
+int descriptor_of(hid_t object, const std::string& action) {
+  void* descriptor = nullptr;
+  checked(H5Fget_vfd_handle(Handle(H5Iget_file_id(object), action), H5P_DEFAULT, &descriptor), action);
+  return *static_cast<int*>(descriptor);
 }
 
 Handle text_type() {
@@ -143,9 +150,8 @@ bool Dataset::read_plain(hid_t type, void* values) const {
     return false;
   const haddr_t offset = H5Dget_offset(handle_);
   if (offset == HADDR_UNDEF) return false;
-  void* descriptor = nullptr;
-  checked(H5Fget_vfd_handle(Handle(H5Iget_file_id(handle_), action), H5P_DEFAULT, &descriptor), action);
-  within("cannot " + action, [&] { read_at(*static_cast<int*>(descriptor), offset, values, bytes); });
+  const int descriptor = descriptor_of(handle_, action);
+  within("cannot " + action, [&] { read_at(descriptor, offset, values, bytes); });
   return true;
 }
 
@@ -282,11 +288,23 @@ uint64_t Group::write(const std::string& name, hid_t stored, hid_t type, const v
   const std::string action = "write " + name_ + name;
   const std::vector<hsize_t> extents(shape.begin(), shape.end());
   const Handle space(H5Screate_simple(static_cast<int>(extents.size()), extents.data(), nullptr), action);
-  const Handle dataset(H5Dcreate2(handle_, name.c_str(), stored, space, H5P_DEFAULT,
-                                  creation_options(H5P_DATASET_CREATE), H5P_DEFAULT),
+  const size_t bytes = H5Sget_simple_extent_npoints(space) * H5Tget_size(type);
+  // HDF5 only places a large dataset. It must write a small one itself, as it may hold those bytes in a
+  // cache.
+  const bool past_hdf5 = stored == type && bytes >= large_write;
+  const Handle options = creation_options(H5P_DATASET_CREATE);
+  if (past_hdf5) H5Pset_alloc_time(options, H5D_ALLOC_TIME_EARLY);
+  const Handle dataset(H5Dcreate2(handle_, name.c_str(), stored, space, H5P_DEFAULT, options, H5P_DEFAULT),
                        action);
-  if (!shape.empty() && shape.front() == 0) return 0;
-  checked(H5Dwrite(dataset, type, H5S_ALL, H5S_ALL, H5P_DEFAULT, values), action);
+  if (bytes == 0) return 0;
+  if (past_hdf5) {
+    const int descriptor = descriptor_of(dataset, action);
+    within("cannot " + action, [&] {
+      write_at(descriptor, H5Dget_offset(dataset), {static_cast<const char*>(values), bytes});
+    });
+  } else {
+    checked(H5Dwrite(dataset, type, H5S_ALL, H5S_ALL, H5P_DEFAULT, values), action);
+  }
   checked(H5Dflush(dataset), action);  // Closing would flush too, but could not report a failure.
   return H5Dget_offset(dataset);
 }

@@ -1,9 +1,14 @@
 #include "io/event_file.hpp"
-#include "io/bytes.hpp"
 
 #include <doctest/doctest.h>
+#include <sys/resource.h>
+
+#include <csignal>
+#include <numeric>
 
 #include "core/validate.hpp"
+#include "io/bytes.hpp"
+#include "io/write_at.hpp"
 #include "unit_tests/fixtures.hpp"
 #include "validation/simulate.hpp"
 
@@ -81,6 +86,38 @@ TEST_SUITE("event_file") {
     for (size_t i = 0; i < text.size(); ++i) text[i] = static_cast<char>(i % 251);
     const io::Bytes read = io::read_file(folder.write("long", text), 7, text.size());
     CHECK((std::string_view(reinterpret_cast<const char*>(read.data()), read.size()) == text.substr(7)));
+  }
+
+  TEST_CASE("columns that several threads write come back, and spare the small ones between them") {
+    const TemporaryFolder folder;
+    std::vector<uint32_t> values(io::large_write / 4 + 700'001);
+    std::iota(values.begin(), values.end(), 1);
+    const std::vector<size_t> sizes{3, values.size(), 5, io::large_write / 4, 1, values.size() - 1};
+    {
+      const io::Group root = io::Group::create_file(folder / "long.h5");
+      for (const size_t n : sizes) root.write<uint32_t>(std::to_string(n), values, {n});
+    }
+    for (const size_t n : sizes) {
+      std::vector<uint64_t> read;  // Another type, so that HDF5 itself reads them.
+      io::Group::open_file(folder / "long.h5").dataset(std::to_string(n)).read(read, n);
+      CHECK(read.size() == n);
+      CHECK(std::equal(read.begin(), read.end(), values.begin()));
+    }
+  }
+
+  TEST_CASE("a long column that finds no room is an error") {
+    const TemporaryFolder folder;
+    const std::vector<uint8_t> values(io::large_write);
+    const io::Group root = io::Group::create_file(folder / "long.h5");
+    rlimit usual{};
+    getrlimit(RLIMIT_FSIZE, &usual);
+    const rlimit tight{io::large_write / 2, usual.rlim_max};
+    const auto handler = std::signal(SIGXFSZ, SIG_IGN);
+    setrlimit(RLIMIT_FSIZE, &tight);
+    const std::string error = error_of([&] { root.write<uint8_t>("long", values, {values.size()}); });
+    setrlimit(RLIMIT_FSIZE, &usual);
+    std::signal(SIGXFSZ, handler);
+    CHECK(error == "cannot write long: File too large");
   }
 
   TEST_CASE("any numeric type is read, but only without loss") {
