@@ -8,12 +8,13 @@
 // were.
 #pragma once
 
+#include "core/bend.hpp"
 #include "policies/lanes.hpp"
 
 namespace driftline {
 
 /// The curvature in 1/cm is q/pT times this.
-KOKKOS_INLINE_FUNCTION constexpr float bend_of(float bz) { return -2.99792458e-4F * bz; }
+KOKKOS_INLINE_FUNCTION constexpr float bend_of(float bz) { return static_cast<float>(bend_per_kg) * bz; }
 
 template <class Real>
 struct Covariance {

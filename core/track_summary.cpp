@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "core/bend.hpp"
 #include "core/detector.hpp"
 
 namespace driftline {
@@ -14,7 +15,7 @@ TrackSummary summarise_track(const HostTracks& tracks, size_t track, double bz) 
   double q_over_pt = tracks.q_over_pt[track];
   double tan_lambda = tracks.tan_lambda[track];
   if (tracks.beam_phi.empty()) {
-    const double curvature = -2.99792458e-4 * bz * q_over_pt;
+    const double curvature = bend_per_kg * bz * q_over_pt;
     const Planar seen = first * std::polar(1.0, -heading);  // Along the flight, and to its left.
     const Planar bent = Planar(1 + curvature * seen.imag(), curvature * seen.real());
     const double arc = curvature == 0 ? seen.real() : std::arg(bent) / curvature;

@@ -79,18 +79,6 @@ struct FinalFit {
   }
 };
 
-struct Survives {
-  ConstSpan<Track> tracks;
-  KOKKOS_FUNCTION bool operator()(uint32_t i) const { return tracks[i].n_hits > 0; }
-};
-
-Span<Track> survivors(const Context& context, ConstSpan<Track> tracks, Arena& arena) {
-  Arena scratch(context.pool);
-  return gather<Track>(
-      context.exec, tracks,
-      select(context.exec, "merger::select_survivors", tracks.size(), Survives{tracks}, scratch), arena);
-}
-
 }  // namespace
 
 ConstSpan<Track> fit_tracks(const Context& context, const Hits& hits, ConstSpan<Track> merged, Arena& arena) {
@@ -98,11 +86,11 @@ ConstSpan<Track> fit_tracks(const Context& context, const Hits& hits, ConstSpan<
   const Navigator navigator = make_fit_navigator(context, hits);
   const int min_clusters = context.settings.merger.min_clusters;
   Arena scratch(context.pool);
-  const Span<Track> rivals = survivors(context, rebuild(context, hits, merged, arena), scratch);
+  const Span<Track> rivals = survivors<Track>(context, rebuild(context, hits, merged, arena), scratch);
   launch_teams<Kernel::whole_path>(
       exec, "merger::drop_copies", static_cast<int>(rivals.size()), 0,
       DropCopies{contest_hits<Track>(exec, rivals, hits.size(), scratch), min_clusters, rivals});
-  const Span<Track> tracks = survivors(context, rivals, scratch);
+  const Span<Track> tracks = survivors<Track>(context, rivals, scratch);
   if (context.frame.continuous && navigator.needs_z()) {
     launch(exec, "merger::settle_times", tracks.size(),
            SettleTimes{navigator, find_collisions(context, hits, tracks, scratch), tracks});
@@ -111,7 +99,7 @@ ConstSpan<Track> fit_tracks(const Context& context, const Hits& hits, ConstSpan<
   launch<Kernel::fit_path>(
       exec, "merger::final_fit", packs.size(),
       FinalFit{navigator, packs, min_clusters, context.settings.errors.occupancy, tracks});
-  const Span<Track> fitted = survivors(context, tracks, arena);
+  const Span<Track> fitted = survivors<Track>(context, tracks, arena);
   mark_later_legs(context, hits, fitted);
   return fitted;
 }

@@ -49,7 +49,7 @@ struct FitEnds {
         track.n_hits = lane(n_used, l);
         track.score = pieces[k].score;
         track.chi2 = 0;
-        track.crosses_electrode = false;
+        track.crosses_electrode = track.later_leg = false;
       });
     }
   }

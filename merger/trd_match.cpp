@@ -1,5 +1,6 @@
 // Each track looks for its best chain of tracklets, in every trigger that its time allows. Where chains share
 // a tracklet the better one has it, and the other track looks again.
+#include "core/claim.hpp"
 #include "core/error.hpp"
 #include "merger/refit.hpp"
 #include "merger/track_row.hpp"
@@ -191,8 +192,7 @@ struct ContestTracklets {
   KOKKOS_FUNCTION void operator()(int64_t i) const {
     TrackletChain& chain = chains[i];
     if (chain.settled) return;
-    const atomic::Wide own =
-        atomic::Wide{math::bits_of(chain.score)} << 32 | (UINT32_MAX - static_cast<uint32_t>(i));
+    const atomic::Wide own = claim_of(chain.score, i);
     const auto each = [&](const auto& visit) {
       for (int layer = 0; layer < n_layers; ++layer) {
         if (chain.tracklets[layer] != no_tracklet) visit(chain.tracklets[layer]);

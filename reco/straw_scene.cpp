@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/bend.hpp"
+
 namespace driftline {
 
 std::pair<double, double> put_straw_scene(const Drawing& drawing, const Tubes& tubes, const Frame& frame,
@@ -23,7 +25,7 @@ std::pair<double, double> put_straw_scene(const Drawing& drawing, const Tubes& t
       track_of[hit - begin] = static_cast<double>(shown.size()) / 4;
       seen = true;
     }
-    const double curvature = -2.99792458e-4 * frame.info.bz * tracks.q_over_pt[t];
+    const double curvature = bend_per_kg * frame.info.bz * tracks.q_over_pt[t];
     if (seen)
       append(shown, {frame.info.bz == 0 ? 0 : curvature, tracks.phi[t], tracks.tan_lambda[t],
                      tracks.time0[t] - from});

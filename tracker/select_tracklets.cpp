@@ -34,11 +34,6 @@ struct CutToOwned {
   }
 };
 
-struct HasHits {
-  ConstSpan<SectorTrack> tracks;
-  KOKKOS_FUNCTION bool operator()(uint32_t i) const { return tracks[i].n_hits > 0; }
-};
-
 }  // namespace
 
 ConstSpan<SectorTrack> select_tracklets(const Context& context, int64_t n_hits,
@@ -50,8 +45,7 @@ ConstSpan<SectorTrack> select_tracklets(const Context& context, int64_t n_hits,
   const Span<SectorTrack> tracks = scratch.take<SectorTrack>(n);
   launch<Kernel::walk_path>(exec, "tracker::cut_to_owned", n,
                             CutToOwned{tracklets, ownership, context.settings.tracker.min_hits, tracks});
-  return gather<SectorTrack>(exec, tracks,
-                             select(exec, "tracker::select_owners", n, HasHits{tracks}, scratch), arena);
+  return survivors<SectorTrack>(context, tracks, arena);
 }
 
 }  // namespace driftline::tracker

@@ -1,4 +1,5 @@
 // Removes the copies among drift tracks, and writes the table.
+#include "core/claim.hpp"
 #include "core/kalman.hpp"
 #include "tracker/straws.hpp"
 
@@ -6,11 +7,6 @@ namespace driftline::tracker {
 namespace {
 
 enum class Verdict : uint8_t { open, kept, dropped };
-
-/// The better track has the higher claim, and of two equals the earlier.
-KOKKOS_FORCEINLINE_FUNCTION atomic::Wide claim_of(const DriftTrack& track, int64_t index) {
-  return atomic::Wide{math::bits_of(track.score)} << 32 | (UINT32_MAX - static_cast<uint32_t>(index));
-}
 
 struct ClaimStrawHits {
   ConstSpan<DriftTrack> tracks;
@@ -20,7 +16,8 @@ struct ClaimStrawHits {
   KOKKOS_FUNCTION void operator()(int64_t i) const {
     if (verdicts[i] == Verdict::dropped) return;
     const DriftTrack& track = tracks[i];
-    for (int64_t k = 0; k < track.hits.size(); ++k) atomic::raise(claims[track.hits[k]], claim_of(track, i));
+    for (int64_t k = 0; k < track.hits.size(); ++k)
+      atomic::raise(claims[track.hits[k]], claim_of(track.score, i));
   }
 };
 
@@ -39,7 +36,7 @@ struct JudgeTracks {
     const DriftTrack& track = tracks[i];
     int lost = 0;
     for (int64_t k = 0; k < track.hits.size(); ++k) {
-      const uint32_t owner = UINT32_MAX - static_cast<uint32_t>(claims[track.hits[k]]);
+      const uint32_t owner = claimant(claims[track.hits[k]]);
       lost += owner != i && (!dropping || before[owner] == Verdict::kept) ? 1 : 0;
     }
     const bool many = static_cast<float>(lost) > max_shared * static_cast<float>(track.hits.size());

@@ -3,6 +3,8 @@
 #include <cmath>
 #include <complex>
 
+#include "core/bend.hpp"
+
 namespace driftline::validation {
 
 std::optional<Residuals> residuals(const HostTracks& tracks, size_t track, const HostParticles& particles,
@@ -18,7 +20,7 @@ std::optional<Residuals> residuals(const HostTracks& tracks, size_t track, const
   // Over so short a step the chord serves for the arc, and only the direction's error adds to the position's.
   const double dx = point.real() - tracks.x[track];
   const double from = std::asin(tracks.sin_phi[track]);
-  const double to = std::asin(tracks.sin_phi[track] - 2.99792458e-4 * bz * tracks.q_over_pt[track] * dx);
+  const double to = std::asin(tracks.sin_phi[track] + bend_per_kg * bz * tracks.q_over_pt[track] * dx);
   const double middle = (from + to) / 2;
   const double path = dx / std::cos(middle);
   const double lever = dx / std::pow(std::cos(middle), 3);

@@ -7,6 +7,7 @@
 #include <unordered_map>
 #include <utility>
 
+#include "core/bend.hpp"
 #include "validation/species.hpp"
 
 namespace driftline::validation {
@@ -83,7 +84,7 @@ class Straws {
     const double before = std::abs(particle.position);
     const double across = step_ / std::hypot(1, particle.tan_lambda);
     const Transverse half_turn =
-        std::polar(1.0, -2.99792458e-4 * bz_ * particle.charge / particle.pt() * across / 2);
+        std::polar(1.0, bend_per_kg * bz_ * particle.charge / particle.pt() * across / 2);
     particle.position += across * particle.direction * half_turn;
     particle.direction *= half_turn * half_turn;
     particle.z += across * particle.tan_lambda;

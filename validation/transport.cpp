@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "core/bend.hpp"
+
 namespace driftline::validation {
 namespace {
 
@@ -36,7 +38,7 @@ void advance(Particle& particle, const TrueDetector& detector, double bz, double
   const Transverse seen = field.across * std::conj(particle.direction);  // Along the flight, and to its left.
   const double secant = std::hypot(1, particle.tan_lambda);
   const double across = length / secant;
-  const double force = 2.99792458e-4 * bz * particle.charge / particle.pt() * across;
+  const double force = -bend_per_kg * bz * particle.charge / particle.pt() * across;
   const double half_turn = force * (particle.tan_lambda * seen.real() - field.along) / 2;
   const Transverse rotation = std::polar(1.0, half_turn);
   particle.position +=
