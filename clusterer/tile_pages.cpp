@@ -2,27 +2,39 @@
 #include "clusterer/page_blocks.hpp"
 #include "clusterer/slabs.hpp"
 #include "core/error.hpp"
+#include "core/list_each.hpp"
 
 namespace driftline::clusterer {
 namespace {
 
 KOKKOS_FUNCTION int sector_of(const Block& block) { return block.stream / readout::streams_per_sector; }
 
+/// A slab has one bit, so that a frame of the greatest length needs only 6 MB of them.
 struct FlagBlockSlabs {
   ConstSpan<Block> blocks;
   int64_t n_time_blocks;
-  Span<uint8_t> occupied;
+  Span<uint32_t> occupied;
 
   KOKKOS_FUNCTION void operator()(int64_t i) const {
     const Block& block = blocks[i];
-    // Whoever else writes here writes the same.
-    if (block.n_samples > 0) occupied[sector_of(block) * n_time_blocks + block.time / tile_bins] = 1;
+    if (block.n_samples == 0) return;
+    const int64_t key = sector_of(block) * n_time_blocks + block.time / tile_bins;
+    const uint32_t bit = 1U << key % 32;
+    // Nearly all find it set. A stale look only repeats the update.
+    if ((occupied[key / 32] & bit) == 0) atomic::set_bits(occupied[key / 32], bit);
   }
 };
 
-struct IsOccupied {
-  ConstSpan<uint8_t> occupied;
-  KOKKOS_FUNCTION bool operator()(uint32_t key) const { return occupied[key] != 0; }
+struct ListOccupied {
+  static constexpr int64_t run = 8;
+  ConstSpan<uint32_t> occupied;
+
+  KOKKOS_FUNCTION void operator()(int64_t item, Sink<uint32_t>& keys) const {
+    for (int64_t word = item * run; word < (item + 1) * run; ++word) {
+      for (uint32_t bits = occupied[word]; bits != 0; bits &= bits - 1)
+        keys.add(static_cast<uint32_t>(word * 32 + math::lowest_bit(bits)));
+    }
+  }
 };
 
 /// A slab's blocks form three groups: those that the slab before has in its halo, those that only this one
@@ -112,12 +124,12 @@ DigitTiles tile_pages(const Context& context, const Pages& pages, ConstSpan<Bloc
     throw Error("its pages are link-based, and need a pad map: give --pad-map");
 
   const int64_t n_time_blocks = count_blocks(context.frame);
-  const Span<uint8_t> occupied =
-      filled(exec, scratch, context.geometry.n_sectors() * n_time_blocks, uint8_t{0});
+  const int64_t n_runs = context.geometry.n_sectors() * n_time_blocks / (32 * ListOccupied::run) + 1;
+  const Span<uint32_t> occupied = filled(exec, scratch, n_runs * ListOccupied::run, 0U);
   launch(exec, "clusterer::flag_block_slabs", blocks.size(), FlagBlockSlabs{blocks, n_time_blocks, occupied});
-  DigitTiles tiles = list_slabs(
-      context, select(exec, "clusterer::select_slabs", occupied.size(), IsOccupied{occupied}, scratch),
-      arena);
+  const Lists<uint32_t> slab_keys = list_each<uint32_t, Kernel::streaming>(
+      exec, "clusterer::list_occupied", n_runs, ListOccupied{occupied}, scratch);
+  DigitTiles tiles = list_slabs(context, slab_keys.values, arena);
   const int64_t n_slabs = tiles.slabs.size();
 
   const Span<uint32_t> keys = scratch.take<uint32_t>(blocks.size());

@@ -36,4 +36,13 @@ KOKKOS_INLINE_FUNCTION void lower(T& value, T most) {
   }
 }
 
+template <class T>
+KOKKOS_INLINE_FUNCTION void set_bits(T& value, T bits) {
+  if constexpr (policies::single_threaded) {
+    value |= bits;
+  } else {
+    Kokkos::atomic_fetch_or(&value, bits);
+  }
+}
+
 }  // namespace driftline::atomic

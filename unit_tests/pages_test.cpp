@@ -114,6 +114,16 @@ TEST_SUITE("pages") {
     CHECK(decode(cut).digits->time.size() == 2);
   }
 
+  TEST_CASE("empty time between pages takes next to no memory") {
+    Frame frame = three_digits();
+    frame.digits->time.back() = 60'000'000;
+    Graph graph(alice(), {});
+    Frame output;
+    graph.run(indexed(encode(frame, PageFormat::dense), 0), {false, false, true}, output);
+    CHECK(first_difference(*output.digits, *frame.digits) == "");
+    CHECK(graph.peak_bytes() < 30'000'000);
+  }
+
   TEST_CASE("a damaged page is reported, and the others are decoded") {
     struct Case {
       PageFormat format;
