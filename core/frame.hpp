@@ -35,6 +35,7 @@ struct Frame {
   std::optional<HostParticles> particles;
   std::optional<HostCollisions> collisions;
   std::vector<PageFault> faults;  ///< Of pages that were skipped on the way to this frame.
+  int64_t failed_refits = 0;      ///< Tracks that a refit has left as they were.
 };
 
 }  // namespace driftline

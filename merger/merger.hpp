@@ -33,10 +33,15 @@ struct TrdOutput {
 TrdOutput match_trd(const Context& context, const Hits& hits, const Tracks& table, const Tracklets& tracklets,
                     Arena& arena);
 
-/// Fits a validated table again, with the tracklets of any matches. A track whose fit fails stays as it was.
-/// The result shares columns with the table. Waits.
-Tracks refit_tracks(const Context& context, const Hits& hits, const Tracks& stored,
-                    const Tracklets& tracklets, const Matched& matches, bool outward, Arena& arena);
+struct RefittedTable {
+  Tracks tracks;
+  int64_t n_failed;  ///< Those stay as they were.
+};
+
+/// Fits a validated table again, with the tracklets of any matches. The result shares columns with the table.
+/// Waits.
+RefittedTable refit_tracks(const Context& context, const Hits& hits, const Tracks& stored,
+                           const Tracklets& tracklets, const Matched& matches, bool outward, Arena& arena);
 
 /// The clusters of all tracks and legs, for compression. Waits.
 Trails write_trails(const Context& context, const Hits& hits, ConstSpan<Track> fitted, Arena& arena);

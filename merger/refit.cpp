@@ -1,6 +1,7 @@
 // Kalman passes over given hits and tracklets, each track with a mass of its own. Nothing is rejected.
 #include "merger/refit.hpp"
 
+#include "core/ownership.hpp"
 #include "merger/trd.hpp"
 
 namespace driftline::merger {
@@ -154,15 +155,16 @@ void fit_inwards(const Context& context, const Hits& hits, const Tracklets& trac
   sweep_rows(context, hits, -1, starts, fit);
 }
 
-Tracks refit_tracks(const Context& context, const Hits& hits, const Tracks& stored,
-                    const Tracklets& tracklets, const Matched& matches, bool outward, Arena& arena) {
+RefittedTable refit_tracks(const Context& context, const Hits& hits, const Tracks& stored,
+                           const Tracklets& tracklets, const Matched& matches, bool outward, Arena& arena) {
   Arena scratch(context.pool);
   const Refitted fit =
       load_tracks(context, hits, stored,
                   select(context.exec, "merger::every_row", stored.x.size(), EveryRow{}, scratch), scratch);
   fit_outwards(context, hits, fit);
   fit_inwards(context, hits, tracklets, matches, fit);
-  return store_tracks(context, hits, stored, fit, outward, arena);
+  return {store_tracks(context, hits, stored, fit, outward, arena),
+          fit.tracks.size() - survivors<Track>(context, fit.tracks, scratch).size()};
 }
 
 }  // namespace driftline::merger

@@ -25,6 +25,7 @@ void refit_command(const JobOptions& options, const RefitOptions& refit, const s
   Wanted wanted;
   wanted.refit = refit.how;
   size_t n_tracks = 0;
+  size_t n_failed = 0;
   std::vector<StageTime> times;
   Frame result;
   for (const std::string& name : job.source().frame_names()) {
@@ -36,8 +37,14 @@ void refit_command(const JobOptions& options, const RefitOptions& refit, const s
     std::swap(frame.tracks, result.tracks);
     writer->write(name, frame, job.source().source_of(name));
     n_tracks += count_tracks(frame);
+    n_failed += result.failed_refits;
   }
   writer->commit();
+  if (n_failed > 0) {
+    console.warnings << fmt::format(
+        "reco: {}: the fit failed for {} of {}; those keep their earlier states\n", options.input, n_failed,
+        counted(n_tracks, "track"));
+  }
   console.out << fmt::format("{}: {} of {}, {}\n{}", output,
                              counted(job.source().frame_names().size(), "frame"), job.detector().name,
                              counted(n_tracks, "track"), format_times(times));

@@ -51,10 +51,12 @@ void match_trd(Work& w, Arena& arena) {
 void refit(Work& w, Arena& arena) {
   const Exec& exec = w.context.exec;
   const bool with_trd = w.wanted.refit->with_trd && w.input.trd_matches && w.input.trd_tracklets;
-  w.tracks.tracks = merger::refit_tracks(w.context, w.hits, upload(exec, *w.input.tracks, arena),
-                                         with_trd ? upload(exec, *w.input.trd_tracklets, arena) : Tracklets{},
-                                         with_trd ? upload(exec, *w.input.trd_matches, arena) : Matched{},
-                                         w.wanted.refit->outward, arena);
+  const merger::RefittedTable refitted = merger::refit_tracks(
+      w.context, w.hits, upload(exec, *w.input.tracks, arena),
+      with_trd ? upload(exec, *w.input.trd_tracklets, arena) : Tracklets{},
+      with_trd ? upload(exec, *w.input.trd_matches, arena) : Matched{}, w.wanted.refit->outward, arena);
+  w.tracks.tracks = refitted.tracks;
+  w.output.failed_refits = refitted.n_failed;
 }
 
 void download_tracks(Work& w, Arena& /*arena*/) {

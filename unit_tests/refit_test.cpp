@@ -23,6 +23,7 @@ Frame refitted(Frame frame, float mass, bool outward = false) {
   Frame result;
   Graph(alice(), {}).run(frame, wanted, result);
   frame.tracks = result.tracks;
+  frame.failed_refits = result.failed_refits;
   return frame;
 }
 
@@ -46,11 +47,13 @@ TEST_SUITE("refit") {
     }
   }
 
-  TEST_CASE("a track that cannot be fitted stays as it was") {
+  TEST_CASE("a track that cannot be fitted stays as it was, and is counted") {
     Frame frame = reconstruct(frame_of(crossings({0.8, 0.3, -0.5}, -5), -5));
+    CHECK(refitted(frame, 1).failed_refits == 0);
     HostColumn<uint32_t>& clusters = frame.tracks->cluster_index;
     std::fill(clusters.begin(), clusters.end(), clusters.at(0));
     const Frame result = refitted(frame, 1, true);
+    CHECK(result.failed_refits == 1);
     CHECK(result.tracks->covariance == frame.tracks->covariance);
     CHECK(std::isnan(result.tracks->outer_x.at(0)));
     CHECK(refitted(reconstruct(frame_of(std::vector<Crossing>{}, -5)), 0, true).tracks->x.empty());
