@@ -10,8 +10,9 @@ set_property(TARGET unit_tests PROPERTY UNITY_BUILD_BATCH_SIZE 7)
 set_property(SOURCE main.cpp PROPERTY SKIP_UNITY_BUILD_INCLUSION ON)
 driftline_kernel_sources(unit_tests core_test.cpp tracker_steps_test.cpp library_test.cpp)
 # The library would pass on Kokkos' options, which only the device compiler takes.
-target_link_libraries(unit_tests PRIVATE driftline_commands $<LINK_ONLY:driftline> driftline_onnx doctest::doctest
-  nlohmann_json::nlohmann_json)
+add_library(library_archive INTERFACE)
+target_link_libraries(library_archive INTERFACE $<LINK_ONLY:driftline>)
+target_link_libraries(unit_tests PRIVATE driftline_commands library_archive driftline_onnx doctest::doctest nlohmann_json::nlohmann_json)
 target_link_libraries(unit_tests_kernels PRIVATE driftline doctest::doctest)
 target_compile_definitions(unit_tests PRIVATE DRIFTLINE_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 
