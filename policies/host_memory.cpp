@@ -5,10 +5,13 @@
 #include <atomic>
 #include <cstdint>
 #include <deque>
+#include <future>
 #include <memory>
 #include <mutex>
 #include <new>
 #include <thread>
+#include <tuple>
+#include <vector>
 
 #include "policies/devices.hpp"
 #include "policies/runtime.hpp"
@@ -22,6 +25,42 @@ struct alignas(16) Header {
   size_t pinned_bytes;
 };
 
+constexpr size_t page_bytes = 4096;
+
+/// Has the system provide the pages, for which one core takes longer than a GPU reconstructs.
+void touch_pages(char* memory, size_t bytes) {
+  const size_t share = std::max(bytes / 8 + 1, size_t{16} << 20);
+  const auto touch = [=](size_t begin) {
+    for (size_t at = begin; at < std::min(begin + share, bytes); at += page_bytes) memory[at] = 0;
+  };
+  std::vector<std::future<void>> others;  // They end before they go.
+  for (size_t begin = share; begin < bytes; begin += share) others.push_back(std::async(touch, begin));
+  touch(0);
+}
+
+/// The memory that a GPU's runtime allocates itself has small pages, which are slow to pin and to go through.
+/// A block that cannot be pinned only copies more slowly.
+Header* allocate_pinned(size_t bytes) {
+  auto* const memory = static_cast<char*>(::operator new (bytes, std::align_val_t{page_bytes}));
+  prefer_large_pages(memory, bytes);
+  touch_pages(memory, bytes);  // Pinning would too, but launches wait for that.
+#if defined(KOKKOS_ENABLE_CUDA)
+  if (cudaHostRegister(memory, bytes, cudaHostRegisterPortable) != cudaSuccess) cudaGetLastError();
+#elif defined(KOKKOS_ENABLE_HIP)
+  if (hipHostRegister(memory, bytes, hipHostRegisterPortable) != hipSuccess) std::ignore = hipGetLastError();
+#endif
+  return new (memory) Header{bytes};
+}
+
+void free_pinned(Header* block) {
+#if defined(KOKKOS_ENABLE_CUDA)
+  if (cudaHostUnregister(block) != cudaSuccess) cudaGetLastError();
+#elif defined(KOKKOS_ENABLE_HIP)
+  if (hipHostUnregister(block) != hipSuccess) std::ignore = hipGetLastError();
+#endif
+  ::operator delete (block, std::align_val_t{page_bytes});
+}
+
 /// Pinning memory takes longer than reconstructing what is in it, so one frame's blocks are kept for the
 /// next.
 class PinnedBlocks {
@@ -30,10 +69,11 @@ class PinnedBlocks {
     std::unique_lock lock(mutex_);
     if (most_lent_ == 0) Kokkos::push_finalize_hook([this] { release_all(); });
     const auto fits = std::find_if(idle_.begin(), idle_.end(), [&](const Header* block) {
-      return block->pinned_bytes >= bytes && block->pinned_bytes <= bytes + bytes / 4 + spare;
+      return block->pinned_bytes >= bytes && block->pinned_bytes <= bytes + bytes / 4 + page_bytes;
     });
     Header* block = fits == idle_.end() ? nullptr : *fits;
-    const size_t size = block != nullptr ? block->pinned_bytes : bytes + bytes / 16 + spare;
+    const size_t size =
+        block != nullptr ? block->pinned_bytes : ((bytes + bytes / 16) / page_bytes + 1) * page_bytes;
     lent_ += size;
     most_lent_ = std::max(most_lent_, lent_);
     if (block != nullptr) {
@@ -42,7 +82,7 @@ class PinnedBlocks {
       return block;
     }
     lock.unlock();
-    return new (PinnedSpace().allocate(size)) Header{size};
+    return allocate_pinned(size);
   }
 
   void give_back(Header* block) {
@@ -58,11 +98,11 @@ class PinnedBlocks {
   void note_launching_thread() { launching_ = std::this_thread::get_id(); }
 
  private:
-  static constexpr size_t spare = 4096, most_idle = 512;
+  static constexpr size_t most_idle = 512;
 
   void release_oldest() {
     idle_bytes_ -= idle_.front()->pinned_bytes;
-    PinnedSpace().deallocate(idle_.front(), idle_.front()->pinned_bytes);
+    free_pinned(idle_.front());
     idle_.pop_front();
   }
   void release_all() {
