@@ -4,6 +4,8 @@
 #include <sys/file.h>
 #include <unistd.h>
 
+#include <future>
+
 #include "io/track_list.hpp"
 #include "reco/json_text.hpp"
 
@@ -15,15 +17,29 @@ namespace fs = std::filesystem;
 
 std::string manifest_path(const std::string& output) { return parts_folder(output) + "/run.json"; }
 
+/// Each removal may wait for a server, or behind all that the disk has yet to write, so many wait at once.
+void remove_files(const std::vector<fs::path>& files) {
+  constexpr size_t at_once = 64;
+  std::vector<std::future<void>> removers;
+  for (size_t first = 0; first < std::min(at_once, files.size()); ++first) {
+    removers.push_back(std::async([&files, first] {
+      for (size_t i = first; i < files.size(); i += at_once) fs::remove(files[i]);
+    }));
+  }
+  for (std::future<void>& remover : removers) remover.get();
+}
+
 /// Removes what runs have put into an output's folder, but for the manifest and, if `resuming`, the frames.
 void clear_folder(const std::string& output, bool resuming) {
+  std::vector<fs::path> files;
   std::error_code absent;
   for (const fs::path& file : fs::directory_iterator(parts_folder(output), absent)) {
     const std::string name = file.filename();
     const bool numbered = std::isdigit(static_cast<unsigned char>(name[0])) != 0;
     if ((numbered && !resuming) || file.extension() == ".bad" || name.find(".partial-") != std::string::npos)
-      fs::remove(file);
+      files.push_back(file);
   }
+  remove_files(files);
 }
 
 /// All that a result depends on, but its input.
