@@ -4,6 +4,7 @@
 #include <xxhash.h>
 
 #include <algorithm>
+#include <future>
 #include <numeric>
 #include <sstream>
 
@@ -191,15 +192,18 @@ std::vector<uint64_t> DlzWriter::write_section(const std::vector<Block>& content
   uint64_t size = 0;
   for (const Block& block : content) size += block.bytes.size();
   put(stream_, size);
-  XXH64_state_t checksum{};
-  XXH64_reset(&checksum, n_sections_++);
+  std::future<uint64_t> checksum = std::async([&content, section = n_sections_++] {
+    XXH64_state_t state{};
+    XXH64_reset(&state, section);
+    for (const Block& block : content) XXH64_update(&state, block.bytes.data(), block.bytes.size());
+    return uint64_t{XXH64_digest(&state)};
+  });
   std::vector<uint64_t> offsets;
   for (const Block& block : content) {
     offsets.push_back(stream_.tellp());
     stream_ << block.bytes;
-    XXH64_update(&checksum, block.bytes.data(), block.bytes.size());
   }
-  put(stream_, uint64_t{XXH64_digest(&checksum)});
+  put(stream_, checksum.get());
   output_.check(stream_);
   return offsets;
 }

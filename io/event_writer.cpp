@@ -79,6 +79,7 @@ std::vector<uint64_t> EventWriter::append(const FrameHead& head, const std::vect
     frame.set_number("n_time_bins", head.info.n_time_bins);
 
     std::vector<uint64_t> offsets;
+    std::vector<Piece> placed;
     for (const Block& block : blocks) {
       const std::string table = block.label.substr(0, block.label.find('/'));
       const std::string column = block.label.substr(0, block.label.find(' '));
@@ -86,8 +87,9 @@ std::vector<uint64_t> EventWriter::append(const FrameHead& head, const std::vect
       std::vector<size_t> shape{block.bytes.size() / H5Tget_size(type)};
       if (is_covariance(column)) shape = {shape.front() / covariance_terms, covariance_terms};
       if (!frame.has(table)) frame.create_group(table);
-      offsets.push_back(frame.write(column, type, block.bytes.data(), shape));
+      offsets.push_back(frame.write(column, type, block.bytes.data(), shape, placed));
     }
+    frame.write_placed(placed);
     return offsets;
   });
 }

@@ -4,7 +4,6 @@
 #include <cstring>
 
 #include "io/bytes.hpp"
-#include "io/write_at.hpp"
 
 namespace driftline::io {
 namespace {
@@ -280,33 +279,35 @@ void Group::set_text(const std::string& attribute, const std::string& value) con
 void Group::write_text(const std::string& name, const std::string& value) const {
   const char* characters = value.c_str();
   const Handle type = text_type();
-  write(name, type, type, &characters, {});
+  write(name, type, type, &characters, {}, nullptr);
 }
 
 uint64_t Group::write(const std::string& name, hid_t stored, hid_t type, const void* values,
-                      const std::vector<size_t>& shape) const {
+                      const std::vector<size_t>& shape, std::vector<Piece>* later) const {
   const std::string action = "write " + name_ + name;
   const std::vector<hsize_t> extents(shape.begin(), shape.end());
   const Handle space(H5Screate_simple(static_cast<int>(extents.size()), extents.data(), nullptr), action);
   const size_t bytes = H5Sget_simple_extent_npoints(space) * H5Tget_size(type);
-  // HDF5 only places a large dataset. It must write a small one itself, as it may hold those bytes in a
-  // cache.
-  const bool past_hdf5 = stored == type && bytes >= large_write;
+  // HDF5 must write a small dataset itself, as it may hold up to 64 KB of the file in a cache.
+  const bool past_hdf5 = later != nullptr && bytes >= 128 << 10;
   const Handle options = creation_options(H5P_DATASET_CREATE);
   if (past_hdf5) H5Pset_alloc_time(options, H5D_ALLOC_TIME_EARLY);
   const Handle dataset(H5Dcreate2(handle_, name.c_str(), stored, space, H5P_DEFAULT, options, H5P_DEFAULT),
                        action);
   if (bytes == 0) return 0;
   if (past_hdf5) {
-    const int descriptor = descriptor_of(dataset, action);
-    within("cannot " + action, [&] {
-      write_at(descriptor, H5Dget_offset(dataset), {static_cast<const char*>(values), bytes});
-    });
+    later->push_back({H5Dget_offset(dataset), {static_cast<const char*>(values), bytes}});
   } else {
     checked(H5Dwrite(dataset, type, H5S_ALL, H5S_ALL, H5P_DEFAULT, values), action);
   }
   checked(H5Dflush(dataset), action);  // Closing would flush too, but could not report a failure.
   return H5Dget_offset(dataset);
+}
+
+void Group::write_placed(const std::vector<Piece>& pieces) const {
+  const std::string action = "write " + name_;
+  const int descriptor = descriptor_of(handle_, action);
+  within("cannot " + action, [&] { write_at(descriptor, pieces); });
 }
 
 void Group::flush() const { checked(H5Fflush(handle_, H5F_SCOPE_GLOBAL), "write it"); }

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "core/error.hpp"
+#include "io/write_at.hpp"
 
 namespace driftline::io {
 
@@ -98,14 +99,16 @@ class Group {
   template <class Stored, class T, class Allocator>
   void write(const std::string& name, const std::vector<T, Allocator>& values,
              const std::vector<size_t>& shape) const {
-    write(name, native_type<Stored>(), native_type<T>(), values.data(), shape);
+    write(name, native_type<Stored>(), native_type<T>(), values.data(), shape, nullptr);
   }
 
-  /// Writes them as they are. Returns their offset in the file.
-  uint64_t write(const std::string& name, hid_t type, const void* values,
-                 const std::vector<size_t>& shape) const {
-    return write(name, type, type, values, shape);
+  /// Writes them as they are, or if they are many, only places them and adds them to `later`. Returns their
+  /// offset in the file.
+  uint64_t write(const std::string& name, hid_t type, const void* values, const std::vector<size_t>& shape,
+                 std::vector<Piece>& later) const {
+    return write(name, type, type, values, shape, &later);
   }
+  void write_placed(const std::vector<Piece>& pieces) const;
 
   void flush() const;
 
@@ -114,7 +117,7 @@ class Group {
   std::optional<Handle> single_attribute(const std::string& attribute) const;
   void set_attribute(const std::string& attribute, hid_t type, const void* value) const;
   uint64_t write(const std::string& name, hid_t stored, hid_t type, const void* values,
-                 const std::vector<size_t>& shape) const;
+                 const std::vector<size_t>& shape, std::vector<Piece>* later) const;
 
   Handle handle_;
   std::string name_;  ///< With a slash at the end; empty for the root.

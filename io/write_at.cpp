@@ -21,22 +21,37 @@ namespace {
 constexpr uint64_t share_bytes = 2 << 20;
 constexpr int populate_for_writing = 23;  // MADV_POPULATE_WRITE, which C libraries before glibc 2.35 lack.
 
-void write_share(int descriptor, uint64_t offset, std::string_view bytes) {
-  for (uint64_t done = 0; done < bytes.size();) {
-    const ssize_t n =
-        pwrite(descriptor, &bytes[done], bytes.size() - done, static_cast<off_t>(offset + done));
-    if (n < 0 && errno != EINTR) throw Error("{}", std::generic_category().message(errno));
-    done += std::max<ssize_t>(n, 0);
+void write_plainly(int descriptor, const std::vector<Piece>& pieces) {
+  for (const auto& [offset, bytes] : pieces) {
+    for (uint64_t done = 0; done < bytes.size();) {
+      const ssize_t n =
+          pwrite(descriptor, &bytes[done], bytes.size() - done, static_cast<off_t>(offset + done));
+      if (n < 0 && errno != EINTR) throw Error("{}", std::generic_category().message(errno));
+      done += std::max<ssize_t>(n, 0);
+    }
   }
 }
 
+std::vector<Piece> parts_in_share(const std::vector<Piece>& pieces, uint64_t share) {
+  std::vector<Piece> parts;
+  for (const auto& [offset, bytes] : pieces) {
+    const uint64_t from = std::max(share, offset);
+    const uint64_t to = std::min(share + share_bytes, offset + bytes.size());
+    if (from < to) parts.push_back({from, bytes.substr(from - offset, to - from)});
+  }
+  return parts;
+}
+
 /// A mapping tells of a full disk by a signal. These file systems keep the room that they have promised.
-bool reserve_room(int descriptor, uint64_t offset, uint64_t size) {
+bool reserve_room(int descriptor, uint64_t begin, uint64_t end) {
   struct statfs system {};
   fstatfs(descriptor, &system);
-  return (system.f_type == EXT4_SUPER_MAGIC || system.f_type == XFS_SUPER_MAGIC ||
-          system.f_type == TMPFS_MAGIC) &&
-         fallocate(descriptor, 0, static_cast<off_t>(offset), static_cast<off_t>(size)) == 0;
+  if (system.f_type == TMPFS_MAGIC) {
+    begin = end - 1;  // Its pages are its room, and one core would fetch them all.
+  } else if (system.f_type != EXT4_SUPER_MAGIC && system.f_type != XFS_SUPER_MAGIC) {
+    return false;
+  }
+  return fallocate(descriptor, 0, static_cast<off_t>(begin), static_cast<off_t>(end - begin)) == 0;
 }
 
 /// Of a file, from the start of a share.
@@ -55,14 +70,14 @@ class Mapping {
   Mapping(const Mapping&) = delete;
   Mapping& operator=(const Mapping&) = delete;
 
-  /// The bytes lie within one share. Returns false if the system does not give its pages.
-  bool copy(uint64_t offset, std::string_view bytes) const {
+  /// The parts lie within that share. Returns false if the system does not give its pages.
+  bool copy(uint64_t share, const std::vector<Piece>& parts) const {
     if (memory_ == MAP_FAILED) return false;
-    const uint64_t lead = offset % share_bytes;
-    char* const share = static_cast<char*>(memory_) + (offset - lead - begin_);
-    if (madvise(share, lead + bytes.size(), populate_for_writing) != 0) return false;
-    bytes.copy(share + lead, bytes.size());
-    madvise(share, lead + bytes.size(), MADV_DONTNEED);  // Otherwise one core unmaps all the pages.
+    char* const start = static_cast<char*>(memory_) + (share - begin_);
+    const uint64_t size = std::min(share_bytes, begin_ + size_ - share);
+    if (madvise(start, size, populate_for_writing) != 0) return false;
+    for (const auto& [offset, bytes] : parts) bytes.copy(start + (offset - share), bytes.size());
+    madvise(start, size, MADV_DONTNEED);  // Otherwise one core unmaps all the pages.
     return true;
   }
 
@@ -73,17 +88,21 @@ class Mapping {
 
 }  // namespace
 
-void write_at(int descriptor, uint64_t offset, std::string_view bytes) {
-  if (bytes.size() < large_write || !reserve_room(descriptor, offset, bytes.size()))
-    return write_share(descriptor, offset, bytes);
-  const uint64_t end = offset + bytes.size();
-  std::atomic<uint64_t> next = offset / share_bytes * share_bytes;
+void write_at(int descriptor, const std::vector<Piece>& pieces) {
+  uint64_t begin = UINT64_MAX;
+  uint64_t end = 0;
+  for (const auto& [offset, bytes] : pieces) {
+    begin = std::min(begin, offset);
+    end = std::max(end, offset + bytes.size());
+  }
+  if (pieces.empty() || end - begin < large_write || !reserve_room(descriptor, begin, end))
+    return write_plainly(descriptor, pieces);
+  std::atomic<uint64_t> next = begin / share_bytes * share_bytes;
   const Mapping mapping(descriptor, next, end);
   const auto take_shares = [&](bool mapped) {
     for (uint64_t share = next.fetch_add(share_bytes); share < end; share = next.fetch_add(share_bytes)) {
-      const uint64_t from = std::max(share, offset);
-      const std::string_view part = bytes.substr(from - offset, share + share_bytes - from);
-      if (!mapped || !mapping.copy(from, part)) write_share(descriptor, from, part);
+      const std::vector<Piece> parts = parts_in_share(pieces, share);
+      if (!mapped || !mapping.copy(share, parts)) write_plainly(descriptor, parts);
     }
   };
   std::vector<std::future<void>> others;

@@ -11,6 +11,7 @@
 
 #include "io/dlz_file.hpp"
 #include "io/track_list.hpp"
+#include "io/write_at.hpp"
 
 namespace driftline {
 namespace {
@@ -22,11 +23,19 @@ uint64_t random_number() {
 
 std::vector<Extent> append_blocks(io::FrameWriter& writer, const io::FrameHead& head,
                                   const std::vector<io::Block>& blocks) {
+  // One core sums a frame more slowly than several write it, so each large block has its own.
   auto summing = std::async([&] {
+    std::vector<std::future<uint64_t>> sums;
+    sums.reserve(blocks.size());
+    for (const io::Block& block : blocks) {
+      sums.push_back(
+          std::async(block.bytes.size() >= io::large_write ? std::launch::async : std::launch::deferred,
+                     [&block] { return checksum_of(block.bytes); }));
+    }
     std::vector<Extent> extents;
     extents.reserve(blocks.size());
-    for (const io::Block& block : blocks)
-      extents.push_back({block.label, 0, block.bytes.size(), checksum_of(block.bytes)});
+    for (size_t i = 0; i < blocks.size(); ++i)
+      extents.push_back({blocks[i].label, 0, blocks[i].bytes.size(), sums[i].get()});
     return extents;
   });
   const std::vector<uint64_t> offsets = writer.append(head, blocks);

@@ -92,10 +92,14 @@ TEST_SUITE("event_file") {
     const TemporaryFolder folder;
     std::vector<uint32_t> values(io::large_write / 4 + 700'001);
     std::iota(values.begin(), values.end(), 1);
-    const std::vector<size_t> sizes{3, values.size(), 5, io::large_write / 4, 1, values.size() - 1};
+    const std::vector<size_t> sizes{3, values.size(), 5, 32'768, 32'767, 1, 40'001, values.size() - 1};
     {
       const io::Group root = io::Group::create_file(folder / "long.h5");
-      for (const size_t n : sizes) root.write<uint32_t>(std::to_string(n), values, {n});
+      std::vector<io::Piece> placed;
+      for (const size_t n : sizes)
+        root.write(std::to_string(n), io::native_type<uint32_t>(), values.data(), {n}, placed);
+      CHECK(placed.size() == 4);
+      root.write_placed(placed);
     }
     for (const size_t n : sizes) {
       std::vector<uint64_t> read;  // Another type, so that HDF5 itself reads them.
@@ -108,16 +112,18 @@ TEST_SUITE("event_file") {
   TEST_CASE("a long column that finds no room is an error") {
     const TemporaryFolder folder;
     const std::vector<uint8_t> values(io::large_write);
-    const io::Group root = io::Group::create_file(folder / "long.h5");
+    const io::Group frame = io::Group::create_file(folder / "long.h5").create_group("frame");
+    std::vector<io::Piece> placed;
+    frame.write("long", io::native_type<uint8_t>(), values.data(), {values.size()}, placed);
     rlimit usual{};
     getrlimit(RLIMIT_FSIZE, &usual);
     const rlimit tight{io::large_write / 2, usual.rlim_max};
     const auto handler = std::signal(SIGXFSZ, SIG_IGN);
     setrlimit(RLIMIT_FSIZE, &tight);
-    const std::string error = error_of([&] { root.write<uint8_t>("long", values, {values.size()}); });
+    const std::string error = error_of([&] { frame.write_placed(placed); });
     setrlimit(RLIMIT_FSIZE, &usual);
     std::signal(SIGXFSZ, handler);
-    CHECK(error == "cannot write long: File too large");
+    CHECK(error == "cannot write frame/: File too large");
   }
 
   TEST_CASE("any numeric type is read, but only without loss") {
