@@ -11,6 +11,7 @@
 #include <algorithm>
 #include <atomic>
 #include <future>
+#include <memory>
 
 #include "io/bytes.hpp"
 
@@ -19,7 +20,8 @@ namespace {
 
 /// A share is one large page of the file, which the system can provide in one step.
 constexpr uint64_t share_bytes = 2 << 20;
-constexpr int populate_for_writing = 23;  // MADV_POPULATE_WRITE, which C libraries before glibc 2.35 lack.
+/// MADV_POPULATE_WRITE and MADV_COLLAPSE, which C libraries before glibc 2.37 may lack.
+constexpr int populate_for_writing = 23, make_large_page = 25;
 
 void write_plainly(int descriptor, const std::vector<Piece>& pieces) {
   for (const auto& [offset, bytes] : pieces) {
@@ -42,30 +44,37 @@ std::vector<Piece> parts_in_share(const std::vector<Piece>& pieces, uint64_t sha
   return parts;
 }
 
-/// A mapping tells of a full disk by a signal. These file systems keep the room that they have promised.
-bool reserve_room(int descriptor, uint64_t begin, uint64_t end) {
+int64_t file_system_of(int descriptor) {
   struct statfs system {};
   fstatfs(descriptor, &system);
-  if (system.f_type == TMPFS_MAGIC) {
-    begin = end - 1;  // Its pages are its room, and one core would fetch them all.
-  } else if (system.f_type != EXT4_SUPER_MAGIC && system.f_type != XFS_SUPER_MAGIC) {
-    return false;
-  }
-  return fallocate(descriptor, 0, static_cast<off_t>(begin), static_cast<off_t>(end - begin)) == 0;
+  return system.f_type;
 }
 
-/// Of a file, from the start of a share.
+/// A mapping tells of a full disk by a signal. These file systems keep the room that they have promised.
+bool reserve_room(int descriptor, uint64_t begin, uint64_t end) {
+  const int64_t system = file_system_of(descriptor);
+  if (system == TMPFS_MAGIC) begin = end - 1;  // Its pages are its room, and one core would fetch them all.
+  return (system == EXT4_SUPER_MAGIC || system == XFS_SUPER_MAGIC || system == TMPFS_MAGIC) &&
+         fallocate(descriptor, 0, static_cast<off_t>(begin), static_cast<off_t>(end - begin)) == 0;
+}
+
+/// Of a file, from the start of a share. Its address is a multiple of a share too, as large pages need.
 class Mapping {
  public:
   Mapping(int descriptor, uint64_t begin, uint64_t end)
       : begin_(begin),
         size_(end - begin),
-        memory_(
-            mmap(nullptr, size_, PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, static_cast<off_t>(begin))) {
+        on_tmpfs_(file_system_of(descriptor) == TMPFS_MAGIC),
+        room_(mmap(nullptr, size_ + share_bytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)) {
+    if (room_ == MAP_FAILED) return;
+    void* start = room_;
+    size_t space = size_ + share_bytes;
+    memory_ = mmap(std::align(share_bytes, size_, start, space), size_, PROT_READ | PROT_WRITE,
+                   MAP_SHARED | MAP_FIXED, descriptor, static_cast<off_t>(begin));
     if (memory_ != MAP_FAILED) madvise(memory_, size_, MADV_HUGEPAGE);
   }
   ~Mapping() {
-    if (memory_ != MAP_FAILED) munmap(memory_, size_);
+    if (room_ != MAP_FAILED) munmap(room_, size_ + share_bytes);
   }
   Mapping(const Mapping&) = delete;
   Mapping& operator=(const Mapping&) = delete;
@@ -75,6 +84,8 @@ class Mapping {
     if (memory_ == MAP_FAILED) return false;
     char* const start = static_cast<char*>(memory_) + (share - begin_);
     const uint64_t size = std::min(share_bytes, begin_ + size_ - share);
+    // As it is usually mounted, tmpfs gives a large page only in exchange for a small one.
+    if (on_tmpfs_ && madvise(start, 1, populate_for_writing) == 0) madvise(start, size, make_large_page);
     if (madvise(start, size, populate_for_writing) != 0) return false;
     for (const auto& [offset, bytes] : parts) bytes.copy(start + (offset - share), bytes.size());
     madvise(start, size, MADV_DONTNEED);  // Otherwise one core unmaps all the pages.
@@ -83,7 +94,9 @@ class Mapping {
 
  private:
   uint64_t begin_, size_;
-  void* memory_;
+  bool on_tmpfs_;
+  void* room_;
+  void* memory_ = MAP_FAILED;
 };
 
 }  // namespace
