@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <cstdio>
 #include <filesystem>
-#include <future>
-#include <thread>
+
+#include "policies/shares.hpp"
 
 namespace driftline::io {
 namespace {
@@ -22,20 +22,10 @@ void read_share(int descriptor, uint64_t offset, char* to, uint64_t size) {
 
 }  // namespace
 
-unsigned copying_threads() {
-  static const unsigned n = std::clamp(std::thread::hardware_concurrency(), 1U, 8U);
-  return n;
-}
-
 void read_at(int descriptor, uint64_t offset, void* to, uint64_t size) {
-  constexpr uint64_t least_share = 8 << 20;
-  const uint64_t share = std::max(least_share, size / copying_threads() + 1);
-  char* const bytes = static_cast<char*>(to);
-  std::vector<std::future<void>> others;
-  for (uint64_t at = share; at < size; at += share)
-    others.push_back(std::async(read_share, descriptor, offset + at, bytes + at, std::min(share, size - at)));
-  read_share(descriptor, offset, bytes, std::min(share, size));
-  for (std::future<void>& other : others) other.get();
+  policies::each_share(size, 8 << 20, [=](size_t begin, size_t end) {
+    read_share(descriptor, offset + begin, static_cast<char*>(to) + begin, end - begin);
+  });
 }
 
 Bytes read_file(const std::string& path, uint64_t offset, uint64_t most) {

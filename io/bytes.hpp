@@ -18,9 +18,6 @@ using Bytes = HostColumn<uint8_t>;
 /// At most `most` bytes of a file, from `offset` on. Throws an Error with the system's reason.
 Bytes read_file(const std::string& path, uint64_t offset = 0, uint64_t most = UINT64_MAX);
 
-/// How many share a copy to or from the page cache, which one core makes more slowly than a GPU reconstructs.
-unsigned copying_threads();
-
 /// Exactly `size` bytes of an open file. Throws an Error with the reason alone.
 void read_at(int descriptor, uint64_t offset, void* to, uint64_t size);
 

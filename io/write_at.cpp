@@ -13,7 +13,8 @@
 #include <future>
 #include <memory>
 
-#include "io/bytes.hpp"
+#include "core/error.hpp"
+#include "policies/shares.hpp"
 
 namespace driftline::io {
 namespace {
@@ -119,7 +120,7 @@ void write_at(int descriptor, const std::vector<Piece>& pieces) {
     }
   };
   std::vector<std::future<void>> others;
-  for (unsigned i = 1; i < copying_threads(); ++i) others.push_back(std::async(take_shares, true));
+  for (unsigned i = 1; i < policies::copying_threads(); ++i) others.push_back(std::async(take_shares, true));
   take_shares(false);  // For one core, a plain write is twice as quick.
   for (std::future<void>& other : others) other.get();
 }

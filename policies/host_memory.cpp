@@ -5,16 +5,15 @@
 #include <atomic>
 #include <cstdint>
 #include <deque>
-#include <future>
 #include <memory>
 #include <mutex>
 #include <new>
 #include <thread>
 #include <tuple>
-#include <vector>
 
 #include "policies/devices.hpp"
 #include "policies/runtime.hpp"
+#include "policies/shares.hpp"
 #include "policies/spaces.hpp"
 
 namespace driftline::policies {
@@ -27,15 +26,11 @@ struct alignas(16) Header {
 
 constexpr size_t page_bytes = 4096;
 
-/// Has the system provide the pages, for which one core takes longer than a GPU reconstructs.
+/// Has the system provide the pages.
 void touch_pages(char* memory, size_t bytes) {
-  const size_t share = std::max(bytes / 8 + 1, size_t{16} << 20);
-  const auto touch = [=](size_t begin) {
-    for (size_t at = begin; at < std::min(begin + share, bytes); at += page_bytes) memory[at] = 0;
-  };
-  std::vector<std::future<void>> others;  // They end before they go.
-  for (size_t begin = share; begin < bytes; begin += share) others.push_back(std::async(touch, begin));
-  touch(0);
+  each_share(bytes, 16 << 20, [=](size_t begin, size_t end) {
+    for (size_t at = begin; at < end; at += page_bytes) memory[at] = 0;
+  });
 }
 
 /// The memory that a GPU's runtime allocates itself has small pages, which are slow to pin and to go through.
