@@ -25,7 +25,7 @@ case $action in
   *) usage >&2 && exit 2 ;;
 esac
 
-install_packages g++ cmake ninja-build ccache libhdf5-dev libcli11-dev libtomlplusplus-dev \
+install_packages g++ cmake ninja-build ccache libhdf5-dev zlib1g-dev libcli11-dev libtomlplusplus-dev \
   nlohmann-json3-dev libfmt-dev libxxhash-dev libcsv-dev doctest-dev libonnx-dev libprotobuf-dev protobuf-compiler
 install_packages libopenmpi-dev openmpi-bin python3-h5py python3-matplotlib
 [[ $action != test ]] || install_packages valgrind

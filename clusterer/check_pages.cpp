@@ -1,5 +1,7 @@
 // The first pass over the pages: one thread walks a page, checks every length and address, and lists its
-// blocks. Data must also rise strictly within a stream, which rules out any digit coming twice.
+// blocks. No digit may come twice. Data that rise strictly in time and address, as nearly all do, cannot. The
+// link-based formats may give their blocks in any order, and a block that is out of order is compared with
+// the others.
 #include "clusterer/page_blocks.hpp"
 
 namespace driftline::clusterer {
@@ -10,7 +12,7 @@ constexpr int most_block_bytes = 2 + 10 * (dense_mask_bytes + readout::link_chan
 constexpr int slot_bytes = most_block_bytes + dense_mask_bytes + 2;
 
 struct Verdict {
-  /// The time and address of the page's first and last data; first above last if it has none.
+  /// The time and address of the page's earliest and latest data; first above last if it has none.
   uint64_t first_key, last_key;
   Damage damage;
 
@@ -18,6 +20,19 @@ struct Verdict {
     return damage != Damage::none && damage != Damage::lost_continuation;
   }
 };
+
+/// The time and the link of a block that has samples, in the two link-based formats. In the dense one, a
+/// block has all the links of its time bin.
+KOKKOS_FUNCTION uint64_t key_of(const Block& block, PageFormat format) {
+  return uint64_t{block.time} << 16 | (format == PageFormat::link ? read_link_header(block.data).link : 0);
+}
+
+KOKKOS_FUNCTION bool has_key(ConstSpan<Block> blocks, uint64_t key, PageFormat format) {
+  for (int64_t i = 0; i < blocks.size(); ++i) {
+    if (blocks[i].n_samples > 0 && key_of(blocks[i], format) == key) return true;
+  }
+  return false;
+}
 
 /// The walk through one page. Each `check` takes the block at `bytes`, of which `room` bytes may belong to
 /// it, and returns its length. A dense mask may be read past that: the payload header follows, or a slot's
@@ -27,6 +42,7 @@ struct Walk {
   readout::Endpoint endpoint;
   int64_t n_time_bins;
   Verdict verdict{1, 0, Damage::none};
+  bool rising = true;  ///< Whether the last data were later than all before them.
 
   KOKKOS_FUNCTION int fail(Damage damage) {
     if (verdict.damage == Damage::none) verdict.damage = damage;
@@ -43,10 +59,11 @@ struct Walk {
     const uint64_t key = uint64_t{time} << 16;
     if (verdict.first_key > verdict.last_key) {
       verdict.first_key = key | first;
-    } else if ((key | first) <= verdict.last_key) {
-      fail(Damage::disorder);
+    } else {
+      rising = (key | first) > verdict.last_key;
+      verdict.first_key = math::min(verdict.first_key, key | first);
     }
-    verdict.last_key = key | last;
+    verdict.last_key = math::max(verdict.last_key, key | last);
   }
 
   KOKKOS_FUNCTION bool has_link(int link) const {
@@ -110,6 +127,7 @@ struct Walk {
         if (length <= 0) return fail(Damage::bad_block);
         if (pad + length > n_pads[row]) return fail(Damage::bad_address);
         advance(block.time, row << 8 | pad, row << 8 | (pad + length - 1));
+        if (!rising) return fail(Damage::disorder);
         n += length;
       }
       at += 1 + 2 * bytes[at] + (width * n + 7) / 8;
@@ -167,6 +185,9 @@ struct CheckPages {
         walk.set_time(block, page.first_crossing + i * readout::crossings_per_bin);
         at += walk.check_rows(block.data, room, block, format == PageFormat::row10 ? 10 : 12, n_pads);
       }
+      if (!walk.rising && block.n_samples > 0 && walk.verdict.damage == Damage::none &&
+          has_key(blocks.part(page.first_block, i), key_of(block, format), format))
+        walk.fail(Damage::disorder);
       n_samples += block.n_samples;
       if (block.time >= drop_from) block.n_samples = 0;
       blocks[page.first_block + i] = block;
@@ -176,11 +197,36 @@ struct CheckPages {
   }
 };
 
-/// Drops each page of a stream that overlaps an earlier one in time and address.
+/// Drops each page of a stream that has data of an earlier one.
 struct CheckStreams {
+  /// A page's span of time may reach back into that of so many others. It bounds the work.
+  static constexpr int most_interleaved = 8;
+
   Pages pages;
+  PageFormat format;
+  ConstSpan<Block> blocks;
   Span<uint32_t> order;
   Span<Verdict> verdicts;
+
+  KOKKOS_FUNCTION ConstSpan<Block> blocks_of(uint32_t page) const {
+    return blocks.part(pages.entries[page].first_block, pages.entries[page].n_blocks);
+  }
+
+  /// Whether a page repeats any of those kept, which are in the order of their ends.
+  KOKKOS_FUNCTION bool repeats(uint32_t page, ConstSpan<uint32_t> kept) const {
+    const ConstSpan<Block> own = blocks_of(page);
+    for (int64_t back = 1; back <= kept.size(); ++back) {
+      const uint32_t other = kept[kept.size() - back];
+      if (verdicts[other].last_key < verdicts[page].first_key) break;
+      if (back > most_interleaved || format == PageFormat::row10 || format == PageFormat::row12) return true;
+      for (int64_t i = 0; i < own.size(); ++i) {
+        if (own[i].n_samples == 0) continue;
+        const uint64_t key = key_of(own[i], format);
+        if (key <= verdicts[other].last_key && has_key(blocks_of(other), key, format)) return true;
+      }
+    }
+    return false;
+  }
 
   KOKKOS_FUNCTION void operator()(int64_t stream) const {
     const uint32_t begin = pages.stream_entries[stream];
@@ -202,13 +248,12 @@ struct CheckStreams {
       return verdicts[a].last_key != verdicts[b].last_key ? verdicts[a].last_key < verdicts[b].last_key
                                                           : a < b;
     });
-    reached = verdicts[sorted[0]].last_key;
-    for (int64_t k = 1; k < n; ++k) {
-      Verdict& verdict = verdicts[sorted[k]];
-      if (verdict.first_key <= reached) {
-        verdict.damage = Damage::overlap;
+    int64_t n_kept = 0;
+    for (int64_t k = 0; k < n; ++k) {
+      if (repeats(sorted[k], sorted.part(0, n_kept))) {
+        verdicts[sorted[k]].damage = Damage::overlap;
       } else {
-        reached = verdict.last_key;
+        sorted[n_kept++] = sorted[k];
       }
     }
   }
@@ -259,7 +304,7 @@ ConstSpan<Block> check_pages(const Context& context, const Pages& pages, std::ve
                  blocks,
                  verdicts});
   launch<Kernel::check_pages>(exec, "clusterer::check_streams", readout::n_streams,
-                              CheckStreams{pages, scratch.take<uint32_t>(n), verdicts});
+                              CheckStreams{pages, host.format, blocks, scratch.take<uint32_t>(n), verdicts});
 
   const ConstSpan<uint32_t> damaged =
       select(exec, "clusterer::select_damaged", n, IsDamaged{verdicts}, scratch);
@@ -271,7 +316,7 @@ ConstSpan<Block> check_pages(const Context& context, const Pages& pages, std::ve
   exec.fence();
   for (size_t i = 0; i < indices.size(); ++i) {
     const PageEntry& page = host.entries[indices[i]];
-    faults.push_back({host.file_offset + page.offset, page.stream, found[i].damage});
+    faults.push_back({page.offset, page.stream, found[i].damage});
   }
   return blocks;
 }

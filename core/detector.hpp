@@ -35,6 +35,8 @@ struct Response {
   double pedestal, full_scale;  ///< Of the digits in a list; those in tables run from 0 to 1023.
 };
 
+enum class Readout { triggered, continuous };
+
 /// How the experiment counts. Only lists use it; tables count from 0, in the order of `Detector`.
 struct Numbering {
   std::vector<int> sectors;  ///< The number of each.
@@ -82,6 +84,7 @@ struct Detector {
   float drift_length = 0;
   float cm_per_time_bin = 0;
   std::optional<float> usual_bz;
+  std::optional<Readout> readout;  ///< Of digits that do not say.
   Gas gas{};
   Response response{};
   float resolution_y = 0, resolution_z = 0;  ///< Of a cluster whose charge and widths are not known.

@@ -2,8 +2,10 @@
 
 #include <fmt/format.h>
 
+#include <cerrno>
 #include <stdexcept>
 #include <string>
+#include <system_error>
 #include <utility>
 
 namespace driftline {
@@ -21,6 +23,9 @@ class OutOfRoom : public Error {
  public:
   using Error::Error;
 };
+
+/// Why a system call failed, such as "No space left on device".
+inline std::string system_reason(int number = errno) { return std::generic_category().message(number); }
 
 /// Calls `work`, and puts `place` before the message of any Error that it throws.
 template <class Work>

@@ -20,6 +20,12 @@ using HostStrawTracks = StrawTrackTable<HostColumn>;
 using HostParticles = ParticleTable<HostColumn>;
 using HostCollisions = CollisionTable<HostColumn>;
 
+/// Hits or digits that were left out, because the detector has no such place.
+struct Strays {
+  size_t count = 0;
+  std::string first;  ///< Such as "digit 17".
+};
+
 struct Frame {
   FrameInfo info;
   std::optional<RawPages> pages;
@@ -35,7 +41,8 @@ struct Frame {
   std::optional<HostParticles> particles;
   std::optional<HostCollisions> collisions;
   std::vector<PageFault> faults;  ///< Of pages that were skipped on the way to this frame.
-  int64_t failed_refits = 0;      ///< Tracks that a refit has left as they were.
+  Strays strays;
+  int64_t failed_refits = 0;  ///< Tracks that a refit has left as they were.
 };
 
 }  // namespace driftline

@@ -93,10 +93,12 @@ struct Hits {
     return lane_count == 1 || n == 32 ? bits : bits & ((1U << math::max(n, 0)) - 1);
   }
 
-  /// Calls `visit(hit)` for all of them.
+  /// Calls `visit(hit)` for all of them, 32 hits of the range at a time, while the visits leave `budget`
+  /// above 0.
   template <class Visit>
-  KOKKOS_FORCEINLINE_FUNCTION void each_in_box(Range range, const Box& box, const Visit& visit) const {
-    for (; range.begin < range.end; range.begin += 32) {
+  KOKKOS_FORCEINLINE_FUNCTION void each_in_box(Range range, const Box& box, const int& budget,
+                                               const Visit& visit) const {
+    for (; range.begin < range.end && budget > 0; range.begin += 32) {
       for (uint32_t bits = in_box(range, box); bits != 0; bits &= bits - 1)
         visit(range.begin + math::lowest_bit(bits));
     }

@@ -18,6 +18,16 @@ int32_t particle_of(std::optional<double> particle) {
   return static_cast<int32_t>(whole_number("particle", *particle, 0, INT32_MAX));
 }
 
+/// A whole number out of the range is a stray. A fraction means that the column holds something else.
+int64_t whole_place(const char* name, double value, int64_t least, int64_t most) {
+  try {
+    return whole_number(name, value, least, most);
+  } catch (const Error& error) {
+    if (value != std::floor(value)) throw;
+    throw Stray("{}", error.what());
+  }
+}
+
 int64_t drift_bins(const Detector& detector) {
   return std::llround(std::ceil(detector.drift_length / detector.cm_per_time_bin));
 }
@@ -36,17 +46,17 @@ int sector_index(const Detector& detector, double number) {
   const auto found = std::find(numbers.begin(), numbers.end(), number);
   if (found != numbers.end()) return static_cast<int>(found - numbers.begin());
   const auto [least, most] = std::minmax_element(numbers.begin(), numbers.end());
-  throw Error("{} has no sector {}; its numbers run from {} to {}", detector.name, number, *least, *most);
+  throw Stray("{} has no sector {}; its numbers run from {} to {}", detector.name, number, *least, *most);
 }
 
 int row_index(const Detector& detector, double number) {
   const int first = detector.numbering.first_row;
-  return static_cast<int>(whole_number("row", number, first, first + detector.n_rows() - 1)) - first;
+  return static_cast<int>(whole_place("row", number, first, first + detector.n_rows() - 1)) - first;
 }
 
 void HitList::add(const Detector& detector, const ListedHit& hit) {
   if (!(std::fabs(hit.x) + std::fabs(hit.y) + std::fabs(hit.z) < 1e30))
-    throw Error("the position ({}, {}, {}) is not finite", hit.x, hit.y, hit.z);
+    throw Stray("the position ({}, {}, {}) is not finite", hit.x, hit.y, hit.z);
   if (hit.charge && !(*hit.charge >= 0 && *hit.charge < 1e18))
     throw Error("charge is {}, but must be the size of the signal, from 0 to 1e18", *hit.charge);
   if (static_cast<int64_t>(entries_.size()) == max_clusters)
@@ -60,7 +70,7 @@ void HitList::add(const Detector& detector, const ListedHit& hit) {
   const int row = hit.row ? row_index(detector, *hit.row)
                           : detector.nearest_row(global * std::polar(1.0, -detector.alpha(sector)));
   if (!detector.holds(sector, row, global, z)) {
-    throw Error("({}, {}, {}) cm does not lie in {} of {}", x, y, z,
+    throw Stray("({}, {}, {}) cm does not lie in {} of {}", x, y, z,
                 hit.sector || hit.row ? fmt::format("sector {}, row {}", detector.numbering.sectors[sector],
                                                     row + detector.numbering.first_row)
                                       : "any row",
@@ -98,8 +108,8 @@ void DigitList::add(const Detector& detector, const ListedDigit& digit) {
   const int sector = sector_index(detector, digit.sector);
   const int row = row_index(detector, digit.row);
   const int first = detector.numbering.first_pad;
-  const int64_t pad = whole_number("pad", digit.pad, first, first + detector.rows[row].n_pads - 1) - first;
-  const int64_t time = whole_number("time", digit.time, 0, max_time_bins - 1);
+  const int64_t pad = whole_place("pad", digit.pad, first, first + detector.rows[row].n_pads - 1) - first;
+  const int64_t time = whole_place("time", digit.time, 0, max_time_bins - 1);
   const Response& response = detector.response;
   if (!(digit.adc < response.full_scale + 1))
     throw Error("adc is {}, above the full scale of {}, which is {}", digit.adc, detector.name,
@@ -140,7 +150,6 @@ Frame DigitList::frame(const Detector& detector, const char* lines) const {
     frame.info.n_time_bins = std::max<int64_t>(frame.info.n_time_bins, digits.time.back() + 1);
   }
   std::partial_sum(digits.sector_offsets.begin(), digits.sector_offsets.end(), digits.sector_offsets.begin());
-  frame.info.continuous = 2 * frame.info.n_time_bins > 3 * drift_bins(detector);
   return frame;
 }
 

@@ -3,9 +3,16 @@
 #pragma once
 
 #include "core/detector.hpp"
+#include "core/error.hpp"
 #include "core/frame.hpp"
 
 namespace driftline {
+
+/// A hit or a digit lies in a place that the detector does not have.
+class Stray : public Error {
+ public:
+  using Error::Error;
+};
 
 struct ListedHit {
   uint32_t line;
@@ -22,7 +29,7 @@ struct ListedDigit {
 
 class HitList {
  public:
-  /// Throws an Error if the detector cannot have such a hit.
+  /// Throws a `Stray`, or another Error if the charge is at fault.
   void add(const Detector& detector, const ListedHit& hit);
 
   /// Clusters with positions and lines, in an order that does not depend on that of the list.
@@ -41,11 +48,11 @@ class HitList {
 
 class DigitList {
  public:
-  /// Throws an Error if the detector cannot have such a digit. One at or below the pedestal is no signal.
+  /// The same. A digit at or below the pedestal is no signal.
   void add(const Detector& detector, const ListedDigit& digit);
 
-  /// Digits that go on for well over one drift time make a continuous frame. An Error for a digit that is
-  /// there twice calls its lines `lines`.
+  /// The frame is triggered until the caller knows better. An Error for a digit that is there twice calls its
+  /// lines `lines`.
   Frame frame(const Detector& detector, const char* lines) const;
 
  private:

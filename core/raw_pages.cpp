@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 namespace driftline {
 namespace {
 
@@ -18,7 +20,7 @@ const char* cause(Damage damage) {
     case Damage::bad_block: return "a block is malformed";
     case Damage::bad_address: return "a link, row or pad does not belong to the stream";
     case Damage::bad_time: return "a time bin lies outside the frame";
-    case Damage::disorder: return "its data are out of order";
+    case Damage::disorder: return "its data are out of order, or there twice";
     case Damage::bad_count: return "its number of samples disagrees with its blocks";
     case Damage::overlap: return "it covers data that another page has";
     case Damage::lost_continuation: return "the rest of its last block is missing, so that block is lost";
@@ -28,9 +30,19 @@ const char* cause(Damage damage) {
 
 }  // namespace
 
+PageFault in_file(PageFault fault, const std::vector<PageRun>& runs) {
+  const PageRun& run = *std::partition_point(
+      runs.begin(), runs.end(), [&](const PageRun& each) { return each.begin + each.size <= fault.offset; });
+  fault.offset += run.file_offset - run.begin;
+  fault.file = run.file;
+  return fault;
+}
+
 std::string describe(const PageFault& fault) {
-  if (fault.stream < 0) return fmt::format("byte {}: {}", fault.offset, cause(fault.damage));
-  return fmt::format("byte {}, stream {} (sector {}, region {}, endpoint {}): {}", fault.offset, fault.stream,
+  const std::string byte =
+      fmt::format("byte {}{}{}", fault.offset, fault.file.empty() ? "" : " of ", fault.file);
+  if (fault.stream < 0) return fmt::format("{}: {}", byte, cause(fault.damage));
+  return fmt::format("{}, stream {} (sector {}, region {}, endpoint {}): {}", byte, fault.stream,
                      fault.stream / readout::streams_per_sector,
                      fault.stream % readout::streams_per_sector / 2, fault.stream % 2, cause(fault.damage));
 }

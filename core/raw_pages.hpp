@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <string>
+#include <vector>
 
 #include "core/host_column.hpp"
 
@@ -86,17 +87,28 @@ enum class Damage : uint8_t {
 };
 
 struct PageFault {
-  uint64_t offset;  ///< In the file.
+  uint64_t offset;  ///< In the frame's bytes or, after `in_file`, in the file.
   int stream;       ///< -1 if that cannot be told.
   Damage damage;
+  std::string file{};  ///< Only where a frame has several.
 };
+
+/// Some of a frame's bytes, which hold pages and lay together in a file.
+struct PageRun {
+  uint64_t begin, size;
+  uint64_t file_offset;
+  std::string file;
+};
+
+/// The fault with its place in the file.
+PageFault in_file(PageFault fault, const std::vector<PageRun>& runs);
 
 /// Such as "byte 16384, stream 61 (sector 3, region 0, endpoint 1): a block runs past the page's end".
 std::string describe(const PageFault& fault);
 
 struct RawPages {
   HostColumn<uint8_t> bytes;
-  uint64_t file_offset = 0;  ///< Of `bytes`.
+  std::vector<PageRun> runs;  ///< In the order of `bytes`.
   PageFormat format = PageFormat::row12;
   HostColumn<PageEntry> entries;        ///< Of the pages with a payload, by stream and then as they came.
   HostColumn<uint32_t> stream_entries;  ///< Where each stream starts in `entries`.

@@ -1,6 +1,6 @@
 # The files in detectors/ are compiled in.
 set(detector_texts "")
-foreach(name alice-run3 alice-run1 star-itpc star-tpc sphenix mpd)
+foreach(name alice-run3 alice-run1 star-itpc star-tpc sphenix-coresoftware sphenix mpd-az mpd-base mpd)
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS detectors/${name}.toml)
   file(READ detectors/${name}.toml text)
   string(APPEND detector_texts "{\"${name}\", R\"toml(${text})toml\"},\n")
@@ -29,7 +29,7 @@ set_target_properties(driftline_onnx PROPERTIES UNITY_BUILD OFF)
 
 # These need no HDF5, and are part of the installed library too.
 add_library(driftline_descriptions OBJECT
-  bytes.cpp toml_values.cpp toml_table.cpp settings_file.cpp detector_file.cpp
+  bytes.cpp text.cpp toml_document.cpp toml_values.cpp toml_table.cpp settings_file.cpp detector_file.cpp
   ${CMAKE_CURRENT_BINARY_DIR}/built_in_detectors.cpp)
 target_link_libraries(driftline_descriptions PRIVATE driftline_options Threads::Threads)
 target_include_directories(driftline_descriptions SYSTEM PRIVATE
@@ -39,9 +39,11 @@ driftline_library(io
   HOST source.cpp page_index.cpp page_encoder.cpp pad_map.cpp dump_reader.cpp dump_writer.cpp dlz_file.cpp hdf5.cpp
     event_reader.cpp event_writer.cpp output_file.cpp policies_file.cpp calibration_file.cpp csv.cpp
     list_columns.cpp list_file.cpp track_list.cpp tube_map.cpp onnx_file.cpp training_file.cpp write_at.cpp
+    temporary.cpp output_names.cpp input_file.cpp inputs.cpp page_headers.cpp time_frames.cpp page_files.cpp
+    units.cpp csv_lines.cpp csv_header.cpp
     $<TARGET_OBJECTS:driftline_descriptions>
   USES driftline_core)
-# Only headers and archives besides HDF5, so that the executable can be copied to a farm node that has just that.
-target_link_libraries(driftline_io PUBLIC HDF5::HDF5 Threads::Threads PRIVATE ${CSV_LIBRARY} driftline_onnx)
+# Only headers and archives besides HDF5 and its zlib, so that the executable can be copied to a farm node that has just that.
+target_link_libraries(driftline_io PUBLIC HDF5::HDF5 Threads::Threads PRIVATE ZLIB::ZLIB ${CSV_LIBRARY} driftline_onnx)
 target_include_directories(driftline_io SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR} ${CSV_INCLUDE_DIR})
 target_compile_definitions(driftline_io PUBLIC DRIFTLINE_VERSION="${PROJECT_VERSION}")

@@ -15,8 +15,16 @@ static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__);
 
 using Bytes = HostColumn<uint8_t>;
 
-/// At most `most` bytes of a file, from `offset` on. Throws an Error with the system's reason.
+inline std::string_view as_text(const Bytes& bytes) {
+  return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
+}
+
+/// At most `most` bytes of a file, from `offset` on. A pipe can be read once, from its start. Throws an Error
+/// with the system's reason.
 Bytes read_file(const std::string& path, uint64_t offset = 0, uint64_t most = UINT64_MAX);
+
+/// Exactly `size` bytes of a file.
+void read_into(const std::string& path, uint64_t offset, void* to, uint64_t size);
 
 /// Exactly `size` bytes of an open file. Throws an Error with the reason alone.
 void read_at(int descriptor, uint64_t offset, void* to, uint64_t size);

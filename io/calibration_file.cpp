@@ -4,6 +4,8 @@
 #include <map>
 
 #include "io/hdf5.hpp"
+#include "io/input_file.hpp"
+#include "io/text.hpp"
 
 namespace driftline::io {
 namespace {
@@ -20,7 +22,7 @@ constexpr std::pair<const char*, float Layer::*> layer_columns[] = {
 Grid read_grid(const Group& group, const char* name) {
   const Dataset dataset = group.dataset(name);
   Grid grid{dataset.shape(), {}};
-  dataset.read(grid.values, max_grid_values);
+  dataset.read(grid.values, max_grid_values, max_grid_values);
   return grid;
 }
 
@@ -30,7 +32,8 @@ Drift read_drift(const Group& group, const Detector& detector) {
   const std::optional<double> velocity = group.number("cm_per_time_bin");
   const std::optional<double> offset = group.number("time_offset");
   if (!velocity && !offset)
-    throw Error("drift has neither of the attributes cm_per_time_bin and time_offset");
+    throw Error("drift has neither of the attributes cm_per_time_bin and time_offset; it has '{}'",
+                fmt::join(group.attribute_names(), "', '"));
   return {static_cast<float>(velocity.value_or(detector.cm_per_time_bin)),
           static_cast<float>(offset.value_or(0))};
 }
@@ -68,6 +71,69 @@ void read_part(const Group& root, const std::string& part, const Detector& detec
   }
 }
 
+struct PartNames {
+  const char* part;
+  std::vector<std::string> attributes, datasets;
+};
+
+/// Of the parts that are groups.
+std::vector<PartNames> names_of_parts() {
+  return {{"drift", {"cm_per_time_bin", "time_offset"}, {}},
+          {"distortion", {"last_time"}, {"shift"}},
+          {"field", {"max_r", "max_z", "nominal_bz"}, {"b"}},
+          {"material", {}, {"radius", "half_length", "radiation_lengths", "areal_density"}}};
+}
+
+/// Without case and underscores.
+std::string bare(std::string name) {
+  name.erase(std::remove_if(name.begin(), name.end(), [](unsigned char c) { return std::isalnum(c) == 0; }),
+             name.end());
+  return lower_case(name);
+}
+
+/// At the top of a file, any attribute may be the user's own note, unless it is nearly one of ours.
+std::vector<std::string> misplaced_attributes(const Group& root) {
+  std::vector<std::string> doubts;
+  for (const std::string& name : root.attribute_names()) {
+    if (name != "detector" && bare(name) == "detector")
+      doubts.push_back(fmt::format("the attribute {} is not used; its name is detector", name));
+    for (const PartNames& names : names_of_parts()) {
+      for (const std::string& own : names.attributes) {
+        if (bare(name) == bare(own) || bare(name) == names.part + bare(own))
+          doubts.push_back(
+              fmt::format("the attribute {} is not used; its place is {}/{}", name, names.part, own));
+      }
+    }
+  }
+  return doubts;
+}
+
+/// Of a file that has been read. Each is a sentence.
+std::vector<std::string> unused_names(const Group& root) {
+  std::vector<std::string> doubts = misplaced_attributes(root);
+  if (root.members().empty())
+    doubts.emplace_back(
+        "it has none of the parts gain, drift, distortion, field and material, and changes nothing");
+  const auto check = [&](const std::string& owner, const char* kind, const std::vector<std::string>& found,
+                         const std::vector<std::string>& known) {
+    for (const std::string& name : found) {
+      if (std::find(known.begin(), known.end(), name) != known.end()) continue;
+      doubts.push_back(fmt::format("the {} {}/{} is not used{}{}", kind, owner, name,
+                                   known.empty() ? "" : "; the names are ", fmt::join(known, ", ")));
+    }
+  };
+  if (root.has("gain")) check("gain", "attribute", root.dataset("gain").attribute_names(), {});
+  for (const auto& [part, attributes, datasets] : names_of_parts()) {
+    if (!root.has(part)) continue;
+    const Group group = root.group(part);
+    check(part, "attribute", group.attribute_names(), attributes);
+    check(part, "dataset", group.members(), datasets);
+    for (const std::string& name : datasets)
+      check(fmt::format("{}/{}", part, name), "attribute", group.dataset(name).attribute_names(), {});
+  }
+  return doubts;
+}
+
 Group open_checked(const std::string& path, const Detector& detector) {
   Group root = Group::open_file(path);
   if (root.text("format") != format_name) throw Error("its format attribute is not '{}'", format_name);
@@ -80,17 +146,21 @@ Group open_checked(const std::string& path, const Detector& detector) {
 
 }  // namespace
 
-Calibration read_calibration(const std::vector<std::string>& paths, const Detector& detector) {
+Calibration read_calibration(const std::vector<std::string>& paths, const Detector& detector,
+                             const std::function<void(const std::string&)>& warn) {
   Calibration calibration;
   std::map<std::string, std::string> given_by;
   for (const std::string& path : paths) {
+    const InputFile file(path);
     within(path, [&] {
-      const Group root = open_checked(path, detector);
+      const Group root = open_checked(file.plain_path(), detector);
       for (const std::string& part : root.members()) {
         if (!given_by.emplace(part, path).second) throw Error("{} is also given by {}", part, given_by[part]);
         read_part(root, part, detector, calibration);
       }
       validate(calibration, detector);
+      if (!warn) return;
+      for (const std::string& doubt : unused_names(root)) warn(fmt::format("{}: {}", path, doubt));
     });
   }
   if (calibration.material) {
@@ -102,7 +172,7 @@ Calibration read_calibration(const std::vector<std::string>& paths, const Detect
 
 void write_calibration(const OutputFile& output, const Calibration& calibration, const Detector& detector) {
   within(output.path(), [&] {
-    const Group root = Group::create_file(output.working_path());
+    Group root = Group::create_file(output.working_path());
     root.set_text("format", format_name);
     root.set_number("version", format_version);
     root.set_text("detector", detector.name);
@@ -132,7 +202,7 @@ void write_calibration(const OutputFile& output, const Calibration& calibration,
         group.write<float>(name, values, {values.size()});
       }
     }
-    root.flush();
+    root.close_file();
   });
 }
 

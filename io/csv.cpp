@@ -1,152 +1,131 @@
 #include "io/csv.hpp"
 
-#include <csv.h>
+#include <algorithm>
 
-#include <charconv>
-#include <exception>
-#include <utility>
-
-#include "io/bytes.hpp"
+#include "io/csv_lines.hpp"
 #include "io/text.hpp"
+#include "io/units.hpp"
 
 namespace driftline::io {
 namespace {
 
-constexpr size_t block_bytes = 1 << 20, title_bytes = 1 << 16;
-constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
-
-using Visit = std::function<void(uint32_t line, Fields& fields)>;
-
-/// Gathers what libcsv finds into lines, and counts them as an editor does.
-class Splitter {
+/// Turns the lines below a header into records.
+class RecordReader {
  public:
-  Splitter(char separator, Visit visit) : separator_(separator), visit_(std::move(visit)) {
-    csv_init(&parser_, CSV_REPALL_NL);
-    csv_set_delim(&parser_, separator);
-    csv_set_blk_size(&parser_, block_bytes);
-  }
-  ~Splitter() { csv_free(&parser_); }
-  Splitter(const Splitter&) = delete;
-  Splitter& operator=(const Splitter&) = delete;
+  explicit RecordReader(const CsvHeader& header)
+      : header_(header),
+        n_columns_(header.names.size() + (header.has_row_names ? 1 : 0)),
+        splitter_(header.separator) {}
 
-  uint32_t line() const { return line_; }
-
-  void feed(std::string text) {
-    if (separator_ == blanks) std::replace(text.begin(), text.end(), '\t', blanks);
-    csv_parse(&parser_, text.data(), text.size(), on_field, on_line_end, this);
-    if (failure_) std::rethrow_exception(failure_);
-    if (csv_get_buffer_size(&parser_) > block_bytes || fields_.size() > block_bytes)
-      throw Error("it goes on for over a megabyte; is a quote not closed?");
+  /// Null unless the line completes a record.
+  const Fields* add(uint32_t number, std::string_view text) {
+    if (!splitter_.within_quotes()) {
+      first_line_ = number;
+    } else if (is_like_record(text)) {
+      throw Error("a quote is not closed");
+    }
+    if (!splitter_.add(text)) return nullptr;
+    SplitLine& line = splitter_.result();
+    if (line.fields.empty() || is_header_again(text, line) || is_remark(line, n_columns_)) return nullptr;
+    if (n_columns_ > 0) check_width(line);
+    if (header_.has_row_names) line.fields.erase(line.fields.begin());
+    return &line.fields;
   }
 
   void finish() {
-    const uint32_t before = line_;
-    feed("\n\n");
-    if (line_ == before) throw Error("a quote is not closed");
-  }
-
- private:
-  static void on_field(void* data, size_t size, void* splitter) {
-    auto& self = *static_cast<Splitter*>(splitter);
-    const std::string_view text(static_cast<const char*>(data), size);
-    self.lines_within_ += std::count(text.begin(), text.end(), '\n');
-    if (size > 0 || self.separator_ != blanks) self.fields_.push_back(trimmed(std::string(text)));
-    self.after_return_ = false;
-  }
-
-  // No exception may pass through the C library.
-  static void on_line_end(int end, void* splitter) {
-    auto& self = *static_cast<Splitter*>(splitter);
-    if (self.failure_) return;
-    try {
-      self.end_line(end);
-    } catch (...) {
-      self.failure_ = std::current_exception();
+    if (splitter_.within_quotes()) throw Error("a quote is not closed");
+    // If no line is as long as the header, a separator in a name may have made two of it.
+    if (widest_ > 0 && widest_ < n_columns_ && header_.may_be_shifted) {
+      first_line_ = header_.line;
+      throw Error("the header has {} fields, and no line has more than {}", n_columns_, widest_);
     }
   }
 
-  void end_line(int end) {
-    const bool second_half = std::exchange(after_return_, end == '\r') && end == '\n';
-    if (second_half) return;
-    while (!fields_.empty() && fields_.back().empty()) fields_.pop_back();
-    if (!fields_.empty()) visit_(line_, fields_);
-    fields_.clear();
-    if (line_ > UINT32_MAX - 2 * block_bytes) throw Error("the file has too many lines");
-    line_ += 1 + std::exchange(lines_within_, 0);
+  uint32_t first_line() const { return first_line_; }
+
+ private:
+  bool is_like_record(std::string_view text) const {
+    std::string plain(text);
+    plain.erase(std::remove(plain.begin(), plain.end(), '"'), plain.end());
+    const SplitLine line = split_line(plain, header_.separator);
+    return line.width >= n_columns_ && count_numbers(line.fields) >= 3;
   }
 
-  csv_parser parser_{};
-  char separator_;
-  Visit visit_;
-  Fields fields_;
-  uint32_t line_ = 1, lines_within_ = 0;
-  bool after_return_ = false;
-  std::exception_ptr failure_;
+  /// Where files were joined. One that had other columns or units must not pass for a comment.
+  bool is_header_again(std::string_view text, const SplitLine& line) {
+    const auto first = static_cast<unsigned char>(line.fields.front().c_str()[0]);
+    if (std::isdigit(first) != 0 || first == '-' || header_.names.empty() || count_numbers(line.fields) > 0)
+      return false;
+    if (number_of_units_ > 0 && first_line_ == number_of_units_) return true;
+    const auto same_name = [](const std::string& a, const std::string& b) {
+      return split_any_unit(a).name == split_any_unit(b).name;
+    };
+    for (const char separator : {header_.separator, blanks, ',', ':'}) {
+      const Fields names = as_names(split_line(text, separator).fields, separator);
+      const Fields& own = header_.names;
+      if (names == own) return true;
+      if (!std::is_permutation(names.begin(), names.end(), own.begin(), own.end(), same_name)) continue;
+      if (header_.n_lines > 1 && std::equal(names.begin(), names.end(), own.begin(), same_name)) {
+        number_of_units_ = first_line_ + 1;
+        return true;
+      }
+      // Above the first record, it only describes the header.
+      if (widest_ > 0)
+        throw Error("it is a header with another order or other units than that of line {}", header_.line);
+    }
+    return false;
+  }
+
+  /// A comment may follow the last field.
+  void drop_comment(SplitLine& line) const {
+    Fields& fields = line.fields;
+    if (fields.size() < n_columns_) return;
+    std::string& last = fields[n_columns_ - 1];
+    const size_t mark = last.find('#');
+    if (mark != std::string::npos && to_number(trimmed(last.substr(0, mark)))) {
+      last = trimmed(last.substr(0, mark));
+      fields.resize(n_columns_);
+    } else if (starts_with(field_at(fields, n_columns_), "#")) {
+      fields.resize(n_columns_);
+    }
+  }
+
+  /// Blanks cannot show an empty field, so with those a short line does not say which one it lacks.
+  void check_width(SplitLine& line) {
+    drop_comment(line);
+    widest_ = std::max(widest_, line.width);
+    const bool must_be_full = header_.separator == blanks || header_.has_row_names;
+    if (line.fields.size() > n_columns_ || (must_be_full && line.width < n_columns_)) {
+      throw Error("it has {} fields, and the header has {}{}", line.fields.size(), header_.names.size(),
+                  header_.has_row_names ? " besides the row's name" : "");
+    }
+  }
+
+  const CsvHeader& header_;
+  size_t n_columns_, widest_ = 0;
+  Splitter splitter_;
+  uint32_t first_line_ = 0, number_of_units_ = 0;
 };
-
-std::string read_text(const std::string& path, uint64_t offset, size_t most) {
-  const Bytes bytes = read_file(path, offset, most);
-  return {bytes.begin(), bytes.end()};
-}
-
-void drop_prefix(std::string& text, std::string_view prefix) {
-  if (text.rfind(prefix, 0) == 0) text.erase(0, prefix.size());
-}
-
-/// NumPy writes a header as a comment, and joined files each bring their byte order mark.
-Fields as_names(Fields fields, char separator) {
-  drop_prefix(fields.front(), byte_order_mark);
-  drop_prefix(fields.front(), "#");
-  if (separator == blanks && fields.front().empty()) fields.erase(fields.begin());
-  for (std::string& field : fields) field = lower_case(trimmed(field));
-  return fields;
-}
 
 }  // namespace
 
-std::optional<CsvHeader> find_header(const std::string& path,
-                                     const std::function<bool(const std::string&)>& known) {
-  std::string top = within(path, [&] { return read_text(path, 0, title_bytes); });
-  if (top.find('\0') != std::string::npos) throw Error("{}: it is not plain text; save it as UTF-8", path);
-  drop_prefix(top, byte_order_mark);
-  std::optional<CsvHeader> best;
-  int64_t most = 0;
-  for (const char separator : {'\t', ';', '|', ',', blanks}) {
-    Splitter(separator, [&](uint32_t line, Fields& fields) {
-      Fields names = as_names(fields, separator);
-      const int64_t count = std::count_if(names.begin(), names.end(), known);
-      if (count <= most) return;
-      most = count;
-      best = {separator, line, std::move(names)};
-    }).feed(top + '\n');
-  }
-  return best;
-}
-
-void each_record(const std::string& path, const CsvHeader& header,
+void each_record(const InputFile& file, const CsvHeader& header,
                  const std::function<void(uint32_t line, const Fields& fields)>& visit) {
-  Splitter splitter(header.separator, [&](uint32_t line, Fields& fields) {
-    const auto first = static_cast<unsigned char>(fields.front().c_str()[0]);
-    // A spreadsheet's #N/A or #REF! is a broken value, and no comment.
-    if (line <= header.line || (first == '#' && fields.front() != "#N/A" && fields.front().back() != '!'))
-      return;
-    if (std::isdigit(first) == 0 && first != '-' && as_names(fields, header.separator) == header.names)
-      return;
-    if (!header.names.empty() && fields.size() > header.names.size())
-      throw Error("it has {} fields, and the header has {}", fields.size(), header.names.size());
-    visit(line, fields);
-  });
-  try {
-    for (uint64_t offset = 0;; offset += block_bytes) {
-      std::string text = read_text(path, offset, block_bytes);
-      if (text.empty()) break;
-      if (offset == 0) drop_prefix(text, byte_order_mark);
-      splitter.feed(std::move(text));
+  RecordReader reader(header);
+  const auto at_line = [&](const auto& work) {
+    try {
+      work();
+    } catch (const Error& error) {
+      throw Error("{}, line {}: {}", file.name(), reader.first_line(), error.what());
     }
-    splitter.finish();
-  } catch (const Error& error) {
-    throw Error("{}, line {}: {}", path, splitter.line(), error.what());
-  }
+  };
+  each_line(file, UINT64_MAX, [&](uint32_t line, std::string_view text) {
+    if (line < header.line + header.n_lines) return;
+    at_line([&] {
+      if (const Fields* fields = reader.add(line, text)) visit(reader.first_line(), *fields);
+    });
+  });
+  at_line([&] { reader.finish(); });
 }
 
 const std::string& field_at(const Fields& fields, size_t column) {
@@ -154,15 +133,12 @@ const std::string& field_at(const Fields& fields, size_t column) {
   return column < fields.size() ? fields[column] : none;
 }
 
-std::optional<double> to_number(std::string text) {
-  constexpr std::string_view typeset_minus = "\xE2\x88\x92";
-  if (text.rfind(typeset_minus, 0) == 0) text.replace(0, typeset_minus.size(), "-");
-  drop_prefix(text, "+");
-  std::replace(text.begin(), text.end(), ',', '.');
-  double value = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
-  if (error != std::errc() || end != text.data() + text.size()) return std::nullopt;
-  return value;
+bool is_missing(const std::string& field) {
+  if (field.empty()) return true;
+  if (std::isdigit(static_cast<unsigned char>(field.back())) != 0) return false;
+  const std::string word = lower_case(field);
+  return word == "na" || word == "nan" || word == "-nan" || word == "n/a" || word == "<na>" ||
+         word == "none" || word == "null" || word == "missing" || word == "-" || word == "--";
 }
 
 }  // namespace driftline::io

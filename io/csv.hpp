@@ -7,6 +7,8 @@
 #include <string>
 #include <vector>
 
+#include "io/input_file.hpp"
+
 namespace driftline::io {
 
 /// The fields of a line, without quotes, the blanks round them, or empty ones at the end.
@@ -16,25 +18,29 @@ using Fields = std::vector<std::string>;
 inline constexpr char blanks = ' ';
 
 struct CsvHeader {
-  char separator = blanks;
+  char separator = blanks;  ///< Of the lines below it.
   uint32_t line = 0;
-  Fields names;  ///< In lower case.
+  Fields names;                ///< In lower case.
+  uint32_t n_lines = 1;        ///< Its units may have a line of their own.
+  bool has_row_names = false;  ///< Each line begins with a field that has no column.
+  bool may_be_shifted =
+      false;  ///< A name that is not known, and may be half of one, stands before a known one.
 };
 
-/// The line near the top of a file, and its separator, that give the most names which are `known`. The lines
-/// above it are a title.
-std::optional<CsvHeader> find_header(const std::string& path,
+/// The line near the top of a file that has the most names which are `known`, with numbers under them. The
+/// lines above it are a title.
+std::optional<CsvHeader> find_header(const InputFile& file,
                                      const std::function<bool(const std::string&)>& known);
 
 /// Calls `visit` for each line below the header that is not empty, a comment or the header again. An Error,
 /// the visitor's included, names the file and the line.
-void each_record(const std::string& path, const CsvHeader& header,
+void each_record(const InputFile& file, const CsvHeader& header,
                  const std::function<void(uint32_t line, const Fields& fields)>& visit);
 
 /// Empty if the line is too short.
 const std::string& field_at(const Fields& fields, size_t column);
 
-/// With a decimal point or a decimal comma.
-std::optional<double> to_number(std::string text);
+/// Whether a field is empty, or is what R, pandas or a database writes for no value.
+bool is_missing(const std::string& field);
 
 }  // namespace driftline::io

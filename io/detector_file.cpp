@@ -245,8 +245,8 @@ Detector parse_detector(const std::string& description, const std::string& place
   if (description.size() > max_file_bytes)
     throw Error("{}: it is over {} MB, too large for a detector", place, max_file_bytes >> 20);
   const TomlTable file(description, place);
-  file.allow({"name", "bz", "sectors_per_side", "row_shape", "first_row", "first_pad", "positive_z",
-              "negative_z", "drift", "gas", "response", "resolution", "rows", "trd"});
+  file.allow({"name", "bz", "readout", "sectors_per_side", "row_shape", "first_row", "first_pad",
+              "positive_z", "negative_z", "drift", "gas", "response", "resolution", "rows", "trd"});
   Detector detector;
   detector.description = description;
   detector.name = file.text("name");
@@ -254,6 +254,9 @@ Detector parse_detector(const std::string& description, const std::string& place
       std::any_of(detector.name.begin(), detector.name.end(), [](unsigned char c) { return c < ' '; }))
     throw file.fault("name", "must be one line of 1 to 100 characters");
   if (file.has("bz")) detector.usual_bz = real(file, "bz", {-max_field, max_field});
+  if (file.has("readout"))
+    detector.readout =
+        file.is("readout", "continuous", "triggered", false) ? Readout::continuous : Readout::triggered;
   detector.sectors_per_side =
       static_cast<int>(file.number("sectors_per_side", {4, max_sectors_per_side, true}));
   detector.circular = file.is("row_shape", "circular", "flat", false);
@@ -296,6 +299,19 @@ Detector built_in_detector(const std::string& name) {
   Detector detector = parse_detector(built_in_description(name), name);
   detector.description.clear();
   return detector;
+}
+
+std::string doubt_of_numbering(const Detector& detector) {
+  const char* instead = !detector.description.empty() ? nullptr
+                        : detector.name == "sphenix"  ? "sphenix-coresoftware"
+                        : detector.name == "mpd"      ? "mpd-az or mpd-base"
+                                                      : nullptr;
+  if (instead == nullptr) return "";
+  return fmt::format(
+      "{} does not number its sectors and pads as the experiment does; the experiment's own digits get a "
+      "wrong "
+      "phi or charge with it, and need {}",
+      detector.name, instead);
 }
 
 Detector find_detector(const std::string& name_or_path) {

@@ -33,4 +33,8 @@ Detector find_detector(const std::string& name_or_path);
 /// An Error starts with `place`, and names the line and the key.
 Detector parse_detector(const std::string& description, const std::string& place);
 
+/// A warning for listed digits, if it is a built-in detector whose numbering is not its experiment's.
+/// Otherwise empty.
+std::string doubt_of_numbering(const Detector& detector);
+
 }  // namespace driftline::io

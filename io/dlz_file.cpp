@@ -8,6 +8,8 @@
 #include <numeric>
 #include <sstream>
 
+#include "io/text.hpp"
+
 namespace driftline::io {
 namespace {
 
@@ -75,9 +77,9 @@ uint64_t dlz_checksum(const uint8_t* content, size_t size, uint64_t section) {
   return XXH64(content, size, section);
 }
 
-DlzReader::DlzReader(const std::string& path) : Source(path) {
-  within(path, [&] {
-    const Bytes lead = read_file(path, 0, lead_bytes);
+DlzReader::DlzReader(const InputFile& file) : Source(file.name()), file_(file) {
+  within(path_, [&] {
+    const Bytes lead = read_file(file_.plain_path(), 0, lead_bytes);
     if (lead.size() < lead_bytes || !std::equal(dlz_magic.begin(), dlz_magic.end(), lead.begin()))
       throw Error("it does not start as a .dlz file does");
     if (const auto version = load<uint32_t>(&lead[dlz_magic.size()]); version != dlz_version) {
@@ -92,11 +94,11 @@ DlzReader::DlzReader(const std::string& path) : Source(path) {
 
 void DlzReader::find_sections() {
   constexpr uint64_t framing = 2 * sizeof(uint64_t);
-  const uint64_t file_size = std::filesystem::file_size(path_);
+  const uint64_t file_size = std::filesystem::file_size(file_.plain_path());
   for (uint64_t offset = lead_bytes; offset < file_size || sections_.size() < 2;) {
     const uint64_t room = file_size - offset;
     const uint64_t size =
-        room > framing ? load<uint64_t>(read_file(path_, offset, sizeof(uint64_t)).data()) : 0;
+        room > framing ? load<uint64_t>(read_file(file_.plain_path(), offset, sizeof(uint64_t)).data()) : 0;
     if (size == 0 || size > room - framing)
       throw Error("it is cut short or damaged: no whole section starts at byte {}", offset);
     sections_.push_back({offset + sizeof(uint64_t), size});
@@ -106,7 +108,7 @@ void DlzReader::find_sections() {
 
 Bytes DlzReader::read_section(size_t index) const {
   const Section& section = sections_[index];
-  Bytes content = read_file(path_, section.offset, section.size + sizeof(uint64_t));
+  Bytes content = read_file(file_.plain_path(), section.offset, section.size + sizeof(uint64_t));
   if (content.size() != section.size + sizeof(uint64_t) ||
       load<uint64_t>(&content[section.size]) != dlz_checksum(content.data(), section.size, index)) {
     throw Error("it is damaged: the checksum of bytes {} to {} is wrong", section.offset,
@@ -139,6 +141,7 @@ void DlzReader::read_index() {
       throw Error("two frames are named {}", frame_names_.back());
   }
   if (!in.at_end()) throw Error("its index lists more frames than it has");
+  std::sort(frame_names_.begin(), frame_names_.end(), comes_before);
 }
 
 Frame DlzReader::read_parts(const std::string& name, const Parts& parts) const {
@@ -208,7 +211,7 @@ std::vector<uint64_t> DlzWriter::write_section(const std::vector<Block>& content
   return offsets;
 }
 
-std::vector<Block> DlzWriter::encode(const std::string& /*name*/, const Frame& frame) const {
+std::vector<Block> DlzWriter::encode(const FrameHead& /*head*/, const Frame& frame) const {
   const FrameInfo& info = frame.info;
   const Compressed& compressed = *frame.compressed;
   std::ostringstream out;

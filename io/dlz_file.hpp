@@ -15,7 +15,7 @@ uint64_t dlz_checksum(const uint8_t* content, size_t size, uint64_t section);
 
 class DlzReader : public Source {
  public:
-  explicit DlzReader(const std::string& path);
+  explicit DlzReader(const InputFile& file);
 
  private:
   struct Section {
@@ -28,6 +28,7 @@ class DlzReader : public Source {
   void read_index();
   Frame read_parts(const std::string& name, const Parts& parts) const override;
 
+  InputFile file_;
   std::vector<Section> sections_;  ///< The header, each frame, and the index.
   std::map<std::string, size_t> frame_sections_;
   HostColumn<RowScale> rows_;
@@ -38,7 +39,7 @@ class DlzWriter : public FrameWriter {
   DlzWriter(const std::string& path, const Detector& detector, const std::string& settings,
             const std::string& kept_as = "");
 
-  std::vector<Block> encode(const std::string& name, const Frame& frame) const override;
+  std::vector<Block> encode(const FrameHead& head, const Frame& frame) const override;
   std::vector<uint64_t> append(const FrameHead& head, const std::vector<Block>& blocks) override;
   void close() override;
 

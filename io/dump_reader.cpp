@@ -162,7 +162,23 @@ class EventParser {
   std::optional<uint32_t> first_orbit_;
 };
 
+struct EventName {
+  uint32_t number;
+  std::string packing;  ///< Such as ".gz", or empty.
+};
+
+std::optional<EventName> parse_event_name(const std::string& name) {
+  uint32_t number = 0;
+  std::from_chars(name.data() + name.find('.') + 1, name.data() + name.size(), number);
+  for (const char* packing : {"", ".gz", ".zst", ".xz", ".bz2"}) {
+    if (name == fmt::format("event.{}.dump{}", number, packing)) return EventName{number, packing};
+  }
+  return std::nullopt;
+}
+
 }  // namespace
+
+bool is_member(const std::string& name) { return name == "settings.dump" || parse_event_name(name); }
 
 Settings parse_settings(const Bytes& bytes) {
   ByteReader in(bytes.data(), bytes.size());
@@ -195,25 +211,40 @@ Frame parse_event(const Bytes& bytes, const Settings& settings, const Parts& par
 DumpReader::DumpReader(const std::string& folder, std::optional<uint32_t> first_orbit)
     : Source(folder), first_orbit_(first_orbit) {
   attributes_ = {{"format", "O2 standalone dump"}, {"detector", page_detector}};
-  std::string packed;
-  for (const auto& file : std::filesystem::directory_iterator(folder)) {
-    const std::string name = file.path().filename();
-    uint32_t number = 0;
-    std::from_chars(name.data() + name.find('.') + 1, name.data() + name.size(), number);
-    const std::string event = fmt::format("event.{}.dump", number);
-    if (name == event) files_[frame_name(number)] = file.path();
-    if (name == event + ".zst" && !std::filesystem::exists(file.path().parent_path() / event)) packed = name;
+  std::map<uint32_t, std::string> packings;
+  std::error_code error;
+  for (const std::filesystem::path& file : std::filesystem::directory_iterator(folder, error)) {
+    const std::optional<dump::EventName> event = dump::parse_event_name(file.filename());
+    if (!event) continue;
+    // Of several copies, the plain one is read, or else that in gzip.
+    std::string& packing = packings.try_emplace(event->number, event->packing).first->second;
+    if (event->packing.empty() || (event->packing == ".gz" && !packing.empty())) packing = event->packing;
   }
-  if (!packed.empty())
-    throw Error("{}: {} is compressed with zstd; unpack it with 'zstd -d'", folder, packed);
-  if (files_.empty()) throw Error("{}: it is a folder, but has no event.0.dump as an O2 dump would", folder);
-  for (const auto& [name, file] : files_) frame_names_.push_back(name);
-  const std::string settings = std::filesystem::path(folder) / "settings.dump";
-  settings_ = within(settings, [&] { return dump::parse_settings(read_file(settings)); });
+  if (error) throw Error("{}: cannot read it: {}", folder, error.message());
+  if (packings.empty())
+    throw Error("{}: it is a folder, but has no event.0.dump as an O2 dump would", folder);
+  for (const auto& [number, packing] : packings) {
+    const std::string name = fmt::format("event.{}.dump{}", number, packing);
+    if (!packing.empty() && packing != ".gz") {
+      throw Error("{0}: {1} is compressed with {2}; unpack it with '{2} -d'", folder, name,
+                  packing == ".zst"  ? "zstd"
+                  : packing == ".xz" ? "xz"
+                                     : "bzip2");
+    }
+    frame_names_.push_back(frame_name(number));
+    files_[frame_names_.back()] = std::filesystem::path(folder) / name;
+  }
+  settings_path_ = std::filesystem::path(folder) / "settings.dump";
+  settings_ = within(settings_path_, [&] { return dump::parse_settings(read_file(settings_path_)); });
+}
+
+std::vector<std::string> DumpReader::files_of(const std::string& name) const {
+  return {files_.at(name), settings_path_};
 }
 
 Frame DumpReader::read_parts(const std::string& name, const Parts& parts) const {
-  return dump::parse_event(read_file(files_.at(name)), settings_, parts, first_orbit_);
+  return dump::parse_event(read_file(InputFile(files_.at(name)).plain_path()), settings_, parts,
+                           first_orbit_);
 }
 
 }  // namespace driftline::io

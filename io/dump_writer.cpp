@@ -85,15 +85,15 @@ void DumpWriter::write(const Frame& frame) {
   } else {
     write_pages(*frame.digits, out);
   }
-  output_.check(out);
+  output_.close(out);
 }
 
-void DumpWriter::commit() {
+void DumpWriter::commit(Sync how) {
   std::ofstream out = output_.open("settings.dump");
   put(out, uint64_t{sizeof settings_});
   put(out, settings_);
-  output_.check(out);
-  output_.commit();
+  output_.close(out);
+  output_.commit(how);
 }
 
 }  // namespace driftline::io

@@ -12,13 +12,14 @@ inline constexpr int event_format_version = 1;
 
 class EventReader : public Source {
  public:
-  explicit EventReader(const std::string& path);
+  explicit EventReader(const InputFile& file);
   FrameSummary summary(const std::string& name) const override;
   std::string source_of(const std::string& name) const override;
 
  private:
   Frame read_parts(const std::string& name, const Parts& parts) const override;
 
+  InputFile file_;
   Group root_;
 };
 
@@ -29,7 +30,7 @@ class EventWriter : public FrameWriter {
               const std::string& kept_as = "");
 
   /// A block for each column, with a label such as "tracks/x f4".
-  std::vector<Block> encode(const std::string& name, const Frame& frame) const override;
+  std::vector<Block> encode(const FrameHead& head, const Frame& frame) const override;
   std::vector<uint64_t> append(const FrameHead& head, const std::vector<Block>& blocks) override;
   void close() override;
 

@@ -2,6 +2,7 @@
 #include <string_view>
 
 #include "io/event_file.hpp"
+#include "io/text.hpp"
 #include "io/tube_map.hpp"
 
 namespace driftline::io {
@@ -25,17 +26,22 @@ void read_table(const Group& frame, const char* name, int64_t limit, bool labels
                 std::optional<Table>& table) {
   if (!frame.has(name)) return;
   const Group group = frame.group(name);
+  size_t longest = 0;
   Table::columns(
       [&](const std::string& column, auto& values) {
-        if ((labels || !is_label(column)) && group.has(column)) group.dataset(column).read(values, limit);
+        if ((labels || !is_label(column)) && group.has(column))
+          group.dataset(column).read(values, limit, longest);
+        longest = std::max(longest, values.size());
       },
       table.emplace());
 }
 
 }  // namespace
 
-EventReader::EventReader(const std::string& path)
-    : Source(path), root_(within(path, [&] { return Group::open_file(path); })) {
+EventReader::EventReader(const InputFile& file)
+    : Source(file.name()),
+      file_(file),
+      root_(within(path_, [&] { return Group::open_file(file.plain_path()); })) {
   within(path_, [&] {
     if (root_.text("format") != event_format)
       throw Error("it is HDF5, but its format attribute is not '{}'", event_format);
@@ -46,6 +52,7 @@ EventReader::EventReader(const std::string& path)
     }
     if (!root_.has("frames")) throw Error("it has no group named frames");
     frame_names_ = root_.group("frames").members();
+    std::sort(frame_names_.begin(), frame_names_.end(), comes_before);
     attributes_["format"] = fmt::format("{} version {}", event_format, event_format_version);
     for (const char* name : {"detector", "made_by", "settings", "calibration", "bad_frames", "run"})
       attributes_[name] = root_.text(name).value_or("");
@@ -55,7 +62,7 @@ EventReader::EventReader(const std::string& path)
 }
 
 FrameSummary EventReader::summary(const std::string& name) const {
-  return within(path_ + ", frame " + name, [&] {
+  return within(place_of(path_, name), [&] {
     const Group frame = root_.group("frames/" + name);
     FrameSummary summary{read_info(frame), {}};
     for (const char* table : {"digits", "clusters", "tracks", "trd_tracklets", "trd_matches", "straw_hits",
@@ -72,7 +79,7 @@ FrameSummary EventReader::summary(const std::string& name) const {
 }
 
 std::string EventReader::source_of(const std::string& name) const {
-  return within(path_ + ", frame " + name,
+  return within(place_of(path_, name),
                 [&] { return root_.group("frames/" + name).text("source").value_or(""); });
 }
 

@@ -45,7 +45,7 @@ EventWriter::EventWriter(const std::string& path, const Detector& detector, cons
   });
 }
 
-std::vector<Block> EventWriter::encode(const std::string& /*name*/, const Frame& frame) const {
+std::vector<Block> EventWriter::encode(const FrameHead& /*head*/, const Frame& frame) const {
   const auto all = [](const std::string& /*column*/) { return true; };
   const auto measured = [](const std::string& column) { return !is_label(column); };
   std::vector<Block> blocks;
@@ -99,7 +99,7 @@ void EventWriter::note(const std::string& attribute, const std::string& text) {
 }
 
 void EventWriter::close() {
-  within(output_.path(), [&] { root_->flush(); });
+  within(output_.path(), [&] { root_->close_file(); });
   root_.reset();
 }
 

@@ -33,7 +33,7 @@ Block owning_block(std::string label, Values values) {
 
 struct FrameHead {
   std::string name;
-  std::string source;  ///< Where the frame came from, or empty.
+  std::string source;  ///< Where the frame came from, as `place_of` gives it, or empty.
   FrameInfo info;
 };
 
@@ -42,10 +42,15 @@ class FrameWriter {
   virtual ~FrameWriter() = default;
 
   void write(const std::string& name, const Frame& frame, const std::string& source = "") {
-    append({name, source, frame.info}, encode(name, frame));
+    const FrameHead head{name, source, frame.info};
+    append(head, encode(head, frame));
   }
 
-  virtual std::vector<Block> encode(const std::string& name, const Frame& frame) const = 0;
+  virtual std::vector<Block> encode(const FrameHead& head, const Frame& frame) const = 0;
+
+  /// Makes blocks that were encoded under one name and source into those of another.
+  virtual void rename(const FrameHead& /*from*/, const FrameHead& /*to*/,
+                      std::vector<Block>& /*blocks*/) const {}
 
   /// Returns the blocks' offsets, once the system has their bytes.
   virtual std::vector<uint64_t> append(const FrameHead& head, const std::vector<Block>& blocks) = 0;
@@ -53,10 +58,13 @@ class FrameWriter {
   /// Completes the file, and leaves it under its working name.
   virtual void close() = 0;
 
+  /// Waits until the disk has a closed file.
+  void sync() const { output_.sync(); }
+
   /// The file appears under its name only now.
-  void commit() {
+  void commit(Sync how = Sync::yes) {
     close();
-    output_.commit();
+    output_.commit(how);
   }
 
  protected:

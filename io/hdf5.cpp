@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cstring>
+#include <filesystem>
 
 #include "io/bytes.hpp"
 
@@ -47,14 +48,22 @@ Handle creation_options(hid_t kind) {
   return options;
 }
 
-/// HDF5 would keep tens of megabytes of the headers of frames that are long done.
+/// HDF5 would keep tens of megabytes of the headers of frames that are long done, so its cache is kept small.
+/// But the names of all frames are one item in it, and if that does not fit, it is read again for each frame.
+/// So the cache grows for a large item, and for nothing else.
 Handle access_options() {
   Handle options(H5Pcreate(H5P_FILE_ACCESS), "make a property list");
   H5Pset_fapl_sec2(options);
   H5AC_cache_config_t cache{};
   cache.version = H5AC__CURR_CACHE_CONFIG_VERSION;
   H5Pget_mdc_config(options, &cache);
-  cache.initial_size = cache.min_size = cache.max_size = 1 << 18;
+  cache.initial_size = cache.min_size = 1 << 18;
+  cache.max_size = 128 << 20;  // The most that HDF5 takes.
+  cache.incr_mode = H5C_incr__off;
+  cache.decr_mode = H5C_decr__off;
+  cache.flash_incr_mode = H5C_flash_incr__add_space;
+  cache.flash_threshold = 0.1;
+  cache.flash_multiple = 2;
   H5Pset_mdc_config(options, &cache);
   return options;
 }
@@ -88,6 +97,43 @@ std::string read_text(const Handle& type, const std::string& what, const Read& r
   std::vector<char> characters(H5Tget_size(type) + 1);
   checked(read(type, characters.data()), "read " + what);
   return characters.data();
+}
+
+std::vector<std::string> attributes_of(hid_t object, const std::string& name) {
+  std::vector<std::string> names;
+  checked(H5Aiterate2(
+              object, H5_INDEX_NAME, H5_ITER_INC, nullptr,
+              [](hid_t /*object*/, const char* attribute, const H5A_info_t* /*info*/, void* list) -> herr_t {
+                static_cast<std::vector<std::string>*>(list)->emplace_back(attribute);
+                return 0;
+              },
+              &names),
+          "list the attributes of " + name);
+  return names;
+}
+
+/// `get(buffer, size)` is one of HDF5's functions that give a name, or only its length.
+template <class Get>
+std::string name_from(const Get& get) {
+  std::string name(checked(get(nullptr, 0), "read a name"), '\0');
+  get(name.data(), name.size() + 1);
+  return name;
+}
+
+/// Throws an Error if a dataset was packed with a filter that this HDF5 lacks.
+void check_filters(hid_t layout, const std::string& dataset) {
+  for (int i = 0; i < H5Pget_nfilters(layout); ++i) {
+    std::array<char, 64> name{};
+    size_t n_values = 0;
+    const H5Z_filter_t filter =
+        H5Pget_filter2(layout, i, nullptr, &n_values, nullptr, name.size(), name.data(), nullptr);
+    if (H5Zfilter_avail(filter) > 0) continue;
+    H5Eclear2(H5E_DEFAULT);
+    throw Error(
+        "{} is packed with the filter {} (number {}), which this HDF5 lacks; name the folder of its plug-in "
+        "in HDF5_PLUGIN_PATH, or save the file with gzip",
+        dataset, std::string(name.data(), std::strcspn(name.data(), ";")), filter);
+  }
 }
 
 }  // namespace
@@ -128,16 +174,79 @@ std::vector<size_t> Dataset::shape() const {
   return {extents.begin(), extents.begin() + rank};
 }
 
-size_t Dataset::checked_size(size_t limit) const {
+size_t Dataset::checked_size(size_t limit, size_t expected) const {
+  // Deflate packs no tighter than this, so a dataset that takes less room lacks most of its chunks.
+  constexpr size_t tightest = 1100;
+  constexpr size_t always_believed = 1 << 24;
   const size_t n = size();
   if (n > limit) throw Error("{} has {} entries, above the limit of {}", name_, n, limit);
-  if (n > 0 && H5Dget_storage_size(handle_) == 0)
+  const size_t stored = H5Dget_storage_size(handle_);
+  if (n == 0 || (stored > 0 && n / tightest <= stored)) return n;
+
+  const Handle layout(H5Dget_create_plist(handle_), "read " + name_);
+  const bool is_virtual = H5Pget_layout(layout) == H5D_VIRTUAL;
+  if (is_virtual) expected = std::max(expected, checked_virtual_size(layout));
+  H5D_fill_value_t fill = H5D_FILL_VALUE_DEFAULT;
+  H5Pfill_value_defined(layout, &fill);
+  if (stored == 0 && !is_virtual && fill != H5D_FILL_VALUE_USER_DEFINED)
     throw Error("{} claims {} entries, but none was written", name_, n);
-  // Deflate packs no tighter than this, so most chunks of such a dataset are missing.
-  constexpr size_t tightest = 1100;
-  if (n / tightest > H5Dget_storage_size(handle_))
-    throw Error("{} claims {} entries, but holds only {} bytes", name_, n, H5Dget_storage_size(handle_));
+  if (n > std::max(expected, always_believed))
+    throw Error("{} claims {} entries, but holds only {} bytes", name_, n, stored);
   return n;
+}
+
+/// The entries that a virtual dataset's sources hold. For a source that it cannot find, HDF5 would give the
+/// fill value without a word. It looks beside the file that names the source, and in the working folder.
+size_t Dataset::checked_virtual_size(hid_t layout) const {
+  namespace fs = std::filesystem;
+  const fs::path own_file = name_from([&](char* to, size_t size) { return H5Fget_name(handle_, to, size); });
+  size_t n_sources = 0;
+  H5Pget_virtual_count(layout, &n_sources);
+  size_t n = 0;
+  for (size_t i = 0; i < n_sources; ++i) {
+    const fs::path file =
+        name_from([&](char* to, size_t size) { return H5Pget_virtual_filename(layout, i, to, size); });
+    const std::string dataset =
+        name_from([&](char* to, size_t size) { return H5Pget_virtual_dsetname(layout, i, to, size); });
+    // A pattern stands for as many sources as there are.
+    if ((file.string() + dataset).find("%b") != std::string::npos) return size();
+    fs::path found = file == "." ? own_file : own_file.parent_path() / file;
+    const char* prefix = std::getenv("HDF5_VDS_PREFIX");
+    std::error_code absent;
+    for (const fs::path& other :
+         {file, own_file.parent_path() / file.filename(), (prefix != nullptr ? prefix : "") / file}) {
+      if (!fs::exists(found, absent)) found = other;
+    }
+    n += within(fmt::format("{} takes its values from {}", name_, file.string()), [&] {
+      const Dataset source = Group::open_file(found).dataset(dataset);
+      // One that is virtual itself is not followed, as it may lead back here.
+      const Handle source_layout(H5Dget_create_plist(source.handle_), "read " + dataset);
+      check_filters(source_layout, dataset);
+      return H5Pget_layout(source_layout) == H5D_VIRTUAL ? 0 : source.checked_size(SIZE_MAX, 0);
+    });
+  }
+  return n;
+}
+
+/// HDF5's conversion from a float that is not this machine's own, such as a big-endian one, finds fault with
+/// whole numbers too. So those come by way of doubles.
+void Dataset::read_converted(hid_t type, void* values, hid_t options) const {
+  const std::string action = "read " + name_;
+  const Handle stored(H5Dget_type(handle_), action);
+  herr_t status = 0;
+  if (H5Tget_class(stored) == H5T_FLOAT && H5Tget_class(type) == H5T_INTEGER) {
+    std::vector<double> doubles(size());
+    status = H5Dread(handle_, H5T_NATIVE_DOUBLE, H5S_ALL, H5S_ALL, H5P_DEFAULT, doubles.data());
+    if (status >= 0)
+      status = H5Tconvert(H5T_NATIVE_DOUBLE, type, doubles.size(), doubles.data(), nullptr, options);
+    std::memcpy(values, doubles.data(), doubles.size() * H5Tget_size(type));
+  } else {
+    status = H5Dread(handle_, type, H5S_ALL, H5S_ALL, options, values);
+  }
+  if (status >= 0) return;
+  const std::string reason = last_reason();
+  check_filters(Handle(H5Dget_create_plist(handle_), action), name_);
+  throw Error("cannot {}: {}", action, reason);
 }
 
 /// HDF5 reads on one thread, and holds a lock meanwhile that the writer of an output needs too. So values
@@ -171,13 +280,16 @@ void Dataset::read(hid_t type, void* values) const {
         return seen->lost ? H5T_CONV_ABORT : H5T_CONV_UNHANDLED;
       },
       &watch);
-  const herr_t status = H5Dread(handle_, type, H5S_ALL, H5S_ALL, options, values);
-  if (watch.lost) {
+  try {
+    read_converted(type, values, options);
+  } catch (const Error&) {
+    if (!watch.lost) throw;
     throw Error("{} holds a value that is not {} {}-bit integer", name_,
                 H5Tget_sign(type) == H5T_SGN_NONE ? "an unsigned" : "a signed", 8 * H5Tget_size(type));
   }
-  checked(status, "read " + name_);
 }
+
+std::vector<std::string> Dataset::attribute_names() const { return attributes_of(handle_, name_); }
 
 std::string Dataset::text() const {
   if (size() != 1) throw Error("{} must be a single text", name_);
@@ -193,9 +305,11 @@ Group Group::open_file(const std::string& path) {
 
 Group Group::create_file(const std::string& path) {
   start_library();
-  return {Handle(H5Fcreate(path.c_str(), H5F_ACC_TRUNC, creation_options(H5P_FILE_CREATE), access_options()),
-                 "create it"),
-          ""};
+  const Handle access = access_options();
+  H5Pset_fclose_degree(access, H5F_CLOSE_SEMI);  // Or else a closing could be put off, and go unchecked.
+  return {
+      Handle(H5Fcreate(path.c_str(), H5F_ACC_TRUNC, creation_options(H5P_FILE_CREATE), access), "create it"),
+      ""};
 }
 
 bool Group::has(const std::string& name) const {
@@ -214,6 +328,8 @@ std::vector<std::string> Group::members() const {
           "list " + name_);
   return names;
 }
+
+std::vector<std::string> Group::attribute_names() const { return attributes_of(handle_, "/" + name_); }
 
 Group Group::group(const std::string& name) const {
   start_library();  // Each thread must silence HDF5 for itself.
@@ -310,6 +426,9 @@ void Group::write_placed(const std::vector<Piece>& pieces) const {
   within("cannot " + action, [&] { write_at(descriptor, pieces); });
 }
 
-void Group::flush() const { checked(H5Fflush(handle_, H5F_SCOPE_GLOBAL), "write it"); }
+void Group::close_file() {
+  checked(H5Fflush(handle_, H5F_SCOPE_GLOBAL), "write it");
+  checked(H5Fclose(handle_.release()), "write it");
+}
 
 }  // namespace driftline::io

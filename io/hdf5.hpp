@@ -41,6 +41,9 @@ class Handle {
 
   operator hid_t() const { return id_; }
 
+  /// The caller now owns it.
+  hid_t release() { return std::exchange(id_, H5I_INVALID_HID); }
+
  private:
   hid_t id_;
 };
@@ -53,18 +56,24 @@ class Dataset {
   size_t size() const;
   std::vector<size_t> shape() const;
 
-  /// Refuses a value that would change on its way into a T, other than by rounding to a float.
+  /// Refuses a value that would change on its way into a T, other than by rounding to a float. A file need
+  /// not store values that equal its fill value, but then only a small dataset, or one no longer than
+  /// `expected`, is believed.
   template <class T, class Allocator>
-  void read(std::vector<T, Allocator>& values, size_t limit) const {
-    values.resize(checked_size(limit));
+  void read(std::vector<T, Allocator>& values, size_t limit, size_t expected = 0) const {
+    values.resize(checked_size(limit, expected));
     read(native_type<T>(), values.data());
   }
 
   /// That of a dataset of one string.
   std::string text() const;
 
+  std::vector<std::string> attribute_names() const;
+
  private:
-  size_t checked_size(size_t limit) const;
+  size_t checked_size(size_t limit, size_t expected) const;
+  size_t checked_virtual_size(hid_t layout) const;
+  void read_converted(hid_t type, void* values, hid_t options) const;
   void read(hid_t type, void* values) const;
   bool read_plain(hid_t type, void* values) const;
 
@@ -80,6 +89,7 @@ class Group {
 
   bool has(const std::string& name) const;
   std::vector<std::string> members() const;
+  std::vector<std::string> attribute_names() const;
   Group group(const std::string& name) const;
   Dataset dataset(const std::string& name) const;
   std::optional<double> number(const std::string& attribute) const;
@@ -110,7 +120,9 @@ class Group {
   }
   void write_placed(const std::vector<Piece>& pieces) const;
 
-  void flush() const;
+  /// For the root of a file that was created, once nothing else of it is open. Without this, a failure to
+  /// write may go unnoticed.
+  void close_file();
 
  private:
   Group(Handle handle, std::string name) : handle_(std::move(handle)), name_(std::move(name)) {}

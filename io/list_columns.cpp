@@ -1,9 +1,12 @@
 #include "io/list_columns.hpp"
 
+#include <charconv>
+#include <cmath>
 #include <map>
 
-#include "core/error.hpp"
+#include "core/lists.hpp"
 #include "io/text.hpp"
+#include "io/units.hpp"
 
 namespace driftline::io {
 namespace {
@@ -16,27 +19,26 @@ column::Name own_column(const std::string& name) {
   return static_cast<column::Name>(std::find(own_names.begin(), own_names.end(), name) - own_names.begin());
 }
 
-struct Heading {
-  std::string name, unit;
-};
-
-/// Such as "x (mm)" or "x [mm]".
-Heading split_unit(const std::string& heading) {
-  const size_t open = heading.find_first_of("([");
-  if (open == std::string::npos || (heading.back() != ')' && heading.back() != ']')) return {heading, ""};
-  return {trimmed(heading.substr(0, open)), trimmed(heading.substr(open + 1, heading.size() - open - 2))};
+/// What turns a column's unit into ours, if anything does. Beside a count or a signal, a remark such as
+/// "(1-24)" or "[ADC]" does no harm.
+std::optional<double> unit_factor(column::Name name, const std::string& unit_name) {
+  if (unit_name.empty() || name == column::adc || name == column::charge || name == column::particle)
+    return 1;
+  const std::optional<Unit> unit = find_unit(unit_name);
+  const auto as = [&](Quantity quantity) {
+    return unit && unit->quantity == quantity ? std::optional(unit->factor) : std::nullopt;
+  };
+  if (name <= column::z) return as(Quantity::length);
+  if (name == column::bz) return as(Quantity::field);
+  if (name == column::time) return as(Quantity::time_bin);
+  return !unit || unit->quantity == Quantity::time_bin ? std::optional(1.0) : std::nullopt;
 }
 
-/// What turns a column's unit into ours, if that is known.
-std::optional<double> unit_factor(column::Name name, const std::string& unit) {
-  using Units = std::map<std::string, double>;
-  const Units units = name <= column::z      ? Units{{"cm", 1}, {"mm", 0.1}, {"m", 100}}
-                      : name == column::bz   ? Units{{"kg", 1}, {"t", 10}}
-                      : name == column::time ? Units{{"bin", 1}, {"bins", 1}, {"time bins", 1}}
-                                             : Units{};
-  if (unit.empty() || units.empty()) return 1;
-  const auto found = units.find(unit);
-  return found == units.end() ? std::nullopt : std::optional(found->second);
+const char* expected_unit(column::Name name) {
+  return name <= column::z      ? "cm, mm or m"
+         : name == column::bz   ? "kG or T"
+         : name == column::time ? "time bins"
+                                : "a count";
 }
 
 /// Either side may be our name. An empty name of theirs says that the file has no such column.
@@ -55,6 +57,13 @@ std::map<column::Name, std::string> parse_mapping(const std::vector<std::string>
   return mapping;
 }
 
+/// A double does not tell identifiers of 64 bits apart.
+std::optional<uint64_t> whole_of(const std::string& field) {
+  uint64_t value = 0;
+  const auto [end, error] = std::from_chars(field.data(), field.data() + field.size(), value);
+  return error == std::errc() && end == field.data() + field.size() ? std::optional(value) : std::nullopt;
+}
+
 /// Such as 1,234 or -12.345, but not 0.123.
 bool may_be_thousands(const std::string& field, size_t mark) {
   const size_t first = field.find_first_not_of("+-");
@@ -63,69 +72,94 @@ bool may_be_thousands(const std::string& field, size_t mark) {
 
 }  // namespace
 
-ListColumns::ListColumns(const std::string& path, const ListOptions& options) : path_(path) {
+ListColumns::ListColumns(const InputFile& file, const ListOptions& options) : path_(file.name()) {
   const std::map<column::Name, std::string> mapping = parse_mapping(options.columns);
   const auto is_mapped = [&](const std::string& heading) {
     return std::any_of(mapping.begin(), mapping.end(), [&](const auto& pair) {
-      return !heading.empty() && (pair.second == heading || pair.second == split_unit(heading).name);
+      return !heading.empty() && (pair.second == heading || pair.second == split_any_unit(heading).name);
     });
   };
-  const std::optional<CsvHeader> header = find_header(path, [&](const std::string& heading) {
-    return is_mapped(heading) || own_column(split_unit(heading).name) != column::count;
+  const std::optional<CsvHeader> header = find_header(file, [&](const std::string& heading) {
+    return is_mapped(heading) || own_column(split_any_unit(heading).name) != column::count;
   });
   if (!header) {
     throw Error(
         "{}: it is not an event file, ALICE raw pages or a .dlz file, and no line names the columns x, y, z "
         "or "
         "sector, row, pad, time, adc; --columns maps other names",
-        path);
+        path_);
   }
   header_ = *header;
 
-  within(fmt::format("{}, line {}", path, header_.line), [&] {
+  within(fmt::format("{}, line {}", path_, header_.line), [&] {
     for (size_t i = 0; i < column::count; ++i) {
       const auto name = static_cast<column::Name>(i);
-      const auto mapped = mapping.find(name);
-      if (mapped == mapping.end()) {
-        if (!is_mapped(std::string(own_names[name]))) find_by_own_name(name);
-      } else if (!mapped->second.empty()) {
+      if (const auto mapped = mapping.find(name); mapped != mapping.end()) {
+        if (mapped->second.empty()) continue;
         const size_t place = required_place(mapped->second, "--columns");
-        places_[name] = place;
-        factors_[name] = unit_factor(name, split_unit(header_.names[place]).unit).value_or(1);
+        columns_[name] = describe(name, place, header_.names[place] == mapped->second);
+        continue;
       }
+      const std::vector<size_t> places = places_of(std::string(own_names[name]));
+      if (places.empty() || is_mapped(header_.names[places.front()])) continue;
+      columns_[name] = describe(name, places.front(), false);
+      if (places.size() > 1) columns_[name].fault = fmt::format("two columns are named {}", own_names[name]);
     }
     for (const std::string& text : options.where) conditions_.push_back(parse_condition(text));
   });
 }
 
-std::optional<size_t> ListColumns::place_of(const std::string& name) const {
-  std::optional<size_t> place;
-  for (size_t i = 0; i < header_.names.size(); ++i) {
-    if (header_.names[i] != name && split_unit(header_.names[i]).name != name) continue;
-    if (place) throw Error("two columns are named {}", name);
-    place = i;
+/// "x_mm" counts as x only where no column has that very name.
+std::vector<size_t> ListColumns::places_of(const std::string& name) const {
+  std::vector<size_t> places;
+  for (const auto split : {split_unit, split_any_unit}) {
+    for (size_t i = 0; i < header_.names.size(); ++i) {
+      if (header_.names[i] == name || split(header_.names[i]).name == name) places.push_back(i);
+    }
+    if (!places.empty()) break;
   }
-  return place;
+  return places;
 }
 
 size_t ListColumns::required_place(const std::string& name, const char* option) const {
-  const std::optional<size_t> place = place_of(name);
-  if (!place)
+  const std::vector<size_t> places = places_of(name);
+  if (places.empty())
     throw Error("{} names '{}', but the columns are {}", option, name, fmt::join(header_.names, ", "));
-  return *place;
+  if (places.size() > 1) throw Error("two columns are named {}", name);
+  return places.front();
 }
 
-void ListColumns::find_by_own_name(column::Name name) {
-  const std::optional<size_t> place = place_of(std::string(own_names[name]));
-  if (!place) return;
-  const std::string& heading = header_.names[*place];
-  const std::optional<double> factor = unit_factor(name, split_unit(heading).unit);
-  if (!factor) {
-    throw Error("the unit of '{}' is not known; --columns '{}={}' takes it as it is, and {}= leaves it out",
-                heading, own_names[name], heading, own_names[name]);
+/// A user who spells a unit out that is not known here vouches for it. One that is known to be wrong stays
+/// so.
+ListColumns::Column ListColumns::describe(column::Name name, size_t place, bool named_with_unit) const {
+  const std::string& heading = header_.names[place];
+  const std::string unit = split_any_unit(heading).unit;
+  Column column;
+  column.place = place;
+  if (const std::optional<double> factor = unit_factor(name, unit)) {
+    column.factor = *factor;
+  } else if (find_unit(unit)) {
+    column.fault = fmt::format("the unit of '{}' cannot be converted; {} must be in {}", heading,
+                               own_names[name], expected_unit(name));
+  } else if (named_with_unit) {
+    column.warning =
+        fmt::format("the unit of '{}' is not known, so its numbers are taken as they are", heading);
+  } else {
+    column.fault = fmt::format(
+        "the unit of '{0}' is not known; --columns '{1}={0}' takes it as it is, and {1}= leaves it out",
+        heading, own_names[name]);
   }
-  places_[name] = place;
-  factors_[name] = *factor;
+  return column;
+}
+
+std::vector<std::string> ListColumns::check_headings(const std::vector<column::Name>& used) const {
+  std::vector<std::string> warnings;
+  for (const column::Name name : used) {
+    const Column& column = columns_[name];
+    if (!column.fault.empty()) throw Error("{}, line {}: {}", path_, header_.line, column.fault);
+    if (!column.warning.empty()) warnings.push_back(column.warning);
+  }
+  return warnings;
 }
 
 ListColumns::Condition ListColumns::parse_condition(const std::string& text) const {
@@ -143,7 +177,8 @@ ListColumns::Condition ListColumns::parse_condition(const std::string& text) con
 
   const std::string name = lower_case(trimmed(text.substr(0, begin)));
   const column::Name own = own_column(name);
-  const std::optional<size_t> mapped = own != column::count && !place_of(name) ? places_[own] : std::nullopt;
+  const std::optional<size_t> mapped =
+      own != column::count && places_of(name).empty() ? columns_[own].place : std::nullopt;
   condition.place = mapped ? *mapped : required_place(name, "--where");
   return condition;
 }
@@ -161,7 +196,9 @@ bool ListColumns::selects(const Fields& fields) const {
     const std::string& field = field_at(fields, condition.place);
     const std::string& sign = condition.comparison;
     if (!condition.number) return (lower_case(field) == condition.text) == (sign == "=");
-    const std::optional<double> value = to_number(field);
+    if (whole_of(field) && whole_of(condition.text) && (sign == "=" || sign == "!="))
+      return (whole_of(field) == whole_of(condition.text)) == (sign == "=");
+    const std::optional<double> value = is_missing(field) ? NAN : to_number(field);
     if (!value) throw Error("{} is '{}', and --where needs a number", header_.names[condition.place], field);
     if (sign == "!=") return *value != *condition.number;
     return (sign.back() == '=' && *value == *condition.number) ||
@@ -170,37 +207,56 @@ bool ListColumns::selects(const Fields& fields) const {
   });
 }
 
+const std::string& ListColumns::text(column::Name name, const Fields& fields) const {
+  return field_at(fields, columns_[name].place.value_or(SIZE_MAX));
+}
+
 std::optional<double> ListColumns::optional(column::Name name, uint32_t line, const Fields& fields) {
-  const std::optional<size_t> place = places_[name];
-  if (!place || field_at(fields, *place).empty()) return std::nullopt;
-  const std::string& field = fields[*place];
+  const std::string& field = text(name, fields);
+  if (is_missing(field)) return std::nullopt;
   const std::optional<double> value = to_number(field);
-  if (!value) throw Error("{} is '{:.60}', which is not a number", header_.names[*place], field);
+  if (!value)
+    throw Error("{} is '{:.60}', which is not a number", header_.names[*columns_[name].place], field);
   note_decimal_mark(name, line, field);
-  return *value * factors_[name];
+  return *value * columns_[name].factor;
 }
 
 double ListColumns::required(column::Name name, uint32_t line, const Fields& fields) {
-  const std::optional<double> value = optional(name, line, fields);
-  if (!value) throw Error("{} is empty", own_names[name]);
-  return *value;
+  if (const std::optional<double> value = optional(name, line, fields)) return *value;
+  const std::string& field = text(name, fields);
+  throw Stray("{} is {}", own_names[name], field.empty() ? "empty" : field);
+}
+
+uint64_t ListColumns::event(uint32_t line, const Fields& fields) {
+  if (!has(column::event)) return 0;
+  const std::string& field = text(column::event, fields);
+  if (const std::optional<uint64_t> exact = whole_of(field)) return *exact;
+  const double value = required(column::event, line, fields);
+  // From twelve digits on, a spreadsheet saves such as 1.23457E+11.
+  constexpr double least_rounded = 1e11;
+  constexpr int64_t most_exact = int64_t{1} << 53;
+  const auto n_digits = static_cast<double>(std::min(field.find_first_of("eE"), field.size()) - 1);
+  if (value >= static_cast<double>(most_exact) || (value >= least_rounded && n_digits <= std::log10(value)))
+    throw Error("event is '{:.60}', which may have lost digits; save it as a whole number of up to 64 bits",
+                field);
+  return whole_number("event", value, 0, most_exact);
 }
 
 void ListColumns::note_decimal_mark(column::Name name, uint32_t line, const std::string& field) {
   const size_t at = field.find_first_of(".,");
   if (at == std::string::npos) return;
-  if (mark_ == 0) {
-    mark_ = field[at];
-    first_marked_ = fmt::format("line {}: {} is '{}'", line, own_names[name], field);
-  } else if (field[at] != mark_) {
-    throw Error("{} is '{}', but in {}; save numbers with one decimal mark and no thousands separator",
-                own_names[name], field, first_marked_);
-  }
+  if (mark_ == 0) mark_ = field[at];
+  std::string& example = field[at] == mark_ ? first_marked_ : first_otherwise_marked_;
+  if (example.empty()) example = fmt::format("line {}: {} is '{}'", line, own_names[name], field);
   // Positions are not whole numbers, so theirs is the decimal mark.
   mark_is_decimal_ = mark_is_decimal_ || name <= column::z || !may_be_thousands(field, at);
 }
 
 void ListColumns::check_decimal_mark() const {
+  if (!first_otherwise_marked_.empty()) {
+    throw Error("{}, {}, but in {}; save numbers with one decimal mark and no thousands separator", path_,
+                first_otherwise_marked_, first_marked_);
+  }
   if (mark_ == 0 || mark_is_decimal_ || (mark_ == '.' && header_.separator != ';')) return;
   throw Error("{}, {}, which may be a fraction or thousands; save it without a thousands separator", path_,
               first_marked_);

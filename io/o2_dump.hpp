@@ -50,6 +50,9 @@ struct Digit {
 
 static_assert(sizeof(Settings) == 28 && sizeof(Cluster) == 12 && sizeof(Digit) == 12);
 
+/// Whether a file's name is one that makes its folder a dump: settings.dump, or event.N.dump, packed or not.
+bool is_member(const std::string& name);
+
 Settings parse_settings(const Bytes& bytes);
 
 /// The content of an event.N.dump, not yet validated. `first_orbit` replaces the one that it gives.
@@ -62,10 +65,12 @@ class DumpReader : public Source {
  public:
   DumpReader(const std::string& folder, std::optional<uint32_t> first_orbit);
   bool may_hold_pages() const override { return true; }
+  std::vector<std::string> files_of(const std::string& name) const override;
 
  private:
   Frame read_parts(const std::string& name, const Parts& parts) const override;
 
+  std::string settings_path_;
   dump::Settings settings_{};
   std::optional<uint32_t> first_orbit_;
   std::map<std::string, std::string> files_;  ///< By frame name.
@@ -78,7 +83,7 @@ class DumpWriter {
 
   /// Writes a validated frame's digits or, if it has none, its clusters.
   void write(const Frame& frame);
-  void commit();
+  void commit(Sync how = Sync::yes);
 
  private:
   void write_pages(const HostDigits& digits, std::ostream& out) const;

@@ -8,7 +8,7 @@
 #include <filesystem>
 #include <map>
 
-#include "io/bytes.hpp"
+#include "io/input_file.hpp"
 
 namespace driftline::io {
 namespace {
@@ -262,8 +262,9 @@ void add_model(const void* bytes, size_t size, const std::filesystem::path& fold
 Network read_network(const std::vector<std::string>& paths) {
   Network network;
   for (const std::string& path : paths) {
+    const InputFile file(path);
     within(path, [&] {
-      const Bytes bytes = read_file(path, 0, max_model_bytes + 1);
+      const Bytes bytes = read_file(file.plain_path(), 0, max_model_bytes + 1);
       add_model(bytes.data(), bytes.size(), std::filesystem::path(path).parent_path(), network);
     });
   }

@@ -1,5 +1,6 @@
 #include "io/output_file.hpp"
 
+#include <fcntl.h>
 #include <unistd.h>
 
 #include "core/error.hpp"
@@ -8,30 +9,41 @@ namespace driftline::io {
 
 namespace fs = std::filesystem;
 
+namespace {
+
+std::string without_last_slashes(const std::string& path) {
+  return path.substr(0, path.find_last_not_of('/') + 1);
+}
+
+/// Of a file, or of the names in a folder. Returns the system's number for a failure, or 0.
+int force_to_disk(const fs::path& path) {
+  const int descriptor = open(path.c_str(), O_RDONLY | O_CLOEXEC);
+  if (descriptor < 0) return errno;
+  // EINVAL says that this file system has no such thing as a sync.
+  const int failure = fsync(descriptor) == 0 || errno == EINVAL ? 0 : errno;
+  close(descriptor);
+  return failure;
+}
+
+}  // namespace
+
 OutputFile::OutputFile(const std::string& path, Kind kind)
-    : path_(path),
-      working_path_(fmt::format("{}.partial-{}", path.substr(0, path.find_last_not_of('/') + 1), getpid())) {
-  if (kind == Kind::file) {
-    // Renaming would replace a device such as /dev/null, not write to it.
-    if (fs::exists(path) && !fs::is_regular_file(path))
-      throw Error("{}: it exists, and is not a plain file", path);
-    return;
-  }
-  if (fs::exists(path) && !(fs::is_directory(path) && fs::is_empty(path)))
+    : path_(path), working_path_(fmt::format("{}.partial-{}", without_last_slashes(path), getpid())) {
+  // Renaming would replace a device such as /dev/null, not write to it.
+  if (kind == Kind::file && fs::exists(path) && !fs::is_regular_file(path))
+    throw Error("{}: it exists, and is not a plain file", path);
+  if (kind == Kind::folder && fs::exists(path) && !(fs::is_directory(path) && fs::is_empty(path)))
     throw Error("{}: it exists, and is not an empty folder", path);
+  unfinished_.emplace(working_path_);
   std::error_code error;
-  fs::create_directory(working_path_, error);
+  if (kind == Kind::folder) fs::create_directory(working_path_, error);
   if (error) throw Error("{}: cannot create it: {}", path, error.message());
 }
 
 OutputFile::OutputFile(const std::string& path, const std::string& kept_as) : OutputFile(path) {
-  kept_ = !kept_as.empty();
-  if (kept_) working_path_ = kept_as;
-}
-
-OutputFile::~OutputFile() {
-  std::error_code ignored;
-  if (!kept_) fs::remove_all(working_path_, ignored);
+  if (kept_as.empty()) return;
+  unfinished_.reset();
+  working_path_ = kept_as;
 }
 
 std::ofstream OutputFile::open(const std::string& name) const {
@@ -41,7 +53,7 @@ std::ofstream OutputFile::open(const std::string& name) const {
 }
 
 void OutputFile::check(std::ofstream& stream) const {
-  if (!stream.flush()) throw Error("{}: cannot write it: {}", path_, std::generic_category().message(errno));
+  if (!stream.flush()) throw Error("{}: cannot write it: {}", path_, system_reason());
 }
 
 void OutputFile::close(std::ofstream& stream) const {
@@ -49,14 +61,35 @@ void OutputFile::close(std::ofstream& stream) const {
   check(stream);
 }
 
-void OutputFile::commit() { fs::rename(working_path_, path_); }
+void OutputFile::sync() const {
+  const auto sync_one = [&](const fs::path& file) {
+    if (const int failure = force_to_disk(file))
+      throw Error("{}: cannot write it: {}", path_, system_reason(failure));
+  };
+  std::error_code not_a_folder;
+  for (const fs::path& file : fs::directory_iterator(working_path_, not_a_folder)) sync_one(file);
+  sync_one(working_path_);
+}
 
-void write_whole(const std::string& path, const std::string& text) {
+void OutputFile::commit(Sync how) {
+  if (how == Sync::yes) sync();
+  publish(working_path_, path_, how);
+}
+
+void publish(const std::string& from, const std::string& to, Sync how) {
+  std::error_code error;
+  fs::rename(from, to, error);
+  if (error) throw Error("{}: cannot create it: {}", to, error.message());
+  // The file is whole whatever comes of this, and a folder that may be written need not be readable.
+  if (how == Sync::yes) force_to_disk(fs::absolute(without_last_slashes(to)).parent_path());
+}
+
+void write_whole(const std::string& path, std::string_view bytes, Sync how) {
   OutputFile file(path);
   std::ofstream stream = file.open();
-  stream << text;
+  stream << bytes;
   file.close(stream);
-  file.commit();
+  file.commit(how);
 }
 
 }  // namespace driftline::io

@@ -9,6 +9,7 @@
 #include "io/csv.hpp"
 #include "io/detector_file.hpp"
 #include "io/pages.hpp"
+#include "io/text.hpp"
 
 namespace driftline::io {
 namespace {
@@ -51,8 +52,8 @@ Line parse(const Fields& fields, const Columns& columns) {
 
 class Wiring {
  public:
-  void read(const std::string& path, const CsvHeader& header, const Columns& columns) {
-    each_record(path, header, [&](uint32_t /*line*/, const Fields& fields) { add(parse(fields, columns)); });
+  void read(const InputFile& file, const CsvHeader& header, const Columns& columns) {
+    each_record(file, header, [&](uint32_t /*line*/, const Fields& fields) { add(parse(fields, columns)); });
   }
 
   PadMap by_link() const {
@@ -100,13 +101,15 @@ class Wiring {
 PadMap read_pad_map(const std::string& path) {
   Wiring wiring;
   if (std::filesystem::is_directory(path)) {
-    for (const char* name : table_files) wiring.read(std::filesystem::path(path) / name, {}, table_columns);
+    for (const char* name : table_files)
+      wiring.read((std::filesystem::path(path) / name).string(), {}, table_columns);
   } else {
-    const CsvHeader header = find_header(path, is_column_name).value_or(CsvHeader{});
+    const InputFile file(path);
+    const CsvHeader header = find_header(file, is_column_name).value_or(CsvHeader{});
     const std::optional<Columns> columns =
         within(fmt::format("{}, line {}", path, header.line), [&] { return find_columns(header.names); });
     if (!columns) throw Error("{}: no line names the columns {}", path, fmt::join(column_names, ", "));
-    wiring.read(path, header, *columns);
+    wiring.read(file, header, *columns);
   }
   return within(path, [&] { return wiring.by_link(); });
 }

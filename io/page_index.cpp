@@ -2,43 +2,14 @@
 #include <algorithm>
 #include <array>
 
-#include "io/pages.hpp"
+#include "io/page_headers.hpp"
 
 namespace driftline::io {
 namespace {
 
 using readout::header_bytes;
-using readout::page_bytes;
-
-/// A block of the link-based format may lie this many bunch crossings past its page's first.
-constexpr int64_t most_orbits =
-    (max_time_bins * readout::crossings_per_bin - 2 * 4096) / readout::crossings_per_orbit - 1;
 
 constexpr int64_t max_blocks = 2'000'000'000;
-
-struct Header {
-  size_t offset;
-  int kind, stream, used, next, counter;
-  uint32_t orbit;
-};
-
-std::optional<Header> header_at(const Bytes& bytes, size_t offset) {
-  if (offset + header_bytes > bytes.size()) return std::nullopt;
-  const uint8_t* page = &bytes[offset];
-  if ((page[rdh::version] != 6 && page[rdh::version] != 7) || page[rdh::size] != header_bytes)
-    return std::nullopt;
-  const int source = load<uint16_t>(page + rdh::source);
-  const Header header{offset,
-                      source & 63,
-                      source >> 6,
-                      load<uint16_t>(page + rdh::used),
-                      load<uint16_t>(page + rdh::next),
-                      load<uint16_t>(page + rdh::counter),
-                      load<uint32_t>(page + rdh::orbit)};
-  const bool fits = header.used >= header_bytes && header.used <= page_bytes &&
-                    (header.next == 0 || (header.next >= header.used && header.next <= page_bytes));
-  return header.stream < readout::n_streams && fits ? std::optional(header) : std::nullopt;
-}
 
 class Indexer {
  public:
@@ -46,38 +17,32 @@ class Indexer {
       : pages_(pages), bytes_(pages.bytes), faults_(faults) {}
 
   /// The pages that may hold digits, with or without a payload.
-  std::vector<Header> find_headers(Spacing spacing) {
-    std::vector<Header> headers;
-    for (size_t offset = 0; offset < bytes_.size();) {
-      const std::optional<Header> header = header_at(bytes_, offset);
-      if (!header) {
-        report({offset, 0, -1, 0, 0, 0, 0},
-               offset + header_bytes > bytes_.size() ? Damage::cut_short : Damage::unreadable);
-        offset = after_damage(offset, spacing);
-        continue;
+  std::vector<PageHeader> find_headers(Spacing spacing) {
+    std::vector<PageHeader> headers;
+    for (const PageRun& run : pages_.runs) {
+      const std::string_view bytes = as_text(bytes_).substr(0, run.begin + run.size);
+      for (size_t offset = run.begin; offset < bytes.size();) {
+        const std::optional<PageHeader> header = header_at(bytes, offset);
+        if (!header) {
+          faults_.push_back(
+              {offset, -1, offset + header_bytes > bytes.size() ? Damage::cut_short : Damage::unreadable});
+        } else if (offset + header->used > bytes.size()) {
+          report(*header, Damage::cut_short);
+        } else if (header->holds_digits()) {
+          headers.push_back(*header);
+        } else if (header->used > header_bytes && !header->holds_currents()) {
+          report(*header, Damage::unknown_payload);
+        }
+        offset = next_page(bytes, offset, header, spacing);
       }
-      const bool holds_digits =
-          header->kind == rdh::row_based || header->kind == rdh::link_based || header->kind == rdh::dense;
-      if (offset + header->used > bytes_.size()) {
-        report(*header, Damage::cut_short);
-      } else if (holds_digits) {
-        headers.push_back(*header);
-      } else if (header->used > header_bytes && header->kind != rdh::currents &&
-                 header->kind != rdh::summed_currents) {
-        report(*header, Damage::unknown_payload);
-      }
-      offset += spacing == Spacing::slots                  ? page_bytes
-                : header->next != 0                        ? header->next
-                : header_at(bytes_, offset + header->used) ? header->used
-                                                           : page_bytes;
     }
     return headers;
   }
 
   /// The format of most pages.
-  PageFormat vote(const std::vector<Header>& headers) const {
+  PageFormat vote(const std::vector<PageHeader>& headers) const {
     std::array<size_t, 5> votes{};
-    for (const Header& header : headers) {
+    for (const PageHeader& header : headers) {
       const uint8_t* fields = payload_header(header);
       if (fields != nullptr && fields[payload::format] >= 1 && fields[payload::format] <= 4)
         ++votes[fields[payload::format]];
@@ -86,7 +51,7 @@ class Indexer {
   }
 
   /// Adds a page with a payload to the index, or reports it. Returns the end of its span of time.
-  int64_t add(const Header& header, uint32_t first_orbit) {
+  int64_t add(const PageHeader& header, uint32_t first_orbit) {
     const uint8_t* fields = payload_header(header);
     if (fields == nullptr) return report(header, Damage::bad_header);
     if (fields[payload::format] != static_cast<int>(pages_.format) ||
@@ -141,22 +106,12 @@ class Indexer {
   }
 
  private:
-  int report(const Header& header, Damage damage) {
-    faults_.push_back({pages_.file_offset + header.offset, header.stream, damage});
+  int report(const PageHeader& header, Damage damage) {
+    faults_.push_back({header.offset, header.stream < readout::n_streams ? header.stream : -1, damage});
     return 0;
   }
 
-  /// The next header, or a page's length on if there is none before that.
-  size_t after_damage(size_t offset, Spacing spacing) const {
-    const size_t limit = offset + page_bytes;
-    if (spacing == Spacing::slots) return limit;
-    do {
-      ++offset;
-    } while (offset < limit && !header_at(bytes_, offset));
-    return offset;
-  }
-
-  const uint8_t* payload_header(const Header& header) const {
+  const uint8_t* payload_header(const PageHeader& header) const {
     if (header.used <
         header_bytes + (header.kind == rdh::row_based ? payload::short_bytes : payload::long_bytes))
       return nullptr;
@@ -172,12 +127,12 @@ class Indexer {
 
 /// Orbit numbers wrap, and one may be damaged: this is the earliest that a second page confirms, by lying
 /// in that orbit or the next.
-uint32_t earliest_orbit(const std::vector<Header>& headers) {
+uint32_t earliest_orbit(const std::vector<PageHeader>& headers) {
   if (headers.empty()) return 0;
   const uint32_t some = headers[headers.size() / 2].orbit;
   std::vector<int64_t> distances(headers.size());
   std::transform(headers.begin(), headers.end(), distances.begin(),
-                 [&](const Header& h) { return static_cast<int32_t>(h.orbit - some); });
+                 [&](const PageHeader& h) { return static_cast<int32_t>(h.orbit - some); });
   std::sort(distances.begin(), distances.end());
   const auto confirmed =
       std::adjacent_find(distances.begin(), distances.end(), [](int64_t a, int64_t b) { return b - a <= 1; });
@@ -186,28 +141,19 @@ uint32_t earliest_orbit(const std::vector<Header>& headers) {
 
 }  // namespace
 
-bool has_page_header(const Bytes& bytes) {
-  // Past the start, chance could make one: ask for the mark of zero-suppressed data too.
-  for (size_t offset = 0; offset < bytes.size(); ++offset) {
-    if (header_at(bytes, offset) && (offset == 0 || load<uint32_t>(&bytes[offset + rdh::detector]) == 2))
-      return true;
-  }
-  return false;
-}
-
-void index_pages(Bytes bytes, uint64_t file_offset, Spacing spacing, std::optional<uint32_t> first_orbit,
+void index_pages(Bytes bytes, std::vector<PageRun> runs, Spacing spacing, std::optional<uint32_t> first_orbit,
                  Frame& frame) {
   RawPages& pages = frame.pages.emplace();
   pages.bytes = std::move(bytes);
-  pages.file_offset = file_offset;
+  pages.runs = std::move(runs);
   Indexer indexer(pages, frame.faults);
-  std::vector<Header> headers = indexer.find_headers(spacing);
+  std::vector<PageHeader> headers = indexer.find_headers(spacing);
   pages.format = indexer.vote(headers);
   const uint32_t orbit = first_orbit ? *first_orbit : earliest_orbit(headers);
 
   std::stable_sort(headers.begin(), headers.end(),
-                   [](const Header& a, const Header& b) { return a.stream < b.stream; });
-  for (const Header& header : headers) {
+                   [](const PageHeader& a, const PageHeader& b) { return a.stream < b.stream; });
+  for (const PageHeader& header : headers) {
     if (header.used > header_bytes)
       frame.info.n_time_bins = std::max(frame.info.n_time_bins, indexer.add(header, orbit));
   }

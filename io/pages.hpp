@@ -16,8 +16,10 @@ inline constexpr float nominal_bz = -5;
 /// Where the raw data header has its fields.
 namespace rdh {
 inline constexpr int version = 0, size = 1, source = 2, next = 8, used = 10, kind = 12, packet = 13,
-                     orbit = 20, counter = 36, detector = 48;
+                     orbit = 20, trigger = 32, counter = 36, detector = 48;
 inline constexpr int row_based = 15, link_based = 21, dense = 22, currents = 20, summed_currents = 25;
+
+inline constexpr uint32_t time_frame_trigger = 1 << 11, zero_suppressed = 2;
 
 constexpr int kind_of(PageFormat format) {
   return format == PageFormat::dense ? dense : format == PageFormat::link ? link_based : row_based;
@@ -35,13 +37,17 @@ inline constexpr uint8_t mark_value = 0xFD;
 
 enum class Spacing { slots, any };
 
-/// Whether a page starts anywhere in these bytes.
-bool has_page_header(const Bytes& bytes);
-
-/// Reads the headers of the pages in `bytes`, which lie at `file_offset`. Sets the frame's pages, adds to its
+/// Reads the headers of the pages in those runs of `bytes`. Sets the frame's pages, adds to its
 /// faults, and lengthens it to hold the pages. Without a first orbit, the earliest page's is taken.
-void index_pages(Bytes bytes, uint64_t file_offset, Spacing spacing, std::optional<uint32_t> first_orbit,
+void index_pages(Bytes bytes, std::vector<PageRun> runs, Spacing spacing, std::optional<uint32_t> first_orbit,
                  Frame& frame);
+
+/// The same for bytes that all lay together, at `file_offset`.
+inline void index_pages(Bytes bytes, uint64_t file_offset, Spacing spacing,
+                        std::optional<uint32_t> first_orbit, Frame& frame) {
+  std::vector<PageRun> whole{{0, bytes.size(), file_offset, ""}};
+  index_pages(std::move(bytes), std::move(whole), spacing, first_orbit, frame);
+}
 
 /// Reads the CSV file, or the folder with ALICE's four tables. An Error names the line at fault.
 PadMap read_pad_map(const std::string& path);

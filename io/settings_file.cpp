@@ -1,6 +1,7 @@
 #include "io/settings_file.hpp"
 
 #include <algorithm>
+#include <sstream>
 
 #include "io/toml_values.hpp"
 
@@ -16,6 +17,22 @@ TomlVisitor setter(Settings& settings) {
   };
 }
 
+/// On a command line a word needs no quotes and a list no brackets, and a number may be written as .5 or 5.
+std::string as_toml(const std::string& value) {
+  if (value.find(',') != std::string::npos) {
+    const bool bracketed = value.front() == '[' && value.back() == ']';
+    std::istringstream entries(bracketed ? value.substr(1, value.size() - 2) : value);
+    std::string list = "[";
+    for (std::string entry; std::getline(entries, entry, ',');) list += as_toml(trimmed(entry)) + ',';
+    return list + ']';
+  }
+  if (const std::optional<double> number = to_number(value)) return fmt::format("{:.17e}", *number);
+  const bool word =
+      std::isalpha(static_cast<unsigned char>(value[0])) != 0 &&
+      std::all_of(value.begin(), value.end(), [](unsigned char c) { return std::isalnum(c) != 0; });
+  return word ? '"' + value + '"' : value;
+}
+
 }  // namespace
 
 void apply_settings_file(const std::string& path, Settings& settings) {
@@ -25,14 +42,9 @@ void apply_settings_file(const std::string& path, Settings& settings) {
 void apply_assignment(const std::string& assignment, Settings& settings) {
   if (assignment.find('=') == std::string::npos)
     throw Error("--set {}: it must have the form key=value", assignment);
-  // On a command line a word needs no quotes, and a list no brackets.
   const size_t start = assignment.find('=') + 1;
-  std::string value = trimmed(assignment.substr(start));
-  if (std::isalpha(static_cast<unsigned char>(value[0])) != 0 && value != "nan" && value != "inf" &&
-      std::all_of(value.begin(), value.end(), [](unsigned char c) { return std::isalnum(c) != 0; }))
-    value = '"' + value + '"';
-  if (value.find(',') != std::string::npos && value.front() != '[') value = '[' + value + ']';
-  each_toml_value_in_text(assignment.substr(0, start) + value, "--set " + assignment, setter(settings));
+  each_toml_value_in_text(assignment.substr(0, start) + as_toml(trimmed(assignment.substr(start))),
+                          "--set " + assignment, setter(settings));
 }
 
 }  // namespace driftline::io

@@ -2,59 +2,57 @@
 
 #include <algorithm>
 
+#include "core/strays.hpp"
 #include "core/validate.hpp"
 #include "io/detector_file.hpp"
 #include "io/dlz_file.hpp"
 #include "io/event_file.hpp"
 #include "io/list_file.hpp"
 #include "io/o2_dump.hpp"
-#include "io/pages.hpp"
+#include "io/page_files.hpp"
+#include "io/page_headers.hpp"
+#include "io/text.hpp"
 #include "io/tube_map.hpp"
 
 namespace driftline::io {
 namespace {
 
-/// One frame of continuous readout.
-class PageFile : public Source {
- public:
-  PageFile(const std::string& path, std::optional<uint32_t> first_orbit)
-      : Source(path), first_orbit_(first_orbit) {
-    frame_names_ = {frame_name(0)};
-    attributes_ = {{"format", "ALICE raw pages"}, {"detector", page_detector}};
+/// Throws an Error that says what to do with a file of a format that is not read.
+void refuse_foreign(const std::string& path, std::string_view start) {
+  using namespace std::string_view_literals;
+  for (const auto& [magic, packer] : {std::pair{"\x28\xB5\x2F\xFD", "zstd"},
+                                      {"\3757zXZ", "xz"},
+                                      {"BZh91AY", "bzip2"},
+                                      {"\x04\x22\x4D\x18", "lz4"}}) {
+    if (starts_with(start, magic))
+      throw Error("{0}: it is compressed with {1}; unpack it with '{1} -d'", path, packer);
   }
-
-  bool may_hold_pages() const override { return true; }
-  bool has_field() const override { return false; }
-
- private:
-  Frame read_parts(const std::string& /*name*/, const Parts& parts) const override {
-    Frame frame;
-    frame.info = {nominal_bz, true, 0};
-    if (parts.digits) index_pages(read_file(path_), 0, Spacing::any, first_orbit_, frame);
-    return frame;
+  for (const auto& [magic, kind] : {std::pair{"PK\3\4"sv, "a workbook or a zip archive"},
+                                    {"\xD0\xCF\x11\xE0"sv, "a workbook"},
+                                    {"root\0"sv, "a ROOT file"},
+                                    {"PAR1"sv, "a Parquet file"},
+                                    {"\x93NUMPY"sv, "a NumPy array"}}) {
+    if (starts_with(start, magic)) throw Error("{}: it is {}; save the table as CSV in UTF-8", path, kind);
   }
-
-  std::optional<uint32_t> first_orbit_;
-};
+  if (starts_with(start, dump::magic))
+    throw Error("{}: it is one frame of an O2 dump; name its folder instead", path);
+}
 
 /// Null if it is text.
-std::unique_ptr<Source> open_binary(const std::string& path, std::optional<uint32_t> first_orbit) {
-  if (std::filesystem::is_directory(path)) return std::make_unique<DumpReader>(path, first_orbit);
-  const Bytes start = within(path, [&] { return read_file(path, 0, 4 * readout::page_bytes); });
-  const std::string_view text(reinterpret_cast<const char*>(start.data()), start.size());
-  const auto begins = [&](std::string_view magic) { return text.substr(0, magic.size()) == magic; };
+std::unique_ptr<Source> open_binary(const InputFile& file, std::optional<uint32_t> first_orbit) {
+  const std::string& path = file.name();
+  const Bytes bytes = within(path, [&] { return read_file(file.plain_path(), 0, 4 * readout::page_bytes); });
+  const std::string_view start = as_text(bytes);
   if (start.empty()) throw Error("{}: it is empty", path);
-  for (const auto& [magic, packer] :
-       {std::pair{"\x28\xB5\x2F\xFD", "zstd"}, {"\3757zXZ", "xz"}, {"\x1F\x8B", "gzip"}}) {
-    if (begins(magic)) throw Error("{0}: it is compressed with {1}; unpack it with '{1} -d'", path, packer);
-  }
-  if (begins("CAv1")) throw Error("{}: it is one frame of an O2 dump; name its folder instead", path);
-  if (begins("\x89HDF")) return std::make_unique<EventReader>(path);
-  if (begins(dlz_magic) || std::filesystem::path(path).extension() == ".dlz")
-    return std::make_unique<DlzReader>(path);
-  if (text.find('\0') == std::string_view::npos) return nullptr;
-  if (has_page_header(start)) return std::make_unique<PageFile>(path, first_orbit);
-  if (H5Fis_hdf5(path.c_str()) > 0) return std::make_unique<EventReader>(path);  // After a user block.
+  refuse_foreign(path, start);
+  if (starts_with(start, "\x89HDF")) return std::make_unique<EventReader>(file);
+  if (starts_with(start, dlz_magic) || ends_with(path, ".dlz")) return std::make_unique<DlzReader>(file);
+  if (start.find('\0') == std::string_view::npos) return nullptr;
+  if (starts_with(start, time_frame_magic)) return std::make_unique<TimeFrameFile>(file, first_orbit);
+  if (find_first_header(start) < start.size())
+    return std::make_unique<PageFiles>(path, std::vector{file}, first_orbit);
+  if (H5Fis_hdf5(file.plain_path().c_str()) > 0)
+    return std::make_unique<EventReader>(file);  // After a user block.
   throw Error(
       "{}: it is not an event file, ALICE raw pages, a .dlz file or plain text; save a table as CSV in UTF-8",
       path);
@@ -77,18 +75,24 @@ Detector named_detector(const Source& source, bool tubes_given) {
 
 }  // namespace
 
+Frame Source::read_unchecked(const std::string& name, const Parts& parts) const {
+  if (const std::string fault = fault_of(name); !fault.empty()) throw Error("{}", fault);
+  return within(place_of(path_, name), [&] { return read_parts(name, parts); });
+}
+
 Frame Source::read(const std::string& name, const Parts& parts, const Detector& detector) const {
-  return within(path_ + ", frame " + name, [&] {
-    Frame frame = read_parts(name, parts);
+  Frame frame = read_unchecked(name, parts);
+  within(place_of(path_, name), [&] {
     if (frame.pages && !detector.has_straws() && !same_pads(detector, built_in_detector(page_detector)))
       throw Error("raw pages are of {}, and {} has other pads", page_detector, detector.name);
+    if (parts.drop_strays) drop_strays(frame, detector);
     validate(frame, detector);
-    return frame;
   });
+  return frame;
 }
 
 FrameSummary Source::summary(const std::string& name) const {
-  return within(path_ + ", frame " + name, [&] { return summarise(read_parts(name, {true, true})); });
+  return summarise(read_unchecked(name, {true, true}));
 }
 
 FrameSummary summarise(const Frame& frame) {
@@ -110,16 +114,37 @@ FrameSummary summarise(const Frame& frame) {
   return summary;
 }
 
-std::unique_ptr<Source> open_source(const std::string& path, const SourceOptions& options) {
-  std::unique_ptr<Source> source = open_binary(path, options.first_orbit);
-  if (!source) return std::make_unique<ListFile>(path, options);
-  if (!options.list.empty()) throw Error("{}: --columns and --where apply only to a CSV file", path);
+std::unique_ptr<Source> open_source(const Input& input, const SourceOptions& options) {
+  std::unique_ptr<Source> source;
+  std::error_code absent;
+  if (input.paths.size() > 1) {
+    source = std::make_unique<PageFiles>(
+        input.name, std::vector<InputFile>(input.paths.begin(), input.paths.end()), options.first_orbit);
+  } else if (std::filesystem::is_directory(input.name, absent)) {
+    source = std::make_unique<DumpReader>(input.name, options.first_orbit);
+  } else {
+    const InputFile file(input.name);
+    source = open_binary(file, options.first_orbit);
+    if (!source) return std::make_unique<ListFile>(file, options);
+  }
+  if (!options.list.empty()) throw Error("{}: --columns and --where apply only to a CSV file", input.name);
   return source;
 }
 
-Detector detector_of(const Source& source, const std::string& given, const std::string& tube_map) {
+std::unique_ptr<Source> open_source(const std::string& path, const SourceOptions& options) {
+  const std::vector<Input> inputs = list_inputs({path});
+  if (inputs.size() > 1) {
+    throw Error(
+        "{}: it is a folder of {} inputs, and has no event.0.dump as an O2 dump would; name one of them",
+        path, inputs.size());
+  }
+  return open_source(inputs.front(), options);
+}
+
+Detector detector_of(const Source& source, const std::optional<Detector>& given,
+                     const std::string& tube_map) {
   const std::string& path = source.path();
-  Detector detector = given.empty() ? named_detector(source, !tube_map.empty()) : find_detector(given);
+  Detector detector = given ? *given : named_detector(source, !tube_map.empty());
   apply_tube_map(tube_map, detector);
   if (!detector.has_straws()) return detector;
   if (tube_map.empty() && source.tubes().empty()) {

@@ -7,6 +7,7 @@
 #include "core/detector.hpp"
 #include "core/error.hpp"
 #include "core/frame.hpp"
+#include "io/inputs.hpp"
 #include "io/list_columns.hpp"
 
 namespace driftline::io {
@@ -22,6 +23,7 @@ struct Parts {
   bool labels = false;  ///< The truth columns of digits and clusters.
   bool truth = false;   ///< Particles and collisions.
   Prefer prefer = Prefer::both;
+  bool drop_strays = false;  ///< Otherwise one is an error.
 };
 
 struct FrameSummary {
@@ -56,19 +58,35 @@ class Source {
   /// Where a run of several inputs found that frame. Empty if the input does not say.
   virtual std::string source_of(const std::string& /*name*/) const { return ""; }
 
+  /// The files that a frame is read from.
+  virtual std::vector<std::string> files_of(const std::string& /*name*/) const { return {path_}; }
+
+  /// What was assumed in opening it, for the user to know.
+  const std::vector<std::string>& warnings() const { return warnings_; }
+
   virtual bool may_hold_pages() const { return false; }
 
   /// Whether the input gives the field.
   virtual bool has_field() const { return true; }
 
+  /// Whether it says if its frames are triggered or continuous.
+  virtual bool has_readout() const { return true; }
+
  protected:
   explicit Source(std::string path) : path_(std::move(path)) {}
   virtual Frame read_parts(const std::string& name, const Parts& parts) const = 0;
+
+  /// What was found wrong with a frame in opening the input, as a whole message. Empty if nothing was.
+  virtual std::string fault_of(const std::string& /*name*/) const { return ""; }
 
   std::string path_;
   std::vector<std::string> frame_names_;
   std::map<std::string, std::string> attributes_;
   Tubes tubes_;
+  std::vector<std::string> warnings_;
+
+ private:
+  Frame read_unchecked(const std::string& name, const Parts& parts) const;
 };
 
 /// What an input may not say for itself.
@@ -77,18 +95,29 @@ struct SourceOptions {
   std::optional<Detector> detector;
   ListOptions list;
   bool from_digits = false;  ///< For a list whose columns would also make hits.
+  bool drop_strays = false;
 };
 
 /// Tells the kind of input by its content.
+std::unique_ptr<Source> open_source(const Input& input, const SourceOptions& options);
+
+/// The same for a path that stands for one input.
 std::unique_ptr<Source> open_source(const std::string& path, const SourceOptions& options = {});
 
-/// The one that a name or a file gives or, if that is empty, the one that the input describes or names. A
+/// The one that is given or, without that, the one that the input describes or names. A
 /// straw tracker has the tubes of the map, or else the input's.
-Detector detector_of(const Source& source, const std::string& given = "", const std::string& tube_map = "");
+Detector detector_of(const Source& source, const std::optional<Detector>& given = {},
+                     const std::string& tube_map = "");
 
 FrameSummary summarise(const Frame& frame);
 
+/// Between an input's name and a frame's, in messages and in an output's `source`.
+inline constexpr std::string_view frame_joint = ", frame ";
+inline std::string place_of(const std::string& input, const std::string& frame) {
+  return fmt::format("{}{}{}", input, frame_joint, frame);
+}
+
 /// Such as "000012".
-inline std::string frame_name(size_t number) { return fmt::format("{:06}", number); }
+inline std::string frame_name(uint64_t number) { return fmt::format("{:06}", number); }
 
 }  // namespace driftline::io

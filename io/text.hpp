@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <cctype>
+#include <optional>
 #include <string>
+#include <string_view>
 
 namespace driftline::io {
 
@@ -18,11 +20,26 @@ inline std::string trimmed(std::string text) {
   return text;
 }
 
+inline bool starts_with(std::string_view text, std::string_view start) {
+  return text.substr(0, start.size()) == start;
+}
+
+inline bool ends_with(std::string_view text, std::string_view end) {
+  return text.size() >= end.size() && text.substr(text.size() - end.size()) == end;
+}
+
 /// Text from a file must not steer the terminal.
 inline std::string one_line(std::string text) {
   std::replace_if(
       text.begin(), text.end(), [](unsigned char c) { return std::iscntrl(c) != 0; }, '?');
   return text;
 }
+
+/// With a decimal point or a decimal comma, and with Fortran's D for the exponent too.
+std::optional<double> to_number(std::string text);
+
+/// The order of frames and files: by their characters, but with the numbers in them by value, so that run9
+/// comes before run10.
+bool comes_before(const std::string& a, const std::string& b);
 
 }  // namespace driftline::io

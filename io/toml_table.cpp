@@ -1,11 +1,10 @@
 #include "io/toml_table.hpp"
 
-#include <toml++/toml.h>
-
 #include <algorithm>
 #include <cmath>
 
 #include "io/text.hpp"
+#include "io/toml_document.hpp"
 
 namespace driftline::io {
 
@@ -29,7 +28,7 @@ struct TomlTable::Node {
 
 TomlTable::TomlTable(const std::string& text, const std::string& place) {
   try {
-    const auto document = std::make_shared<const toml::table>(toml::parse(text));
+    const auto document = std::make_shared<const toml::table>(parse_toml(text));
     node_ = std::make_shared<Node>(Node{document, document.get(), place, ""});
   } catch (const toml::parse_error& error) {
     throw Error("{}, line {}: {}", place, error.source().begin.line, error.description());

@@ -1,10 +1,10 @@
 #include "io/toml_values.hpp"
 
-#include <toml++/toml.h>
-
 #include <algorithm>
+#include <set>
 
 #include "io/bytes.hpp"
+#include "io/toml_document.hpp"
 
 namespace driftline::io {
 namespace {
@@ -20,6 +20,7 @@ std::string read_toml_file(const std::string& path) {
 /// `place(line)` says where a line came from.
 template <class Place>
 void each_value(const std::string& text, const Place& place, const TomlVisitor& visit) {
+  std::set<std::string> keys;
   const auto one = [&](const std::string& key, const toml::node& node) {
     TomlValue value;
     if (const std::optional<double> number = node.value<double>(); number && node.is_number())
@@ -31,10 +32,13 @@ void each_value(const std::string& text, const Place& place, const TomlVisitor& 
       std::vector<double>& numbers = value.emplace<std::vector<double>>();
       for (const toml::node& each : *list) numbers.push_back(each.value_or(0.0));
     }
-    within(place(node.source().begin.line), [&] { visit(lower_case(key), value); });
+    within(place(node.source().begin.line), [&] {
+      if (!keys.insert(lower_case(key)).second) throw Error("{} is given twice", lower_case(key));
+      visit(lower_case(key), value);
+    });
   };
   try {
-    for (const auto& [group, node] : toml::table(toml::parse(text))) {
+    for (const auto& [group, node] : parse_toml(text)) {
       if (!node.is_table()) {
         one(std::string(group.str()), node);
         continue;

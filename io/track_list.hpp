@@ -6,18 +6,19 @@
 
 namespace driftline::io {
 
-/// Whether an output's name asks for it.
-bool is_csv_name(const std::string& path);
-
 class TrackListWriter : public FrameWriter {
  public:
-  TrackListWriter(const std::string& path, const Detector& detector, const std::string& kept_as = "");
+  /// `with_sources` adds two columns, for where each frame came from.
+  TrackListWriter(const std::string& path, const Detector& detector, bool with_sources = false,
+                  const std::string& kept_as = "");
 
-  std::vector<Block> encode(const std::string& name, const Frame& frame) const override;
+  std::vector<Block> encode(const FrameHead& head, const Frame& frame) const override;
+  void rename(const FrameHead& from, const FrameHead& to, std::vector<Block>& blocks) const override;
   std::vector<uint64_t> append(const FrameHead& head, const std::vector<Block>& blocks) override;
   void close() override { output_.close(stream_); }
 
  private:
+  bool with_sources_;
   std::ofstream stream_;
 };
 

@@ -31,10 +31,9 @@ void TrainingWriter::write(const std::string& name, const Windows& windows, cons
   });
 }
 
-void TrainingWriter::commit() {
-  within(output_.path(), [&] { root_->flush(); });
-  root_.reset();
-  output_.commit();
+void TrainingWriter::commit(Sync how) {
+  within(output_.path(), [&] { root_->close_file(); });
+  output_.commit(how);
 }
 
 }  // namespace driftline::io

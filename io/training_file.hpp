@@ -12,7 +12,7 @@ class TrainingWriter {
   TrainingWriter(const std::string& path, const Detector& detector, const Settings& settings);
 
   void write(const std::string& name, const Windows& windows, const Answers& truth);
-  void commit();
+  void commit(Sync how);
 
  private:
   OutputFile output_;

@@ -6,6 +6,7 @@
 #include "core/lists.hpp"
 #include "io/csv.hpp"
 #include "io/text.hpp"
+#include "io/units.hpp"
 
 namespace driftline::io {
 namespace {
@@ -37,21 +38,29 @@ Tubes checked(Tubes tubes) {
   return tubes;
 }
 
-/// "x (cm)" is x.
-std::string without_cm(const std::string& name) {
-  const size_t open = std::min(name.find("(cm)"), name.find("[cm]"));
-  return open == std::string::npos ? name : trimmed(name.substr(0, open));
+std::string name_of(const std::string& heading) { return split_any_unit(heading).name; }
+
+/// What turns the unit of a position or of the half length into cm. The other columns have none.
+double factor_to_cm(const std::string& heading) {
+  const auto [name, unit_name] = split_any_unit(heading);
+  if (unit_name.empty() || (name.size() > 1 && name != "half_length")) return 1;
+  const std::optional<Unit> unit = find_unit(unit_name);
+  if (!unit || unit->quantity != Quantity::length)
+    throw Error("the unit of '{}' is not cm, mm or m", heading);
+  return unit->factor;
 }
 
 }  // namespace
 
 Tubes read_tube_map(const std::string& path) {
-  const std::optional<CsvHeader> header = find_header(path, [](const std::string& name) {
-    return std::find(tube_columns.begin(), tube_columns.end(), without_cm(name)) != tube_columns.end();
+  const InputFile file(path);
+  const std::optional<CsvHeader> header = find_header(file, [](const std::string& name) {
+    return std::find(tube_columns.begin(), tube_columns.end(), name_of(name)) != tube_columns.end();
   });
   Fields names = header ? header->names : Fields();
-  std::transform(names.begin(), names.end(), names.begin(), without_cm);
+  std::transform(names.begin(), names.end(), names.begin(), name_of);
   std::array<size_t, n_tube_columns> places{};
+  TubeLine factors{};
   for (size_t k = 0; k < n_tube_columns; ++k) {
     if (const auto count = std::count(names.begin(), names.end(), tube_columns[k]); count != 1) {
       throw Error("{}: it has {} named {}; a tube map has {}, with lengths in cm", path,
@@ -59,14 +68,15 @@ Tubes read_tube_map(const std::string& path) {
                   fmt::join(tube_columns, ", "));
     }
     places[k] = std::find(names.begin(), names.end(), tube_columns[k]) - names.begin();
+    factors[k] = within(path, [&] { return factor_to_cm(header->names[places[k]]); });
   }
   Tubes tubes;
-  each_record(path, *header, [&](uint32_t /*line*/, const Fields& fields) {
+  each_record(file, *header, [&](uint32_t /*line*/, const Fields& fields) {
     if (tubes.size() == max_tubes) throw Error("a tube map has at most {} tubes", max_tubes);
     TubeLine line{};
     for (size_t k = 0; k < n_tube_columns; ++k) {
       const std::string& field = field_at(fields, places[k]);
-      line[k] = to_number(field).value_or(NAN);
+      line[k] = to_number(field).value_or(NAN) * factors[k];
       if (!std::isfinite(line[k]))
         throw Error("{} is '{:.60}', which is not a number", tube_columns[k], field);
     }

@@ -29,7 +29,7 @@ void write_plainly(int descriptor, const std::vector<Piece>& pieces) {
     for (uint64_t done = 0; done < bytes.size();) {
       const ssize_t n =
           pwrite(descriptor, &bytes[done], bytes.size() - done, static_cast<off_t>(offset + done));
-      if (n < 0 && errno != EINTR) throw Error("{}", std::generic_category().message(errno));
+      if (n < 0 && errno != EINTR) throw Error("{}", system_reason());
       done += std::max<ssize_t>(n, 0);
     }
   }

@@ -26,6 +26,19 @@ struct alignas(16) Header {
 
 constexpr size_t page_bytes = 4096;
 
+/// The GPU that Kokkos uses. A new thread starts on the first one, and pinning there would take hundreds of
+/// megabytes on another rank's card, or fail if that is reserved.
+std::atomic<int> device_in_use{-1};
+
+void use_own_device() {
+  if (device_in_use < 0) return;
+#if defined(KOKKOS_ENABLE_CUDA)
+  cudaSetDevice(device_in_use);
+#elif defined(KOKKOS_ENABLE_HIP)
+  std::ignore = hipSetDevice(device_in_use);
+#endif
+}
+
 /// Has the system provide the pages.
 void touch_pages(char* memory, size_t bytes) {
   each_share(bytes, 16 << 20, [=](size_t begin, size_t end) {
@@ -39,6 +52,7 @@ Header* allocate_pinned(size_t bytes) {
   auto* const memory = static_cast<char*>(::operator new (bytes, std::align_val_t{page_bytes}));
   prefer_large_pages(memory, bytes);
   touch_pages(memory, bytes);  // Pinning would too, but launches wait for that.
+  use_own_device();
 #if defined(KOKKOS_ENABLE_CUDA)
   if (cudaHostRegister(memory, bytes, cudaHostRegisterPortable) != cudaSuccess) cudaGetLastError();
 #elif defined(KOKKOS_ENABLE_HIP)
@@ -48,6 +62,7 @@ Header* allocate_pinned(size_t bytes) {
 }
 
 void free_pinned(Header* block) {
+  use_own_device();
 #if defined(KOKKOS_ENABLE_CUDA)
   if (cudaHostUnregister(block) != cudaSuccess) cudaGetLastError();
 #elif defined(KOKKOS_ENABLE_HIP)
@@ -117,7 +132,14 @@ PinnedBlocks& pinned_blocks() {
 
 }  // namespace
 
-void note_launching_thread() { pinned_blocks().note_launching_thread(); }
+void note_launching_thread() {
+  pinned_blocks().note_launching_thread();
+#if defined(KOKKOS_ENABLE_CUDA)
+  device_in_use = Space().cuda_device();
+#elif defined(KOKKOS_ENABLE_HIP)
+  device_in_use = Space().hip_device();
+#endif
+}
 
 void prefer_large_pages([[maybe_unused]] void* memory, [[maybe_unused]] size_t bytes) {
 #ifdef MADV_HUGEPAGE

@@ -206,9 +206,8 @@ void launch_teams(const Exec& exec, const char* label, int n, size_t scratch_byt
 template <Kernel K, class Functor>
 void launch_teams(const Exec& exec, const char* label, int n, size_t scratch_bytes, const Functor& functor) {
   if (n == 0) return;
-  // Kokkos refuses a launch whose bounds ask for more teams at once than there is fast scratch memory for.
-  if (scratch_bytes <= policies::fast_scratch_bytes &&
-      scratch_bytes * policies::Shape<K>::launch.min_teams <= policies::multiprocessor_scratch_bytes) {
+  if (scratch_bytes == 0 ||
+      policies::fits_fast_scratch(policies::Shape<K>::launch, scratch_bytes, policies::architecture)) {
     policies::launch_teams<K, 0>(exec, label, n, scratch_bytes, functor);
   } else {
     policies::launch_teams<K, 1>(exec, label, n, scratch_bytes, functor);

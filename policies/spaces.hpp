@@ -50,13 +50,6 @@ inline constexpr bool single_threaded = false;
 /// Hosts run teams of one thread, which need neither barriers nor atomics among themselves.
 inline constexpr bool solitary_teams = architecture == Architecture::cpu;
 
-/// The fast scratch memory that a team may count on. A larger request goes to main memory.
-inline constexpr size_t fast_scratch_bytes = solitary_teams ? 0 : size_t{46} * 1024;
-
-/// And what all the teams on one multiprocessor may, on every card of the architecture.
-inline constexpr size_t multiprocessor_scratch_bytes =
-    size_t{architecture == Architecture::hopper ? 216 : 90} * 1024;
-
 /// The working space of a network's batch, for each unit of `Exec::width`.
 inline constexpr size_t batch_bytes_per_team = size_t{4} << 20;
 

@@ -51,7 +51,8 @@ struct TraitsRow {
 };
 
 // In the order of `Kernel`. Only the CPU and Hopper columns have been measured. Ampere and Blackwell follow
-// Hopper, but for cards with less scratch memory, and the AMD columns keep teams to whole wavefronts.
+// Hopper, but for cards that hold fewer teams or less scratch memory, and the AMD columns keep teams to whole
+// wavefronts.
 // clang-format off
 inline constexpr TraitsRow traits_table[] = {
     //                         default    CPU          Ampere     Hopper     Blackwell  CDNA      RDNA
@@ -70,7 +71,7 @@ inline constexpr TraitsRow traits_table[] = {
     {"whole_path",     true,  {{64, 1},  {1, 0, 256}, {},        {},        {},        {},       {}}},
     {"walk_path",      false, {{64, 1},  {1, 0, 64},  {},        {},        {},        {},       {}}},
     {"fit_path",       false, {{64, 1},  {1, 0, 8},   {64, 8},   {64, 8},   {64, 8},   {},       {32, 1}}},
-    {"match_tracks",   true,  {{64, 1},  {1, 0, 128}, {32, 24},  {32, 24},  {32, 24},  {},       {32, 1}}},
+    {"match_tracks",   true,  {{64, 1},  {1, 0, 128}, {32, 16},  {32, 24},  {32, 24},  {},       {32, 1}}},
     {"count_symbols",  true,  {{256, 1}, {1, 0, 1},   {1024, 1}, {1024, 1}, {1024, 1}, {},       {}}},
     {"code_chunks",    false, {{64, 1},  {1, 0, 8},   {32, 1},   {32, 1},   {32, 1},   {},       {32, 1}}},
     {"straw_search",   false, {{128, 1}, {1, 0, 512}, {128, 6},  {128, 6},  {128, 6},  {},       {}}},
@@ -97,6 +98,22 @@ constexpr Launch launch_traits(Kernel kernel, Architecture architecture) {
   const TraitsRow& row = traits_table[static_cast<size_t>(kernel)];
   const Launch own = row.columns[static_cast<size_t>(architecture)];
   return own.team_size > 0 ? own : row.columns[0];
+}
+
+/// Whether a team can have so many bytes of the fast scratch memory, on every card that selects the column.
+/// Kokkos refuses a launch whose bounds ask for more teams at once than there is such memory for.
+constexpr bool fits_fast_scratch(const Launch& launch, size_t bytes, Architecture architecture) {
+  constexpr size_t kilobyte = 1024;
+  constexpr size_t for_one_team = 48 * kilobyte;
+  const size_t on_multiprocessor =
+      (architecture == Architecture::hopper                                              ? 228
+       : architecture == Architecture::ampere || architecture == Architecture::blackwell ? 100
+                                                                                         : 64) *
+      kilobyte;
+  // Kokkos takes a double for each thread and two more, and a little for itself.
+  const size_t taken = bytes + sizeof(double) * (launch.team_size + 2) + 256;
+  return architecture != Architecture::cpu && taken <= for_one_team &&
+         taken * launch.min_teams <= on_multiprocessor;
 }
 
 /// The traits that may change at run time. A team may be smaller than the table says, but no larger, since

@@ -7,7 +7,7 @@ add_library(driftline_commands STATIC
   command_line.cpp job.cpp drawing.cpp run_command.cpp convert_command.cpp bench_command.cpp calibrate_command.cpp
   detector_command.cpp display_command.cpp info_command.cpp qa_command.cpp simulate_command.cpp tune_command.cpp
   refit_command.cpp straw_scene.cpp tpc_scene.cpp frame_list.cpp journal.cpp records.cpp join.cpp
-  volumes.cpp pipeline.cpp ranks.cpp)
+  volumes.cpp pipeline.cpp ranks.cpp signals.cpp folder_lock.cpp)
 target_include_directories(driftline_commands SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
 target_link_libraries(driftline_commands
   PUBLIC driftline_reco driftline_io driftline_validation

@@ -47,7 +47,7 @@ void bench_command(const JobOptions& options, const Wanted& wanted, const BenchO
     n_tracks += count_tracks(result);
   }
 
-  job.warn_of_assumed_field();
+  job.warn_of_reading_and_field();
   std::vector<StageTime> stages = stage_times.back();
   for (size_t stage = 0; stage < stages.size(); ++stage) {
     std::vector<double> values(repeat);

@@ -37,7 +37,7 @@ void calibrate_errors_command(const JobOptions& options, const Console& console)
     job.change_settings(settings);
     n_residuals = fit.n_residuals();
   }
-  job.warn_of_assumed_field();
+  job.warn_of_reading_and_field();
   const std::string all = settings.to_toml(false);
   const size_t begin = all.find("[errors]");
   console.out << fmt::format("# Fitted to {} residuals. Load it with --config.\n{}\n", n_residuals,

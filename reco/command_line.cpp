@@ -1,10 +1,11 @@
 #include <algorithm>
+#include <csignal>
 
 #include "io/dlz_file.hpp"
 #include "io/policies_file.hpp"
 #include "io/text.hpp"
-#include "io/track_list.hpp"
 #include "reco/options.hpp"
+#include "reco/signals.hpp"
 
 namespace driftline {
 namespace {
@@ -12,6 +13,24 @@ namespace {
 int fail(std::ostream& err, const std::string& message, int status) {
   err << "reco: " << io::one_line(message) << '\n';
   return status;
+}
+
+/// What was printed is a result too, and may be going to a full disk. A reader that has gone wants no more.
+int flush_output(std::ostream& out, std::ostream& err) {
+  if (out.flush()) return 0;
+  if (errno == EPIPE) return exit_signal + SIGPIPE;
+  return fail(err, "cannot write to standard output: " + system_reason(), exit_failure);
+}
+
+/// To CLI11, a word that is no command is only a missing command.
+std::string describe(const CLI::ParseError& error, const CLI::App& app) {
+  const CLI::App* last = &app;
+  while (!last->get_subcommands().empty()) last = last->get_subcommands().front();
+  std::vector<std::string> commands;
+  for (const CLI::App* command : last->get_subcommands({})) commands.push_back(command->get_name());
+  if (commands.empty() || last->remaining().empty()) return error.what();
+  return fmt::format("there is no command '{}'; there are {}", last->remaining().front(),
+                     fmt::join(commands, ", "));
 }
 
 }  // namespace
@@ -36,6 +55,7 @@ int run_command_line(std::vector<std::string> arguments, std::ostream& out, std:
         ->type_name(form)
         ->check([](const std::string& text) { return text.empty() ? "it is empty" : ""; });
     command.add_flag("--force", job.force, "Replace an output that exists, unless it is an input");
+    add_sync_option(command, job);
   };
   const auto add_event_output = [&](CLI::App& command) {
     add_output(command, output, "The event file to write", "OUT.h5");
@@ -114,7 +134,7 @@ int run_command_line(std::vector<std::string> arguments, std::ostream& out, std:
   add_lossy_options(compress, outputs.wanted, nullptr);
 
   CLI::App& decompress = *add_command("decompress", "Turn compressed clusters back into an event file", [&] {
-    const io::DlzReader must_be_compressed(job.input);
+    const io::DlzReader must_be_compressed{io::InputFile(job.input)};
     outputs.inputs = {job.input};
     run_without_tracks();
   });
@@ -154,7 +174,7 @@ int run_command_line(std::vector<std::string> arguments, std::ostream& out, std:
 
   QaOptions comparison;
   CLI::App& qa =
-      *add_command("qa", "Compare results with the truth", [&] { qa_command(job, comparison, out); });
+      *add_command("qa", "Compare results with the truth", [&] { qa_command(job, comparison, console); });
   qa.add_option("truth", job.input, "A simulated event file, or a CSV with a particle column")
       ->required()
       ->type_name("TRUTH");
@@ -166,6 +186,7 @@ int run_command_line(std::vector<std::string> arguments, std::ostream& out, std:
   qa.add_option("--plots", comparison.plots, "Draw efficiency, resolution, pulls and dE/dx into this folder")
       ->type_name("DIR");
   qa.add_flag("--force", job.force, "Replace plots that exist");
+  add_sync_option(qa, job);
   add_detector_option(qa, job, "the result's");
   add_list_options(qa, job);
 
@@ -210,13 +231,15 @@ int run_command_line(std::vector<std::string> arguments, std::ostream& out, std:
     err << app.help();
     return exit_usage;
   }
+  read_integers_as_decimal(app);
   try {
+    handle_signals();
     std::reverse(arguments.begin(), arguments.end());
     app.parse(arguments);
   } catch (const CLI::Success& request) {
-    return app.exit(request, out, err);
+    app.exit(request, out, err);
   } catch (const CLI::ParseError& error) {
-    return fail(err, fmt::format("{} (see --help)", error.what()), exit_usage);
+    return fail(err, fmt::format("{} (see --help)", describe(error, app)), exit_usage);
   } catch (const ExitWith& ending) {
     return fail(err, ending.what(), ending.status);
   } catch (const std::bad_alloc&) {
@@ -224,7 +247,7 @@ int run_command_line(std::vector<std::string> arguments, std::ostream& out, std:
   } catch (const std::exception& error) {
     return fail(err, error.what(), exit_failure);
   }
-  return 0;
+  return flush_output(out, err);
 }
 
 }  // namespace driftline

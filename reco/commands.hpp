@@ -78,7 +78,7 @@ void convert_command(const JobOptions& options, const std::string& output, const
 void calibrate_errors_command(const JobOptions& options, const Console& console);
 void detector_command(const std::string& name, std::ostream& out);
 void info_command(const JobOptions& options, const Console& console);
-void qa_command(const JobOptions& truth, const QaOptions& options, std::ostream& out);
+void qa_command(const JobOptions& truth, const QaOptions& options, const Console& console);
 void display_command(const JobOptions& options, const DisplayOptions& display, const std::string& output,
                      const Console& console);
 void simulate_command(const JobOptions& options, const SimulateOptions& simulate, const std::string& output,

@@ -28,6 +28,7 @@ std::string each_decoded(Job& job, const io::Parts& parts, const Write& write) {
       if (frame.clusters) decoded.clusters = std::move(frame.clusters);
       frame = std::move(decoded);
     }
+    if (frame.strays.count > 0) totals["strays dropped"] += frame.strays.count;
     write(name, frame);
     for (const auto& [table, length] : io::summarise(frame).tables) totals[table] += length;
   }
@@ -44,19 +45,23 @@ std::string write_events(Job& job, const std::string& output) {
   std::string summary = each_decoded(job, parts, [&](const std::string& name, const Frame& frame) {
     writer.write(name, frame, job.source().source_of(name));
   });
-  writer.commit();
-  job.warn_of_assumed_field();
+  writer.commit(job.options().sync);
+  job.warn_of_reading_and_field();
   return summary;
 }
 
 std::string write_track_list(Job& job, const std::string& output) {
-  io::TrackListWriter writer(output, job.detector());
+  const io::Source& source = job.source();
+  const bool has_sources =
+      !source.frame_names().empty() && !source.source_of(source.frame_names().front()).empty();
+  io::TrackListWriter writer(output, job.detector(), has_sources);
   io::Parts parts;
   parts.tracks = true;
   parts.prefer = io::Prefer::clusters;
-  std::string summary = each_decoded(
-      job, parts, [&](const std::string& name, const Frame& frame) { writer.write(name, frame); });
-  writer.commit();
+  std::string summary = each_decoded(job, parts, [&](const std::string& name, const Frame& frame) {
+    writer.write(name, frame, source.source_of(name));
+  });
+  writer.commit(job.options().sync);
   return summary;
 }
 
@@ -81,7 +86,7 @@ std::string write_training(Job& job, const std::string& output) {
                  }));
     n_peaks += result.windows->peaks.size();
   }
-  writer.commit();
+  writer.commit(job.options().sync);
   return counted(job.source().frame_names().size(), "frame") + ", " + counted(n_peaks, "peak");
 }
 
@@ -96,8 +101,8 @@ std::string write_dump(Job& job, const std::string& output, uint32_t first_orbit
   std::string summary = each_decoded(job, earliest_only(), [&](const std::string& name, const Frame& frame) {
     within(job.place_of(name), [&] { writer.write(frame); });
   });
-  writer.commit();
-  job.warn_of_assumed_field();
+  writer.commit(job.options().sync);
+  job.warn_of_reading_and_field();
   return summary;
 }
 
@@ -119,8 +124,8 @@ std::string write_pages(Job& job, const std::string& output, const std::string& 
         if (!frame.digits) throw Error("{}: it has no digits to make pages of", job.source().path());
         io::encode_pages(*frame.digits, format, job.pad_map(), first_orbit, stream);
       });
-  file.check(stream);
-  file.commit();
+  file.close(stream);
+  file.commit(job.options().sync);
   return summary;
 }
 
@@ -129,6 +134,10 @@ std::string write_pages(Job& job, const std::string& output, const std::string& 
 void convert_command(const JobOptions& options, const std::string& output, const std::string& to,
                      const Console& console) {
   refuse_existing(options, output);
+  io::check_output_name(output, to == "h5" || to == "training" ? io::Format::hdf5
+                                : to == "csv"                  ? io::Format::csv
+                                : to == "o2-dump"              ? io::Format::dump
+                                                               : io::Format::pages);
   if (to != "training" && !(options.config.empty() && options.assignments.empty() && options.models.empty() &&
                             options.calibrations.empty()))
     throw Error("--set, --config, --model and --calibration apply only with --to training");
@@ -143,6 +152,7 @@ void convert_command(const JobOptions& options, const std::string& output, const
                               : to == "training" ? write_training(job, output)
                               : to == "o2-dump"  ? write_dump(job, output, first_orbit)
                                                  : write_pages(job, output, to, first_orbit);
+  job.warn_of_reading();
   console.out << fmt::format("{}: {}\n", output, summary);
 }
 

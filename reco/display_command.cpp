@@ -29,7 +29,7 @@ Frame complete_frame(Job& job, const std::string& name) {
   std::vector<StageTime> times;
   job.process(name, frame, {true, true, frame.pages.has_value()}, result, times);
   job.report_faults(name, result);
-  job.warn_of_assumed_field();
+  job.warn_of_reading_and_field();
   if (!result.digits) result.digits = std::move(frame.digits);
   if (!result.clusters) result.clusters = std::move(frame.clusters);
   result.straw_hits = std::move(frame.straw_hits);
@@ -57,9 +57,9 @@ void display_command(const JobOptions& options, const DisplayOptions& display, c
   if (display.sector) sector = sector_index(detector, *display.sector);
   if (display.row) row = row_index(detector, *display.row);
   const std::string name = choose_frame(job.source(), display.frame);
-  io::OutputFile file(output);
-  file.open();  // A place that cannot be written is refused before the work.
+  io::OutputFile(output).open();  // A place that cannot be written is refused before the work.
   const Frame frame = complete_frame(job, name);
+  job.warn_of_reading();
 
   Drawing drawing;
   const auto [from, to] = detector.has_straws()
@@ -69,8 +69,7 @@ void display_command(const JobOptions& options, const DisplayOptions& display, c
                                    std::filesystem::path(options.input).filename().string(), name,
                                    detector.name, frame.info.bz));
   drawing.put("format", format.substr(1));
-  drawing.draw(detector.has_straws() ? "straws" : "display", file.working_path());
-  file.commit();
+  drawing.draw_file(detector.has_straws() ? "straws" : "display", output, options.sync);
   console.out << fmt::format("{}: frame {}, time bins {} to {}\n", output, name, from, to);
 }
 

@@ -3,11 +3,11 @@
 #pragma once
 
 #include <filesystem>
-#include <optional>
 #include <string>
 #include <vector>
 
 #include "io/hdf5.hpp"
+#include "io/output_file.hpp"
 
 namespace driftline {
 
@@ -22,20 +22,21 @@ std::pair<double, double> busiest_window(const double* times, size_t n, double l
 class Drawing {
  public:
   Drawing();
-  ~Drawing();
-  Drawing(const Drawing&) = delete;
-  Drawing& operator=(const Drawing&) = delete;
 
   /// A table with that many columns, by rows.
   void put(const std::string& name, const std::vector<float>& values, size_t columns) const;
   void put(const std::string& name, const std::string& text) const;
 
-  /// Has the module make the pictures of that kind. Throws an Error with the last line that Python printed.
-  void draw(const std::string& kind, const std::string& output);
+  /// Has the module make the picture of that kind, or the several that it puts into a folder. They throw an
+  /// Error with the last line that Python printed.
+  void draw_file(const std::string& kind, const std::string& output, io::Sync sync);
+  void draw_folder(const std::string& kind, const std::string& output, io::Sync sync);
 
  private:
-  std::filesystem::path folder_;
-  std::optional<io::Group> arrays_;
+  void draw(const std::string& kind, const std::filesystem::path& drawn);
+
+  io::Temporary folder_;
+  io::Group arrays_;
 };
 
 }  // namespace driftline

@@ -1,26 +1,29 @@
 #include "reco/frame_list.hpp"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <charconv>
 #include <filesystem>
-#include <set>
+
+#include "reco/volumes.hpp"
 
 namespace driftline {
 namespace {
 
-/// A folder stands for what is in it, by name, unless it is an O2 dump.
-void add_input(const std::filesystem::path& path, std::vector<std::string>& files) {
-  std::set<std::filesystem::path> entries;
-  bool dump = false;
-  std::error_code not_a_folder;
-  for (const auto& entry : std::filesystem::directory_iterator(path, not_a_folder)) {
-    const std::string name = entry.path().filename();
-    dump = dump || name.find(".dump") != std::string::npos;
-    if (name.front() != '.' && entry.path().extension() != ".parts") entries.insert(entry.path());
-  }
-  if (not_a_folder || dump) return files.push_back(path);
-  if (entries.empty()) throw Error("{}: it is an empty folder", path.string());
-  files.insert(files.end(), entries.begin(), entries.end());
+namespace fs = std::filesystem;
+
+/// Links are not followed, so it stays the same while their target is away.
+std::string absolute_name(const std::string& path) {
+  if (path == "-") return path;
+  const std::string name = fs::absolute(path).lexically_normal();
+  return name.substr(0, name.find_last_not_of('/') + 1);
+}
+
+std::string stamp_of_all(const std::vector<std::string>& files) {
+  std::string stamp;
+  for (const std::string& file : files) stamp += (stamp.empty() ? "" : "; ") + io::stamp_of(file);
+  return stamp;
 }
 
 std::pair<size_t, size_t> parse_range(const std::string& text, size_t n) {
@@ -42,46 +45,82 @@ std::pair<size_t, size_t> parse_range(const std::string& text, size_t n) {
 
 }  // namespace
 
+Provenance::Provenance(const std::vector<std::string>& paths)
+    : files(paths.size()), stamp(stamp_of_all(paths)) {
+  std::transform(paths.begin(), paths.end(), files.begin(), absolute_name);
+}
+
 FrameList::FrameList(const std::vector<std::string>& paths, const std::string& range,
-                     const JobOptions& options) {
-  for (const std::string& path : paths) add_input(path, files_);
+                     const JobOptions& options)
+    : named_(paths.size()), inputs_(io::list_inputs(paths)) {
+  std::transform(paths.begin(), paths.end(), named_.begin(), absolute_name);
   std::exception_ptr first_error;
-  for (size_t file = 0; file < files_.size(); ++file) {
+  std::map<std::string, uint64_t> times_given;
+  for (size_t input = 0; input < inputs_.size(); ++input) {
+    const std::string& path = inputs_[input].paths.front();
+    std::error_code out_of_reach;
+    std::string identity = io::is_stream(path) ? path : fs::canonical(path, out_of_reach).string();
+    if (out_of_reach) identity = absolute_name(path);
+    const uint64_t key = checksum_of(identity, times_given[identity]++);
     try {
-      const std::shared_ptr<const io::Source> source = open_input(options, files_[file]);
-      for (const std::string& name : source->frame_names()) frames_.push_back({file, name, name});
+      const std::shared_ptr<const io::Source> source = open_input(options, inputs_[input]);
+      add_frames(input, key, *source);
       if (!first_) first_ = source;
     } catch (const Error&) {
       if (!first_error) first_error = std::current_exception();
-      frames_.push_back({file, "", ""});
+      frames_.push_back({input, "", "", key, std::make_shared<Provenance>(inputs_[input].paths)});
     }
   }
   if (!first_) std::rethrow_exception(first_error);
   const size_t digits = std::max<size_t>(std::to_string(frames_.size()).size(), 6);
-  for (size_t i = 0; files_.size() > 1 && i < frames_.size(); ++i)
+  for (size_t i = 0; has_several_inputs() && i < frames_.size(); ++i)
     frames_[i].output_name = fmt::format("{:0{}}", i, digits);
   if (range.empty()) return;
   const auto [begin, end] = parse_range(range, frames_.size());
   frames_ = std::vector(frames_.data() + begin, frames_.data() + end);
 }
 
-std::string FrameList::place(size_t i) const {
-  return files_[frames_[i].file] + ", frame " + frames_[i].name;
+void FrameList::add_frames(size_t input, uint64_t key, const io::Source& source) {
+  std::vector<std::string> files;
+  std::shared_ptr<const Provenance> provenance;
+  for (const std::string& name : source.frame_names()) {
+    if (std::exchange(files, source.files_of(name)) != files)
+      provenance = std::make_shared<Provenance>(files);
+    frames_.push_back({input, name, name, checksum_of(name, key), provenance});
+  }
+}
+
+std::vector<std::string> FrameList::files() const {
+  std::vector<std::string> all;
+  for (const io::Input& input : inputs_) all.insert(all.end(), input.paths.begin(), input.paths.end());
+  return all;
+}
+
+bool FrameList::is_out_of_reach(const std::string& file) const {
+  return !io::is_stream(file) && access(file.c_str(), R_OK) != 0 &&
+         std::any_of(named_.begin(), named_.end(), [&](const std::string& named) {
+           return file == named || io::starts_with(file, named + '/');
+         });
 }
 
 Frame ListReader::read(size_t i) {
-  const std::string& path = list_.files()[list_[i].file];
-  if (!open_ || open_->path() != path) {
+  const io::Input& input = list_.input_of(i);
+  if (!open_ || open_->path() != input.name) {
     std::shared_ptr<const io::Source> source =
-        path == list_.first()->path() ? list_.first() : open_input(job_.options(), path);
+        input.name == list_.first()->path() ? list_.first() : open_input(job_.options(), input);
     if (source != list_.first()) job_.check_detector(*source);
     open_ = std::move(source);
   }
-  const std::vector<std::string>& names = open_->frame_names();
-  if (list_[i].name.empty() && !names.empty())
-    throw Error("{}: it could not be opened when the run began", path);
-  assumed_field_ = assumed_field_ || !open_->has_field();
-  return job_.read(*open_, list_[i].name, parts_);
+  if (list_[i].name.empty()) throw Error("{}: it could not be opened when the run began", input.name);
+  // Its record will vouch for the input as it was listed.
+  const auto check_unchanged = [&] {
+    const Provenance& listed = *list_[i].provenance;
+    if (stamp_of_all(listed.files) != listed.stamp) throw Error("{}: it changed during the run", input.name);
+  };
+  check_unchanged();
+  Frame frame = job_.read(*open_, list_[i].name, parts_);
+  check_unchanged();
+  return frame;
 }
 
 }  // namespace driftline

@@ -80,7 +80,7 @@ void SectorPart::copy_pages(const RawPages& whole, int first_sector, int end_sec
   for (PageEntry& page : pages.entries) {
     std::copy_n(&whole.bytes[page.offset],
                 std::min<size_t>(page.end + spare, whole.bytes.size() - page.offset), &pages.bytes[size]);
-    places_.push_back(whole.file_offset + page.offset);
+    places_.push_back(page.offset);
     page.offset = size;
     page.first_block -= whole.entries[begin].first_block;
     size += page.end + spare;

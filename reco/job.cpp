@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <filesystem>
 
+#include "core/readout.hpp"
 #include "io/calibration_file.hpp"
 #include "io/detector_file.hpp"
 #include "io/onnx_file.hpp"
@@ -15,8 +16,10 @@
 namespace driftline {
 namespace {
 
-Calibration load_calibration(const JobOptions& options, const Detector& detector) {
-  if (!detector.has_straws()) return io::read_calibration(options.calibrations, detector);
+Calibration load_calibration(const JobOptions& options, const Detector& detector, const Job& job) {
+  if (!detector.has_straws())
+    return io::read_calibration(options.calibrations, detector,
+                                [&](const std::string& text) { job.warn(text); });
   if (!options.calibrations.empty())
     throw Error("--calibration is for a TPC; the straws' drift curve is a setting");
   return {};
@@ -32,13 +35,22 @@ Network load_network(const JobOptions& options, const Detector& detector, const 
   return network;
 }
 
+io::SourceOptions source_options(const JobOptions& options) {
+  return {options.first_orbit, options.given_detector(), options.list, options.from == "digits",
+          options.drop_strays};
+}
+
 }  // namespace
 
+const std::optional<Detector>& JobOptions::given_detector() const {
+  if (!given_detector_ && !detector.empty()) given_detector_ = io::find_detector(detector);
+  return given_detector_;
+}
+
 Detector chosen_detector(const JobOptions& options) {
-  const bool mapped = !options.tube_map.empty();
-  Detector detector = io::find_detector(!options.detector.empty() ? options.detector
-                                        : mapped                  ? io::straw_detector
-                                                                  : usual_detector);
+  const std::optional<Detector>& given = options.given_detector();
+  Detector detector =
+      given ? *given : io::built_in_detector(options.tube_map.empty() ? usual_detector : io::straw_detector);
   io::apply_tube_map(options.tube_map, detector);
   return detector;
 }
@@ -57,10 +69,12 @@ policies::Tuning load_tuning(const JobOptions& options) {
                                   : io::read_policies(options.policies);
 }
 
-std::unique_ptr<io::Source> open_input(const JobOptions& options, const std::string& path) {
-  io::SourceOptions given{options.first_orbit, {}, options.list, options.from == "digits"};
-  if (!options.detector.empty()) given.detector = io::find_detector(options.detector);
-  return io::open_source(path, given);
+std::unique_ptr<io::Source> open_input(const JobOptions& options, const io::Input& input) {
+  return io::open_source(input, source_options(options));
+}
+
+std::unique_ptr<io::Source> open_input(const JobOptions& options) {
+  return io::open_source(options.input, source_options(options));
 }
 
 void refuse_to_replace_inputs(const JobOptions& options, const std::string& output,
@@ -94,10 +108,10 @@ void refuse_one_name(const std::string& a, const std::string& b) {
 Job::Job(const JobOptions& options, std::ostream& warnings, std::shared_ptr<const io::Source> source)
     : options_(options),
       warnings_(warnings),
-      source_(source ? std::move(source) : open_input(options, options.input)),
-      detector_(io::detector_of(*source_, options.detector, options.tube_map)),
+      source_(source ? std::move(source) : open_input(options_)),
+      detector_(io::detector_of(*source_, options_.given_detector(), options.tube_map)),
       settings_(load_settings(options, detector_)),
-      calibration_(load_calibration(options, detector_)),
+      calibration_(load_calibration(options, detector_, *this)),
       runtime_(options.threads, options.device),
       pad_map_(options.pad_map.empty() ? PadMap() : io::read_pad_map(options.pad_map)),
       graph_(detector_, settings_, calibration_) {
@@ -114,26 +128,60 @@ Frame Job::read(const io::Source& source, const std::string& name, io::Parts par
   parts.digits = options_.from != "clusters";
   parts.clusters = options_.from != "digits";
   parts.tracks = parts.tracks && parts.clusters;
+  parts.drop_strays = options_.drop_strays;
   Frame frame = source.read(name, parts, detector_);
+  const std::string place = io::place_of(source.path(), name);
   if (detector_.has_straws()) {
-    if (!frame.straw_hits) throw Error("{}, frame {}: it has no straw_hits", source.path(), name);
+    if (!frame.straw_hits) throw Error("{}: it has no straw_hits", place);
   } else if (!frame.pages && !frame.digits && !frame.compressed && !frame.clusters) {
-    throw Error("{}, frame {}: it has {}", source.path(), name,
+    throw Error("{}: it has {}", place,
                 options_.from.empty() ? "neither digits nor clusters" : "no " + options_.from);
   }
-  if (options_.bz) {
-    frame.info.bz = *options_.bz;
-  } else if (!source.has_field()) {
-    if (!detector_.usual_bz)
-      throw Error("{}: neither it nor the detector gives the field; give --bz, in kG", source.path());
-    frame.info.bz = *detector_.usual_bz;
-  }
+  choose_field(source, frame);
+  choose_readout(source, place, frame);
   if (frame.pages) frame.pages->pad_map = pad_map_;
+  for (const std::string& warning : source.warnings())
+    remarks_.add_once(warning, source.path() + ": " + warning);
+  if (frame.strays.count > 0) {
+    remarks_.add("strays", fmt::format("{}: {} dropped, the first being {}", place,
+                                       counted(frame.strays.count, "stray"), frame.strays.first));
+  }
   return frame;
 }
 
+void Job::choose_field(const io::Source& source, Frame& frame) const {
+  if (options_.bz) frame.info.bz = *options_.bz;
+  if (options_.bz || source.has_field()) return;
+  if (!detector_.usual_bz)
+    throw Error("{}: neither it nor the detector gives the field; give --bz, in kG", source.path());
+  frame.info.bz = *detector_.usual_bz;
+  field_remarks_.add_once(
+      "field", fmt::format("{}: it does not give the field, so {} kG is assumed; --bz sets it", source.path(),
+                           frame.info.bz));
+}
+
+/// The option comes first, then the input, the detector's description, and what listed digits suggest.
+void Job::choose_readout(const io::Source& source, const std::string& place, Frame& frame) const {
+  std::optional<Readout> readout = options_.readout;
+  if (readout) need_tpc("--readout");
+  if (!readout && !source.has_readout()) readout = detector_.readout;
+  if (!readout && !source.has_readout() && frame.digits) {
+    const ReadoutGuess guess = guess_readout(*frame.digits, detector_, calibration_.drift);
+    if (!guess.readout) {
+      throw Error("{}: {}, which leaves its readout open; give --readout triggered or --readout continuous",
+                  place, guess.reason);
+    }
+    readout = guess.readout;
+    const char* word = readout == Readout::continuous ? "continuous" : "triggered";
+    if (!guess.reason.empty())
+      remarks_.add(
+          word, fmt::format("{}: {}, and it is taken as {}; --readout decides", place, guess.reason, word));
+  }
+  if (readout) frame.info.continuous = readout == Readout::continuous;
+}
+
 void Job::check_detector(const io::Source& other) const {
-  const Detector own = io::detector_of(other, options_.detector, options_.tube_map);
+  const Detector own = io::detector_of(other, options_.given_detector(), options_.tube_map);
   if (own.name != detector_.name || own.description != detector_.description ||
       io::tube_map_text(own.tubes) != io::tube_map_text(detector_.tubes))
     throw Error("{}: its detector, {}, is not that of {}", other.path(), own.name, options_.input);
@@ -143,18 +191,17 @@ void Job::need_tpc(const std::string& what) const {
   if (detector_.has_straws()) throw Error("{} is for a TPC, and {} is a straw tracker", what, detector_.name);
 }
 
-void Job::warn_of_assumed_field(bool another) const {
-  if ((source_->has_field() && !another) || options_.bz) return;
-  warnings_ << fmt::format("reco: {}: it does not give the field, so {} kG is assumed; --bz sets it\n",
-                           source_->has_field() ? "an input" : options_.input,
-                           detector_.usual_bz.value_or(0));
+void Job::warn_of_reading_and_field() const {
+  warn_of_reading();
+  field_remarks_.tell(warnings_);
 }
 
 void Job::report_faults_at(const std::string& place, const Frame& output) const {
   if (output.faults.empty()) return;
   std::vector<PageFault> faults = output.faults;
-  std::sort(faults.begin(), faults.end(),
-            [](const PageFault& a, const PageFault& b) { return a.offset < b.offset; });
+  std::sort(faults.begin(), faults.end(), [](const PageFault& a, const PageFault& b) {
+    return std::tie(a.file, a.offset) < std::tie(b.file, b.offset);
+  });
   if (options_.strict)
     throw Error("{}: {}, the first at {}", place, counted(faults.size(), "damaged page"),
                 describe(faults.front()));
@@ -176,6 +223,7 @@ void Job::process_at(const std::string& place, const Frame& input, const Wanted&
                                               looks_ahead() ? next : nullptr);
                    }),
             times);
+  for (PageFault& fault : output.faults) fault = in_file(fault, input.pages->runs);
 }
 
 size_t count_hits(const Frame& frame) {

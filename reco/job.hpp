@@ -6,9 +6,12 @@
 #include <string>
 #include <vector>
 
+#include "io/output_file.hpp"
+#include "io/output_names.hpp"
 #include "io/source.hpp"
 #include "policies/runtime.hpp"
 #include "reco/graph.hpp"
+#include "reco/remarks.hpp"
 
 namespace driftline {
 
@@ -21,7 +24,9 @@ struct JobOptions {
   std::string config;
   std::vector<std::string> assignments;
   std::optional<uint32_t> first_orbit;
-  std::optional<float> bz;  ///< Replaces the input's field.
+  std::optional<float> bz;         ///< Replaces the input's field.
+  std::optional<Readout> readout;  ///< And its readout.
+  bool drop_strays = false;
   std::string pad_map, tube_map;
   std::vector<std::string> calibrations;
   std::vector<std::string> models;  ///< ONNX files; none for the built-in one.
@@ -30,6 +35,13 @@ struct JobOptions {
   bool count_steps = false;
   bool strict = false;  ///< A damaged page is an error.
   bool force = false;   ///< An output may replace a file.
+  io::Sync sync = io::Sync::yes;
+
+  /// What `detector` names, if anything. It is read only once, as it may come from a pipe.
+  const std::optional<Detector>& given_detector() const;
+
+ private:
+  mutable std::optional<Detector> given_detector_;
 };
 
 /// For a command without an input: the detector that the options name, or else the usual one.
@@ -42,7 +54,10 @@ Settings load_settings(const JobOptions& options, const Detector& detector);
 /// This build's, with the changes of the policies file.
 policies::Tuning load_tuning(const JobOptions& options);
 
-std::unique_ptr<io::Source> open_input(const JobOptions& options, const std::string& path);
+std::unique_ptr<io::Source> open_input(const JobOptions& options, const io::Input& input);
+
+/// Opens `options.input`.
+std::unique_ptr<io::Source> open_input(const JobOptions& options);
 
 /// Throws an Error if writing to `output` would destroy one of the job's inputs, or of `others`.
 void refuse_to_replace_inputs(const JobOptions& options, const std::string& output,
@@ -76,7 +91,7 @@ class Job {
   }
 
   /// What an Error about one of the input's frames starts with.
-  std::string place_of(const std::string& name) const { return options_.input + ", frame " + name; }
+  std::string place_of(const std::string& name) const { return io::place_of(source_->path(), name); }
 
   /// A frame with the table to start from, and such of the other parts as it has.
   Frame read(const std::string& name, const io::Parts& parts) const { return read(*source_, name, parts); }
@@ -88,8 +103,11 @@ class Job {
   /// Throws an Error, which names what was asked for, if the detector is a straw tracker.
   void need_tpc(const std::string& what) const;
 
-  /// Says so if the field had to be assumed for the input, or for `another`.
-  void warn_of_assumed_field(bool another = false) const;
+  /// Tells what was assumed or left out in reading, but for the field, and then also that.
+  void warn_of_reading() const { remarks_.tell(warnings_); }
+  void warn_of_reading_and_field() const;
+
+  void warn(const std::string& text) const { warnings_ << "reco: " + io::one_line(text) + "\n"; }
 
   /// Runs the graph, and adds the stages' times to `times`.
   void process(const std::string& name, const Frame& input, const Wanted& wanted, Frame& output,
@@ -107,6 +125,9 @@ class Job {
   void report_faults_at(const std::string& place, const Frame& output) const;
 
  private:
+  void choose_field(const io::Source& source, Frame& frame) const;
+  void choose_readout(const io::Source& source, const std::string& place, Frame& frame) const;
+
   JobOptions options_;
   std::ostream& warnings_;
   std::shared_ptr<const io::Source> source_;
@@ -116,6 +137,7 @@ class Job {
   policies::Runtime runtime_;
   PadMap pad_map_;
   Graph graph_;
+  mutable Remarks remarks_, field_remarks_;
 };
 
 double total_ms(const std::vector<StageTime>& times);

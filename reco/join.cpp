@@ -6,9 +6,10 @@ namespace driftline {
 
 /// The record moves with the frame before its old place is given up, so that one copy is always on record and
 /// the disk need not hold the run twice.
-void Join::take(size_t frame, const FinishedFrame& finished, const Encoded& encoded) {
-  records_.write(frame,
-                 {finished.counts, volumes_.append(frames_.head(frame, finished.stored.info), encoded)});
+void Join::take(size_t frame, const FinishedFrame& finished, Encoded encoded) {
+  const io::FrameHead head = frames_.head(frame, finished.stored.head.info);
+  volumes_.rename(finished.stored.head, head, encoded);
+  records_.write(frame, {finished.counts, volumes_.append(head, encoded)});
   discard_frame(run_, finished.stored);
 }
 

@@ -10,7 +10,7 @@ namespace driftline {
 class Join {
  public:
   Join(const Job& job, const RunOptions& run, const FrameList& frames, const Records& records)
-      : run_(run), frames_(frames), records_(records), volumes_(job, run) {}
+      : run_(run), frames_(frames), records_(records), volumes_(job, run, frames.has_several_inputs()) {}
   ~Join() { ending_ = true; }
   Join(const Join&) = delete;
   Join& operator=(const Join&) = delete;
@@ -23,7 +23,7 @@ class Join {
   Volumes& complete(const std::function<void()>& interrupted);
 
  private:
-  void take(size_t frame, const FinishedFrame& finished, const Encoded& encoded);
+  void take(size_t frame, const FinishedFrame& finished, Encoded encoded);
 
   const RunOptions& run_;
   const FrameList& frames_;

@@ -1,12 +1,7 @@
 #include "reco/journal.hpp"
 
-#include <fcntl.h>
-#include <sys/file.h>
-#include <unistd.h>
-
 #include <future>
 
-#include "io/track_list.hpp"
 #include "reco/json_text.hpp"
 
 namespace driftline {
@@ -48,21 +43,25 @@ OrderedJson describe_run(const Job& job, const RunOptions& run) {
   std::vector<std::string> files{options.pad_map, options.tube_map};
   files.insert(files.end(), options.calibrations.begin(), options.calibrations.end());
   files.insert(files.end(), options.models.begin(), options.models.end());
-  for (std::string& file : files) file = stamp_of(file);
-  return {{"version", DRIFTLINE_VERSION},
-          {"settings", job.settings().to_toml(false)},
-          {"detector", job.detector().name + job.detector().description},
-          {"maps, calibration or model", files},
-          {"--bz", options.bz ? fmt::format("{}", *options.bz) : ""},
-          {"--first-orbit", options.first_orbit ? std::to_string(*options.first_orbit) : ""},
-          {"--from", options.from},
-          {"--columns", options.list.columns},
-          {"--where", options.list.where},
-          {"--until", run.wanted.tracks},
-          {"--compressed",
-           run.compressed.empty() ? "" : fs::absolute(run.compressed).lexically_normal().string()},
-          {"--round", run.wanted.round},
-          {"--reject", run.wanted.reject}};
+  for (std::string& file : files) file = io::stamp_of(file);
+  OrderedJson description{
+      {"version", DRIFTLINE_VERSION},
+      {"settings", job.settings().to_toml(false)},
+      {"detector", job.detector().name + job.detector().description},
+      {"maps, calibration or model", files},
+      {"--bz", options.bz ? fmt::format("{}", *options.bz) : ""},
+      {"--first-orbit", options.first_orbit ? std::to_string(*options.first_orbit) : ""},
+      {"--from", options.from},
+      {"--columns", options.list.columns},
+      {"--where", options.list.where},
+      {"--until", run.wanted.tracks},
+      {"--compressed",
+       run.compressed.empty() ? "" : fs::absolute(run.compressed).lexically_normal().string()},
+      {"--round", run.wanted.round},
+      {"--reject", run.wanted.reject}};
+  if (options.readout)
+    description["--readout"] = options.readout == Readout::continuous ? "continuous" : "triggered";
+  return description;
 }
 
 }  // namespace
@@ -75,17 +74,16 @@ Journal::Journal(const Job& job, const RunOptions& run, const FrameList& frames)
       manifest_(json_text(describe_run(job, run))),
       records_(frames, folder()) {}
 
-Journal::~Journal() {
-  leave();
-  for (const int lock : locks_) close(lock);
-}
+Journal::~Journal() { leave(); }
 
 /// Of the options and the inputs, by which a finished event file is told from another run's.
 std::string Journal::digest() const {
   OrderedJson options = OrderedJson::parse(manifest_);
   options["--compressed"] = !run_.compressed.empty();  // Its name changes nothing in the event file.
   uint64_t sum = checksum_of(options.dump());
-  for (size_t i = 0; i < frames_.size(); ++i) sum = checksum_of(records_.origin(i), sum);
+  for (size_t i = 0; i < frames_.size(); ++i)
+    sum =
+        checksum_of(json_text({frames_[i].provenance->stamp, frames_[i].name, frames_[i].output_name}), sum);
   return fmt::format("{:016x}", sum);
 }
 
@@ -93,8 +91,10 @@ bool Journal::begin() {
   const bool force = job_.options().force;
   resuming_ = run_.resume && fs::exists(manifest_path(outputs_.front()));
   if (run_.resume && !resuming_ && !force && fs::exists(outputs_.front())) {
-    std::error_code not_empty;
-    if (fs::is_directory(folder())) fs::remove(folder(), not_empty);  // A kill can leave it empty.
+    for (const std::string& output : outputs_) {
+      // A kill can leave it with nothing but its lock, which takes it along.
+      if (fs::is_directory(parts_folder(output))) FolderLock(parts_folder(output)).release();
+    }
     return false;
   }
   for (const std::string& output : outputs_) {
@@ -111,27 +111,33 @@ bool Journal::begin() {
       publish(manifest["complete"]);
       return false;
     }
+    if (!force) check_inputs_in_reach();
   }
   for (const std::string& output : outputs_) {
     if (!resuming_) fs::remove(manifest_path(output));
     clear_folder(output, resuming_);
-    io::write_whole(manifest_path(output), manifest_);
+    io::write_whole(manifest_path(output), manifest_, job_.options().sync);
   }
   return true;
 }
 
 void Journal::take_folders() {
   for (const std::string& output : outputs_) {
-    std::error_code error;
-    fs::create_directory(parts_folder(output), error);
-    if (error) {
-      std::error_code holds_frames;
-      if (!locks_.empty()) fs::remove(folder(), holds_frames);
-      throw Error("{}: cannot create it: {}", output, error.message());
-    }
-    locks_.push_back(open(parts_folder(output).c_str(), O_RDONLY | O_CLOEXEC));
-    if (flock(locks_.back(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK)
-      throw Error("{}: another run is writing it", output);
+    const FolderLock::State state =
+        within(output, [&] { return locks_.emplace_back(parts_folder(output)).state(); });
+    if (state == FolderLock::State::taken_by_another) throw Error("{}: another run is writing it", output);
+    if (state == FolderLock::State::not_supported)
+      job_.warn(output + ": its file system has no locks, so nothing keeps a second run from writing it too");
+  }
+}
+
+/// Going on without such an input would end in an output that lacks its frames, and in their removal.
+void Journal::check_inputs_in_reach() const {
+  for (const auto& [file, n_frames] : records_.finished_by_file()) {
+    if (!frames_.is_out_of_reach(file)) continue;
+    throw Error(
+        "{}: it cannot be read now, and {} holds {} of it; bring it back, or add --force to go on without",
+        file, folder(), counted(n_frames, "finished frame"));
   }
 }
 
@@ -139,9 +145,10 @@ OrderedJson Journal::checked_manifest() const {
   OrderedJson begun = OrderedJson::parse(std::ifstream(manifest_path(outputs_.front())), nullptr, false);
   if (!begun.is_object())
     throw Error("{}: it cannot be read; all ranks need the same output, on a shared file system", folder());
-  const OrderedJson own = OrderedJson::parse(manifest_);
-  for (const auto& [key, value] : own.items()) {
-    if (begun.value(key, OrderedJson()) != value)
+  for (const OrderedJson& change : OrderedJson::diff(begun, OrderedJson::parse(manifest_))) {
+    const std::string path = change["path"];
+    const std::string key = path.substr(1, path.find('/', 1) - 1);
+    if (key != "complete")
       throw Error("{}: its run differs in {}; --force without --resume starts again", folder(), key);
   }
   return begun;
@@ -163,7 +170,7 @@ size_t Journal::check_finished() const {
 
 void Journal::enter(bool joining) {
   checked_manifest();
-  own_.emplace(job_, run_);
+  own_.emplace(job_, run_, frames_.has_several_inputs());
   if (joining && !resuming_ && io::hdf5_is_thread_safe())
     join_.emplace(job_, run_, frames_, records_).follow();
 }
@@ -171,14 +178,17 @@ void Journal::enter(bool joining) {
 bool Journal::keeps(size_t frame) const {
   const std::optional<FinishedFrame> found = records_.find(frame);
   if (!found) return false;
-  if (load_if_whole(run_, found->stored)) return true;
+  const JobOptions& options = job_.options();
+  const bool accepted = !(options.strict && found->counts.count("damaged_pages") > 0) &&
+                        (options.drop_strays || found->counts.count("strays") == 0);
+  if (accepted && load_if_whole(run_, found->stored)) return true;
   records_.forget(frame);
   return false;
 }
 
 void Journal::write(size_t frame, const Frame& result, const Counts& counts) {
-  const Encoded encoded = own_->encode(frames_[frame].output_name, result);
-  records_.write(frame, {counts, own_->append(frames_.head(frame, result.info), encoded)});
+  const io::FrameHead head = frames_.head(frame, result.info);
+  records_.write(frame, {counts, own_->append(head, own_->encode(head, result))});
 }
 
 void Journal::leave() {
@@ -189,35 +199,36 @@ void Journal::leave() {
 void Journal::finish(const Tally& tally, const std::function<void()>& interrupted) {
   if (!join_ && own_->n_frames() != tally.finished) join_.emplace(job_, run_, frames_, records_);
   Volumes& whole = join_ ? join_->complete(interrupted) : *own_;
-  whole.close(digest(), tally.bad.empty() ? "" : json_text(json_list(tally.bad)));
+  whole.close(digest(), tally.bad.empty() ? "" : json_text(json_list(tally.bad)), job_.options().sync);
   OrderedJson manifest = OrderedJson::parse(manifest_);
   manifest["complete"] = whole.number();
   leave();
   // Two outputs cannot appear at once. With this, a run that resumes knows to complete the renaming.
-  io::write_whole(manifest_path(outputs_.front()), json_text(manifest));
+  io::write_whole(manifest_path(outputs_.front()), json_text(manifest), job_.options().sync);
   publish(manifest["complete"]);
 }
 
-void Journal::publish(uint64_t volume) const {
+void Journal::publish(uint64_t volume) {
   for (const std::string& output : outputs_) {
-    if (fs::exists(volume_path(output, volume))) fs::rename(volume_path(output, volume), output);
+    if (fs::exists(volume_path(output, volume)))
+      io::publish(volume_path(output, volume), output, job_.options().sync);
   }
   remove();
 }
 
-void Journal::abandon(const Tally& tally) {
+void Journal::abandon() {
   leave();
-  if (tally.finished == 0) remove();
+  if (records_.finished_by_file().empty()) remove();
 }
 
-void Journal::remove() const {
+void Journal::remove() {
   // The first manifest goes last: while it is there, a run that resumes clears up.
   for (auto output = outputs_.rbegin(); output != outputs_.rend(); ++output) {
     clear_folder(*output, false);
-    std::error_code not_only_ours;
-    fs::remove(manifest_path(*output), not_only_ours);
-    if (fs::is_directory(parts_folder(*output))) fs::remove(parts_folder(*output), not_only_ours);
+    std::error_code absent;
+    fs::remove(manifest_path(*output), absent);
   }
+  locks_.clear();
 }
 
 }  // namespace driftline

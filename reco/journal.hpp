@@ -2,6 +2,9 @@
 // removed once the outputs have their names.
 #pragma once
 
+#include <deque>
+
+#include "reco/folder_lock.hpp"
 #include "reco/join.hpp"
 
 namespace driftline {
@@ -24,7 +27,8 @@ class Journal {
   /// The one that leads several is `joining`.
   void enter(bool joining);
 
-  /// Whether it was finished from the input as that is now, and reads back whole. If not, it is forgotten.
+  /// Whether it was finished from the input as that is now, is one that this run would accept, and reads
+  /// back whole. If not, it is forgotten.
   bool keeps(size_t frame) const;
 
   void write(size_t frame, const Frame& result, const Counts& counts);
@@ -39,7 +43,7 @@ class Journal {
   void finish(const Tally& tally, const std::function<void()>& interrupted);
 
   /// Removes the folders if they hold nothing of value.
-  void abandon(const Tally& tally);
+  void abandon();
 
   /// That of the first output, which holds the records.
   std::string folder() const { return parts_folder(outputs_.front()); }
@@ -47,9 +51,10 @@ class Journal {
  private:
   std::string digest() const;
   void take_folders();
+  void check_inputs_in_reach() const;
   nlohmann::ordered_json checked_manifest() const;
-  void publish(uint64_t volume) const;
-  void remove() const;
+  void publish(uint64_t volume);
+  void remove();
 
   const Job& job_;
   const RunOptions& run_;
@@ -58,7 +63,7 @@ class Journal {
   std::string manifest_;
   Records records_;
   bool resuming_ = false;
-  std::vector<int> locks_;
+  std::deque<FolderLock> locks_;
   std::optional<Volumes> own_;
   std::optional<Join> join_;
 };

@@ -4,6 +4,7 @@
 #include "core/cluster_place.hpp"
 #include "core/error.hpp"
 #include "core/lists.hpp"
+#include "core/readout.hpp"
 #include "core/track_summary.hpp"
 #include "core/validate.hpp"
 #include "io/detector_file.hpp"
@@ -64,6 +65,20 @@ Track to_track(const driftline::Detector& detector, const HostClusters& clusters
     if (!clusters.line.empty()) track.hits.push_back(clusters.line[cluster]);
   }
   return track;
+}
+
+Frame to_frame(const driftline::Detector& detector, const Digits& digits) {
+  const size_t n = digits.sector.size();
+  check_length("row", digits.row, n, false);
+  check_length("pad", digits.pad, n, false);
+  check_length("time", digits.time, n, false);
+  check_length("adc", digits.adc, n, false);
+  DigitList list;
+  each_entry("digit", n, [&](uint32_t i) {
+    list.add(detector, {i, digits.sector[i], digits.row[i], digits.pad[i], digits.time[i], digits.adc[i],
+                        std::nullopt});
+  });
+  return list.frame(detector, "digits");
 }
 
 /// The points as the clusters of a triggered frame, numbered through all the tracks.
@@ -190,18 +205,19 @@ std::vector<Track> Graph::run(const Hits& hits, double bz) {
 }
 
 std::vector<Track> Graph::run(const Digits& digits, double bz) {
-  const size_t n = digits.sector.size();
-  check_length("row", digits.row, n, false);
-  check_length("pad", digits.pad, n, false);
-  check_length("time", digits.time, n, false);
-  check_length("adc", digits.adc, n, false);
   const driftline::Detector& detector = state_->graph.detector();
-  DigitList list;
-  each_entry("digit", n, [&](uint32_t i) {
-    list.add(detector, {i, digits.sector[i], digits.row[i], digits.pad[i], digits.time[i], digits.adc[i],
-                        std::nullopt});
-  });
-  return state_->run(list.frame(detector, "digits"), bz);
+  Frame frame = to_frame(detector, digits);
+  const ReadoutGuess guess =
+      detector.readout ? ReadoutGuess{detector.readout, ""} : guess_readout(*frame.digits, detector, {});
+  if (!guess.readout) throw Error("{}, which leaves its readout open; say which it is", guess.reason);
+  frame.info.continuous = guess.readout == driftline::Readout::continuous;
+  return state_->run(std::move(frame), bz);
+}
+
+std::vector<Track> Graph::run(const Digits& digits, double bz, Readout readout) {
+  Frame frame = to_frame(state_->graph.detector(), digits);
+  frame.info.continuous = readout == Readout::continuous;
+  return state_->run(std::move(frame), bz);
 }
 
 std::vector<Track> Graph::refit(const std::vector<Track>& tracks, double bz, const Refit& how) {

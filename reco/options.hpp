@@ -12,6 +12,26 @@ inline CLI::Validator one_of(const std::vector<std::string>& names) {
   return CLI::IsMember(names, CLI::ignore_case);
 }
 
+/// CLI11 takes 010 for 8, as C does, and orbits and events are often written with leading zeros.
+inline void read_integers_as_decimal(CLI::App& command) {
+  const auto without_leading_zeros = [](std::string text) {
+    while (text.size() > 1 && text[0] == '0' && std::isdigit(static_cast<unsigned char>(text[1])) != 0)
+      text.erase(0, 1);
+    return text;
+  };
+  for (CLI::Option* option : command.get_options()) {
+    const std::string type = option->get_type_name();
+    if (type.rfind("INT", 0) == 0 || type.rfind("UINT", 0) == 0) option->transform(without_leading_zeros);
+  }
+  for (CLI::App* inner : command.get_subcommands({})) read_integers_as_decimal(*inner);
+}
+
+inline void add_sync_option(CLI::App& command, JobOptions& job) {
+  command.add_flag_callback(
+      "--no-sync", [&job] { job.sync = io::Sync::no; },
+      "Name an output without waiting until the disk has it");
+}
+
 inline void add_settings_options(CLI::App& command, JobOptions& job) {
   command.add_option("--config", job.config, "A TOML file of settings; 'reco settings' prints one")
       ->type_name("FILE");
@@ -28,10 +48,18 @@ inline void add_policies_option(CLI::App& command, JobOptions& job) {
 
 inline void add_machine_options(CLI::App& command, JobOptions& job) {
   add_policies_option(command, job);
+  // CLI11 reads the unit. Into a whole number, it would refuse 1.5GB.
+  const std::map<std::string, double> units{
+      {"b", 1},        {"k", 1e3},     {"kb", 1e3},     {"m", 1e6},     {"mb", 1e6},     {"g", 1e9},
+      {"gb", 1e9},     {"t", 1e12},    {"tb", 1e12},    {"ki", 0x1p10}, {"kib", 0x1p10}, {"mi", 0x1p20},
+      {"mib", 0x1p20}, {"gi", 0x1p30}, {"gib", 0x1p30}, {"ti", 0x1p40}, {"tib", 0x1p40}};
   command
-      .add_option("--max-memory", job.max_memory,
-                  "The most working memory, such as 8GB; a larger frame is taken in parts")
-      ->transform(CLI::AsSizeValue(true))
+      .add_option_function<double>(
+          "--max-memory",
+          [&job](double bytes) { job.max_memory = static_cast<size_t>(std::min(bytes, 1e18)); },
+          "The most working memory, such as 8GB; a larger frame is taken in parts")
+      ->transform(CLI::AsNumberWithUnit(units).description(""))
+      ->type_name("SIZE")
       ->check([](const std::string& bytes) {
         return std::atof(bytes.c_str()) >= 16e6 ? "" : "it must be at least 16MB, with its unit";
       });
@@ -67,6 +95,20 @@ inline void add_list_options(CLI::App& command, JobOptions& job) {
       ->type_name("CONDITION")
       ->allow_extra_args(false)
       ->group("CSV");
+  command.add_flag("--drop-strays", job.drop_strays,
+                   "Leave out and count the hits and digits that lie nowhere in the detector");
+}
+
+inline void add_readout_option(CLI::App& command, JobOptions& job) {
+  command
+      .add_option_function<std::string>(
+          "--readout",
+          [&job](const std::string& word) {
+            job.readout = word == "triggered" ? Readout::triggered : Readout::continuous;
+          },
+          "Whether every collision is at time 0 (default: as the input, the detector or the digits' times "
+          "say)")
+      ->transform(one_of({"triggered", "continuous"}));
 }
 
 inline void add_field_option(CLI::App& command, JobOptions& job) {
@@ -80,16 +122,16 @@ inline void add_field_option(CLI::App& command, JobOptions& job) {
 template <class Input>
 void add_input_options(CLI::App& command, JobOptions& job, Input& input) {
   command
-      .add_option(
-          "input", input,
-          std::string(
-              "An event file, a CSV of hits or digits, ALICE raw pages, an O2 dump folder or a .dlz file") +
-              (std::is_same_v<Input, std::string> ? "" : "; several, or folders of them"))
+      .add_option("input", input,
+                  std::string("An event file, a CSV of hits or digits, ALICE raw pages, an O2 dump folder or "
+                              "a .dlz file; - is standard input") +
+                      (std::is_same_v<Input, std::string> ? "" : "; several, or folders of them"))
       ->required()
       ->type_name("IN");
   add_detector_option(command, job, "the input's");
   add_list_options(command, job);
   add_field_option(command, job);
+  add_readout_option(command, job);
   add_machine_options(command, job);
   const char* pages = "ALICE pages";
   command

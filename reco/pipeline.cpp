@@ -1,19 +1,15 @@
 #include "reco/pipeline.hpp"
 
 #include <algorithm>
-#include <csignal>
 #include <cstdio>
 #include <future>
 #include <set>
 
 #include "io/text.hpp"
+#include "reco/signals.hpp"
 
 namespace driftline {
 namespace {
-
-std::atomic<int> signal_caught{0};
-constexpr int watched_signals[] = {SIGINT, SIGTERM, SIGXFSZ};
-struct sigaction earlier_actions[std::size(watched_signals)];
 
 /// A bar on standard error.
 class ProgressBar {
@@ -61,6 +57,7 @@ struct InFlight {
 Counts count_tables(const Frame& input, const Frame& result, const Wanted& wanted) {
   Counts counts;
   if (input.digits) counts["digits"] = input.digits->time.size();
+  if (input.strays.count > 0) counts["strays"] = input.strays.count;
   if (!result.faults.empty()) counts["damaged_pages"] = result.faults.size();
   if (wanted.clusters) counts[result.straw_hits ? "hits" : "clusters"] = count_hits(result);
   if (wanted.tracks) counts["tracks"] = count_tracks(result);
@@ -88,7 +85,7 @@ class Pipeline {
   RankTimes run(bool show_progress, std::ostream& warnings) {
     start_reading();
     std::shared_ptr<InFlight> next;
-    while (SignalWatch::caught() == 0) {
+    while (GracefulStop::caught() == 0) {
       const std::shared_ptr<InFlight> frame = next ? std::move(next) : take_read();
       if (!frame) break;
       next = job_.looks_ahead() ? take_read() : nullptr;
@@ -108,7 +105,6 @@ class Pipeline {
     dealer_.stop();
     if (writing_.valid()) writing_.get();
     if (reading_.valid()) reading_.wait();
-    times_.assumed_field = reader_.assumed_field();
     return times_;
   }
 
@@ -142,7 +138,7 @@ class Pipeline {
 
   void start_reading() {
     std::optional<size_t> index = dealer_.next();
-    while (index && SignalWatch::caught() == 0 && journal_.keeps(*index)) index = dealer_.next();
+    while (index && GracefulStop::caught() == 0 && journal_.keeps(*index)) index = dealer_.next();
     if (!index) return;
     reading_ = aside(times_.reading_ms, [this, i = *index] {
       auto frame = std::make_shared<InFlight>();
@@ -190,24 +186,6 @@ class Pipeline {
 };
 
 }  // namespace
-
-SignalWatch::SignalWatch() {
-  signal_caught = 0;
-  for (size_t i = 0; i < std::size(watched_signals); ++i) {
-    struct sigaction action {};
-    action.sa_handler = [](int number) { signal_caught = number; };
-    action.sa_flags = static_cast<int>(SA_RESTART | SA_RESETHAND);
-    if (watched_signals[i] == SIGXFSZ) action.sa_handler = SIG_IGN;
-    sigaction(watched_signals[i], &action, &earlier_actions[i]);
-  }
-}
-
-SignalWatch::~SignalWatch() {
-  for (size_t i = 0; i < std::size(watched_signals); ++i)
-    sigaction(watched_signals[i], &earlier_actions[i], nullptr);
-}
-
-int SignalWatch::caught() { return signal_caught; }
 
 RankTimes work_through(Job& job, const RunOptions& run, const FrameList& frames, Journal& journal,
                        Dealer& dealer, bool show_progress, std::ostream& warnings) {

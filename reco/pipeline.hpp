@@ -6,24 +6,10 @@
 
 namespace driftline {
 
-/// While it lives, the first SIGINT or SIGTERM is only noted, and a file that grows past its limit is an
-/// error, not a signal.
-class SignalWatch {
- public:
-  SignalWatch();
-  ~SignalWatch();
-  SignalWatch(const SignalWatch&) = delete;
-  SignalWatch& operator=(const SignalWatch&) = delete;
-
-  /// The signal's number, or 0.
-  static int caught();
-};
-
 struct RankTimes {
   size_t frames = 0;
   std::vector<StageTime> stages;
   double reading_ms = 0, writing_ms = 0;  ///< Beside the stages, in threads of their own.
-  bool assumed_field = false;
 };
 
 /// Takes frames from the dealer until it has none, a signal comes, or one is bad and the run is not to keep

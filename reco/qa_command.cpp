@@ -12,16 +12,19 @@ namespace {
 /// Adds every frame of the result to a `Qa` or a `StrawQa`.
 template <class Comparison>
 Comparison compare(Comparison qa, const JobOptions& truth, const io::Source& result_file,
-                   const Detector& detector) {
+                   const Detector& detector, std::ostream& warnings) {
   const std::string& result_path = result_file.path();
-  const std::unique_ptr<io::Source> truth_file = io::open_source(truth.input, {{}, detector, truth.list});
+  const std::unique_ptr<io::Source> truth_file =
+      io::open_source(truth.input, {{}, detector, truth.list, false, truth.drop_strays});
   const std::vector<std::string>& truth_names = truth_file->frame_names();
   const std::set<std::string> known(truth_names.begin(), truth_names.end());
   for (const std::string& name : result_file.frame_names()) {
     if (known.count(name) == 0)
       throw Error("{}: it has no frame {}, which {} has", truth.input, name, result_path);
     io::Parts truth_parts;
-    truth_parts.digits = truth_parts.labels = truth_parts.truth = true;
+    truth_parts.digits = truth_parts.clusters = truth_parts.labels = truth_parts.truth = true;
+    truth_parts.prefer = io::Prefer::digits;
+    truth_parts.drop_strays = truth.drop_strays;
     io::Parts result_parts;
     result_parts.tracks = result_parts.labels = true;
     const Frame true_frame = truth_file->read(name, truth_parts, detector);
@@ -29,12 +32,16 @@ Comparison compare(Comparison qa, const JobOptions& truth, const io::Source& res
     within(fmt::format("{} against {}, frame {}", result_path, truth.input, name),
            [&] { qa.add(true_frame, result); });
   }
+  if (const size_t n = result_file.frame_names().size(); n < known.size()) {
+    warnings << fmt::format("reco: {}: it has {} of the {} frames of {}, and only those are scored\n",
+                            result_path, n, known.size(), truth.input);
+  }
   return qa;
 }
 
 }  // namespace
 
-void qa_command(const JobOptions& truth, const QaOptions& options, std::ostream& out) {
+void qa_command(const JobOptions& truth, const QaOptions& options, const Console& console) {
   std::optional<Drawing> drawing;
   if (!options.plots.empty()) {
     for (const char* picture : {"efficiency.png", "resolution.png", "pulls.png", "dedx.png"})
@@ -57,21 +64,16 @@ void qa_command(const JobOptions& truth, const QaOptions& options, std::ostream&
       drawing->put(fmt::format("tracks{}", i), qa.track_samples(), validation::track_sample_size);
     };
     const io::EventReader result(path);
-    const Detector detector = io::detector_of(result, truth.detector, truth.tube_map);
+    const Detector detector = io::detector_of(result, truth.given_detector(), truth.tube_map);
     straws = detector.has_straws();
     if (straws) {
-      show(compare(validation::StrawQa(detector.tubes), truth, result, detector));
+      show(compare(validation::StrawQa(detector.tubes), truth, result, detector, console.warnings));
     } else {
-      show(compare(validation::Qa(detector), truth, result, detector));
+      show(compare(validation::Qa(detector), truth, result, detector, console.warnings));
     }
   }
-  if (drawing) {
-    std::error_code error;
-    std::filesystem::create_directories(options.plots, error);
-    if (error) throw Error("{}: cannot create it: {}", options.plots, error.message());
-    drawing->draw(straws ? "straw_qa" : "qa", options.plots);
-  }
-  out << text << (several && options.json ? "]\n" : "");
+  if (drawing) drawing->draw_folder(straws ? "straw_qa" : "qa", options.plots, truth.sync);
+  console.out << text << (several && options.json ? "]\n" : "");
 }
 
 }  // namespace driftline

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <fstream>
 #include <vector>
 
 #include "core/error.hpp"
@@ -16,15 +17,18 @@
 namespace driftline {
 namespace {
 
+int number_in(const char* variable) {
+  return std::getenv(variable) != nullptr ? std::atoi(std::getenv(variable)) : 0;
+}
+
 bool launched_with_others() {
-  const auto size = [](const char* variable) {
-    return std::getenv(variable) != nullptr ? std::atoi(std::getenv(variable)) : 0;
-  };
-  return size("OMPI_COMM_WORLD_SIZE") > 1 || size("PMI_SIZE") > 1 ||
-         (std::getenv("PMIX_RANK") != nullptr && size("SLURM_STEP_NUM_TASKS") > 1);
+  return number_in("OMPI_COMM_WORLD_SIZE") > 1 || number_in("PMI_SIZE") > 1 ||
+         (std::getenv("PMIX_RANK") != nullptr && number_in("SLURM_STEP_NUM_TASKS") > 1);
 }
 
 }  // namespace
+
+int Ranks::unconnected_tasks() const { return size_ == 1 ? number_in("SLURM_STEP_NUM_TASKS") : 0; }
 
 #ifdef DRIFTLINE_WITH_MPI
 namespace {
@@ -45,6 +49,35 @@ struct Node {
   Node(const Node&) = delete;
   Node& operator=(const Node&) = delete;
 };
+
+std::string read_about_process(pid_t process, const char* file) {
+  std::ifstream stream(fmt::format("/proc/{}/{}", process, file));
+  return {std::istreambuf_iterator<char>(stream), {}};
+}
+
+/// Whether the launcher has given a process this rank's number too: then it is a script that wraps this
+/// program.
+bool is_wrapper(pid_t process) {
+  const std::string environment = '\0' + read_about_process(process, "environ");
+  for (const char* variable : {"OMPI_COMM_WORLD_RANK", "PMI_RANK", "PMIX_RANK"}) {
+    if (const char* rank = std::getenv(variable))
+      return environment.find(fmt::format("{2}{0}={1}{2}", variable, rank, '\0')) != std::string::npos;
+  }
+  return false;
+}
+
+/// The nearest ancestor that is no wrapper. A wrapper is bound to the rank's cores, as this process is.
+pid_t find_launcher() {
+  pid_t process = getppid();
+  while (is_wrapper(process)) {
+    const std::string status = read_about_process(process, "status");
+    constexpr std::string_view key = "\nPPid:";
+    const size_t at = status.find(key);
+    if (at == std::string::npos) break;
+    process = std::atoi(&status[at + key.size()]);
+  }
+  return process;
+}
 
 void ask_leader(Request request) { MPI_Send(nullptr, 0, MPI_BYTE, 0, request, MPI_COMM_WORLD); }
 
@@ -70,7 +103,7 @@ int Ranks::take_cores() {
   // By default mpirun binds a rank to one core, or several ranks to one socket, so its own cores count.
   cpu_set_t whole;
   CPU_ZERO(&whole);
-  sched_getaffinity(getppid(), sizeof whole, &whole);
+  sched_getaffinity(find_launcher(), sizeof whole, &whole);
   const Node node;
   std::vector<cpu_set_t> all(node.size);
   MPI_Allgather(&whole, sizeof whole, MPI_BYTE, all.data(), sizeof whole, MPI_BYTE, node.ranks);

@@ -22,6 +22,9 @@ class Ranks {
   /// This one's place among the ranks of its node.
   int local_rank() const { return local_rank_; }
 
+  /// The tasks of its Slurm step, if srun has started them with no way for MPI to connect them. Otherwise 0.
+  int unconnected_tasks() const;
+
   /// Binds this process to its share of the cores that its launcher has, and returns their number. All ranks
   /// call it.
   static int take_cores();

@@ -30,16 +30,11 @@ struct Tally {
 
 nlohmann::ordered_json json_list(const std::vector<BadFrame>& bad);
 
-/// Changes whenever the file does.
-std::string stamp_of(const std::string& path);
-
-/// They are files in one folder, which all ranks share.
+/// They are files in one folder, which all ranks share. A record is named by its frame's key, so it still
+/// holds when inputs before that frame come or go.
 class Records {
  public:
   Records(const FrameList& frames, std::string folder) : frames_(frames), folder_(std::move(folder)) {}
-
-  /// Changes whenever the frame's input does.
-  std::string origin(size_t frame) const;
 
   /// Nothing unless it was finished from the input as that is now.
   std::optional<FinishedFrame> find(size_t frame) const;
@@ -51,6 +46,9 @@ class Records {
 
   /// Of all the ranks, and of earlier runs.
   Tally tally() const;
+
+  /// The files that finished frames came from, listed now or not, and how many from each.
+  std::map<std::string, size_t> finished_by_file() const;
 
  private:
   std::string path_of(size_t frame, const char* kind) const;

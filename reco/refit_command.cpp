@@ -1,5 +1,4 @@
 #include "io/text.hpp"
-#include "io/track_list.hpp"
 #include "reco/volumes.hpp"
 
 namespace driftline {
@@ -9,6 +8,7 @@ void refit_command(const JobOptions& options, const RefitOptions& refit, const s
   if (io::is_csv_name(output))
     throw Error("{}: a refit is written as an event file; 'reco convert' makes a CSV of that", output);
   refuse_existing(options, output);
+  io::check_output_name(output, io::Format::hdf5);
   Job job(options, console.warnings);
   job.need_tpc("a refit");
   const float mass = refit.mass.empty() ? job.settings().merger.mass : parse_mass(io::lower_case(refit.mass));
@@ -39,7 +39,7 @@ void refit_command(const JobOptions& options, const RefitOptions& refit, const s
     n_tracks += count_tracks(frame);
     n_failed += result.failed_refits;
   }
-  writer->commit();
+  writer->commit(options.sync);
   if (n_failed > 0) {
     console.warnings << fmt::format(
         "reco: {}: the fit failed for {} of {}; those keep their earlier states\n", options.input, n_failed,

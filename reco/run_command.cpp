@@ -2,11 +2,12 @@
 #include <unistd.h>
 
 #include <chrono>
+#include <mutex>
 
-#include "io/track_list.hpp"
 #include "policies/devices.hpp"
 #include "reco/json_text.hpp"
 #include "reco/pipeline.hpp"
+#include "reco/signals.hpp"
 
 namespace driftline {
 namespace {
@@ -21,7 +22,7 @@ class Run {
     if (ranks_.size() > 1 && options_.device < 0)
       options_.device = ranks_.local_rank() % std::max(policies::count_devices(), 1);
     ranks_.together([&] { prepare(); });
-    const SignalWatch watch;
+    const GracefulStop stop([this] { write_early_summary(); }, ranks_.size() > 1);
     bool has_work = false;
     ranks_.together([&] { has_work = ranks_.leads() && journal_->begin(); });
     if (!ranks_.leaders(has_work)) {
@@ -35,7 +36,9 @@ class Run {
         Dealer dealer(ranks_, frames_->size());
         times_ = work_through(*job_, run_, *frames_, *journal_, dealer,
                               ranks_.leads() && isatty(STDERR_FILENO) != 0, console_.warnings);
-        if (!ranks_.leads()) journal_->leave();
+        if (ranks_.leads()) return;
+        journal_->leave();
+        job_->warn_of_reading();
       });
     } catch (const std::exception& error) {
       failure = error.what();
@@ -47,6 +50,8 @@ class Run {
   void prepare() {
     if (io::is_csv_name(run_.output) && !run_.wanted.tracks)
       throw Error("{}: a CSV file lists tracks; clusters go to an event file", run_.output);
+    if (ranks_.size() > 1 && std::any_of(run_.inputs.begin(), run_.inputs.end(), io::is_stream))
+      throw Error("several ranks cannot share a pipe or standard input; give them a file");
     frames_.emplace(run_.inputs, run_.frames, options_);
     for (const std::string& output : {run_.output, run_.compressed, run_.summary}) {
       refuse_to_replace_inputs(options_, output, frames_->files());
@@ -55,6 +60,9 @@ class Run {
     refuse_one_name(run_.output, run_.compressed);
     refuse_one_name(run_.summary, run_.output);
     refuse_one_name(run_.summary, run_.compressed);
+    if (!io::is_csv_name(run_.output)) io::check_output_name(run_.output, io::Format::hdf5);
+    io::check_output_name(run_.compressed, io::Format::dlz);
+    io::check_output_name(run_.summary, io::Format::json);
     if (!run_.resume) refuse_existing(options_, run_.summary);
     options_.input = frames_->first()->path();
     job_.emplace(options_, console_.warnings, frames_->first());
@@ -74,11 +82,25 @@ class Run {
     console_.out << output << ": it is finished, and there is nothing to resume\n";
   }
 
+  /// A launcher kills its ranks soon after it has signalled them: Open MPI after a second. That may be before
+  /// the frames in work are finished, so the summary is written at once, and again if the run gets to its
+  /// end.
+  void write_early_summary() {
+    const std::lock_guard lock(summary_mutex_);
+    if (ranks_.size() == 1 || !ranks_.leads() || run_.summary.empty() || summary_is_final_) return;
+    try {
+      write_summary(exit_signal + GracefulStop::caught(), "stopped by a signal", journal_->records().tally(),
+                    {});
+    } catch (const std::exception& error) {
+      job_->warn(error.what());
+    }
+  }
+
   void conclude(std::string failure) {
     tally_ = journal_->records().tally();
     if (failure.empty() && !run_.keep_going && !tally_.bad.empty()) failure = tally_.bad.front().cause;
     const auto interrupted = [] {
-      if (SignalWatch::caught() != 0) throw Error("stopped by a signal");
+      if (GracefulStop::caught() != 0) throw Error("stopped by a signal");
     };
     try {
       if (failure.empty() && tally_.finished + tally_.bad.size() < frames_->size()) {
@@ -90,18 +112,20 @@ class Run {
       failure = error.what();
     }
 
-    const int status = failure.empty()              ? (tally_.bad.empty() ? 0 : exit_bad_frames)
-                       : SignalWatch::caught() != 0 ? exit_signal + SignalWatch::caught()
-                                                    : exit_failure;
+    const int status = failure.empty()               ? (tally_.bad.empty() ? 0 : exit_bad_frames)
+                       : GracefulStop::caught() != 0 ? exit_signal + GracefulStop::caught()
+                                                     : exit_failure;
     if (!failure.empty()) {
-      journal_->abandon(tally_);
+      journal_->abandon();
       if (tally_.finished > 0)
         failure +=
             fmt::format("; {} of {} frames are kept in {}, for --resume{}", tally_.finished, frames_->size(),
                         journal_->folder(), run_.keep_going || tally_.bad.empty() ? "" : " --keep-going");
     }
     try {
-      if (!run_.summary.empty()) write_summary(status, failure);
+      const std::lock_guard lock(summary_mutex_);
+      summary_is_final_ = true;
+      if (!run_.summary.empty()) write_summary(status, failure, tally_, times_);
     } catch (const Error&) {
       if (failure.empty())
         throw;  // Otherwise the same full disk has likely stopped the run, which matters more.
@@ -117,27 +141,28 @@ class Run {
     return std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start_).count();
   }
 
-  void write_summary(int status, const std::string& failure) const {
+  void write_summary(int status, const std::string& failure, const Tally& tally,
+                     const RankTimes& times) const {
     OrderedJson summary{{"exit_status", status},
                         {"failure", failure},
                         {"frames", frames_->size()},
-                        {"finished", tally_.finished},
-                        {"bad_frames", json_list(tally_.bad)},
-                        {"counts", tally_.counts},
+                        {"finished", tally.finished},
+                        {"bad_frames", json_list(tally.bad)},
+                        {"counts", tally.counts},
                         {"ranks", ranks_.size()},
                         {"wall_ms", wall_ms()}};
     summary["first_rank"] = {{"backend", policies::describe_backend()},
-                             {"frames", times_.frames},
-                             {"reading_ms", times_.reading_ms},
-                             {"computing_ms", total_ms(times_.stages)},
-                             {"writing_ms", times_.writing_ms}};
-    io::write_whole(run_.summary, json_text(summary) + '\n');
+                             {"frames", times.frames},
+                             {"reading_ms", times.reading_ms},
+                             {"computing_ms", total_ms(times.stages)},
+                             {"writing_ms", times.writing_ms}};
+    io::write_whole(run_.summary, json_text(summary) + '\n', options_.sync);
   }
 
   void print_summary() {
     Counts& counts = tally_.counts;
     const char* hits = hits_name(job_->detector());
-    if (times_.assumed_field) job_->warn_of_assumed_field(true);
+    job_->warn_of_reading_and_field();
     if (job_->detector().has_straws() && counts[hits] > 10000 && counts["tracks"] < counts[hits] / 2000) {
       console_.warnings << fmt::format(
           "reco: {}: few of its hits make tracks; check the tube map, the field and the drift curve\n",
@@ -149,6 +174,7 @@ class Run {
     if (!run_.output.empty()) {
       out << fmt::format("{}: {}, ", run_.output, frames);
       if (counts["damaged_pages"] > 0) out << counted(counts["damaged_pages"], "damaged page") << ", ";
+      if (counts["strays"] > 0) out << counted(counts["strays"], "stray") << " dropped, ";
       if (counts["digits"] > 0) out << fmt::format("{} digits, ", counts["digits"]);
       out << fmt::format("{} {}", counts[hits], hits);
       if (run_.wanted.tracks) out << fmt::format(", {} tracks", counts["tracks"]);
@@ -183,12 +209,21 @@ class Run {
   std::optional<Journal> journal_;
   RankTimes times_;
   Tally tally_;
+  std::mutex summary_mutex_;
+  bool summary_is_final_ = false;
 };
 
 }  // namespace
 
 void run_command(const JobOptions& options, const RunOptions& run, const Console& console) {
   const Ranks ranks;
+  if (const int n_tasks = ranks.unconnected_tasks(); n_tasks > 1) {
+    console.warnings << fmt::format(
+        "reco: srun has started {} tasks without PMI, so each does the whole of its command; to share one "
+        "run, use "
+        "srun --mpi=pmix or mpirun\n",
+        n_tasks);
+  }
   try {
     Run(options, run, console, ranks).go();
   } catch (const std::exception&) {

@@ -1,6 +1,5 @@
 #include "io/calibration_file.hpp"
 #include "io/event_file.hpp"
-#include "io/track_list.hpp"
 #include "reco/commands.hpp"
 #include "validation/straw_simulation.hpp"
 
@@ -40,6 +39,8 @@ void simulate_command(const JobOptions& options, const SimulateOptions& simulate
   if (io::is_csv_name(output))
     throw Error("{}: a simulation is written as an event file, not as CSV", output);
   refuse_existing(options, output);
+  for (const std::string& path : {output, simulate.calibration})
+    io::check_output_name(path, io::Format::hdf5);
   refuse_existing(options, simulate.calibration);
   refuse_one_name(output, simulate.calibration);
   const Detector detector = chosen_detector(options);
@@ -64,8 +65,8 @@ void simulate_command(const JobOptions& options, const SimulateOptions& simulate
     n_particles += frame.particles->pdg.size();
     n_signals += straws ? frame.straw_hits->time.size() : frame.digits->time.size();
   }
-  writer.commit();
-  if (calibration) calibration->commit();
+  writer.commit(options.sync);
+  if (calibration) calibration->commit(options.sync);
   out << fmt::format("{}: {} of {}, {} particles, {} {}\n", output, counted(simulate.frames, "frame"),
                      detector.name, n_particles, n_signals, straws ? "hits" : "digits");
 }

@@ -11,6 +11,7 @@ void tune_command(const JobOptions& options, const Wanted& wanted, int repeat, c
                   const Console& console) {
   constexpr double clear_gain = 0.995;
   refuse_existing(options, output);
+  io::check_output_name(output, io::Format::toml);
   io::OutputFile file(output);
   Job job(options, console.warnings);
   if (job.source().frame_names().empty()) throw Error("{}: it has no frames", options.input);
@@ -78,8 +79,9 @@ void tune_command(const JobOptions& options, const Wanted& wanted, int repeat, c
 
   std::ofstream stream = file.open();
   stream << io::to_toml(best);
-  file.check(stream);
-  file.commit();
+  file.close(stream);
+  file.commit(options.sync);
+  job.warn_of_reading();
   console.out << fmt::format("{}: tuned on {}; load it with --policies\n", output,
                              policies::describe_backend());
 }

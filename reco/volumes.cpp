@@ -67,10 +67,10 @@ std::unique_ptr<io::EventWriter> start_events(const Job& job, const std::string&
   return writer;
 }
 
-Volumes::Volumes(const Job& job, const RunOptions& run) : number_(random_number()) {
+Volumes::Volumes(const Job& job, const RunOptions& run, bool several_inputs) : number_(random_number()) {
   if (io::is_csv_name(run.output)) {
-    writers_.push_back(
-        std::make_unique<io::TrackListWriter>(run.output, job.detector(), volume_path(run.output, number_)));
+    writers_.push_back(std::make_unique<io::TrackListWriter>(run.output, job.detector(), several_inputs,
+                                                             volume_path(run.output, number_)));
   } else if (!run.output.empty()) {
     auto events = start_events(job, run.output, volume_path(run.output, number_));
     events_ = events.get();
@@ -82,28 +82,36 @@ Volumes::Volumes(const Job& job, const RunOptions& run) : number_(random_number(
   }
 }
 
-Encoded Volumes::encode(const std::string& name, const Frame& frame) const {
+Encoded Volumes::encode(const io::FrameHead& head, const Frame& frame) const {
   Encoded encoded;
-  for (const auto& writer : writers_) encoded.push_back(writer->encode(name, frame));
+  for (const auto& writer : writers_) encoded.push_back(writer->encode(head, frame));
   return encoded;
+}
+
+void Volumes::rename(const io::FrameHead& from, const io::FrameHead& to, Encoded& encoded) const {
+  if (from.name == to.name && from.source == to.source) return;
+  for (size_t i = 0; i < writers_.size(); ++i) writers_[i]->rename(from, to, encoded[i]);
 }
 
 StoredFrame Volumes::append(const io::FrameHead& head, const Encoded& encoded) {
   // The system writes to one file on one core, but to two files on two. HDF5 stays on this thread.
   std::future<std::vector<Extent>> second;
   if (writers_.size() > 1) second = std::async([&] { return append_blocks(*writers_[1], head, encoded[1]); });
-  StoredFrame stored{number_, head.info, {append_blocks(*writers_[0], head, encoded[0])}};
+  StoredFrame stored{number_, head, {append_blocks(*writers_[0], head, encoded[0])}};
   if (second.valid()) stored.extents.push_back(second.get());
   ++n_frames_;
   return stored;
 }
 
-void Volumes::close(const std::string& run, const std::string& bad_frames) {
+void Volumes::close(const std::string& run, const std::string& bad_frames, io::Sync sync) {
   if (events_ != nullptr) {
     events_->note("run", run);
     events_->note("bad_frames", bad_frames);
   }
-  for (const auto& writer : writers_) writer->close();
+  for (const auto& writer : writers_) {
+    writer->close();
+    if (sync == io::Sync::yes) writer->sync();
+  }
 }
 
 Encoded load_frame(const RunOptions& run, const StoredFrame& stored) {

@@ -16,7 +16,7 @@ struct Extent {
 /// All that it takes to read a frame back, even if the files were never completed.
 struct StoredFrame {
   uint64_t volume = 0;
-  FrameInfo info;
+  io::FrameHead head;
   std::vector<std::vector<Extent>> extents;  ///< For each output.
 };
 
@@ -38,17 +38,19 @@ std::unique_ptr<io::EventWriter> start_events(const Job& job, const std::string&
 class Volumes {
  public:
   /// The folders must exist.
-  Volumes(const Job& job, const RunOptions& run);
+  Volumes(const Job& job, const RunOptions& run, bool several_inputs);
 
   /// No other process has the same.
   uint64_t number() const { return number_; }
   size_t n_frames() const { return n_frames_; }
 
-  Encoded encode(const std::string& name, const Frame& frame) const;
+  Encoded encode(const io::FrameHead& head, const Frame& frame) const;
+  /// For a frame that has got another place among the inputs since it was encoded.
+  void rename(const io::FrameHead& from, const io::FrameHead& to, Encoded& encoded) const;
   StoredFrame append(const io::FrameHead& head, const Encoded& encoded);
 
   /// Completes the files. An event file keeps those texts as attributes, unless they are empty.
-  void close(const std::string& run, const std::string& bad_frames);
+  void close(const std::string& run, const std::string& bad_frames, io::Sync sync);
 
  private:
   uint64_t number_;

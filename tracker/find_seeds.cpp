@@ -8,6 +8,11 @@ namespace {
 /// comes near it; it bounds the work on a frame that is a solid block of clusters.
 constexpr uint32_t most_candidates = 256;
 
+/// And the search for its neighbours ends once a hit has cost this much. Looking at an outer hit costs 1,
+/// and weighing one that lines up costs more. A hit that gets so far is in a heap of tracks that lie within
+/// their errors of one another, where one pair is as good as the next, and all pairs would take cubic time.
+constexpr int most_effort = 4096, effort_of_pair = 48;
+
 /// Which row of which sector an item is.
 struct BandRow {
   int sector, index, row;
@@ -92,29 +97,33 @@ struct LinkHits {
     };
 
     float least = 1;
+    int budget = most_effort;
     HitIndex best_in = no_hit;
     HitIndex best_out = no_hit;
     hits.each_in_box(
         candidates(here.sector, inner_row, hit.time, reach_time),
-        box(radial_y, reach_y, hit.time, reach_time), [&](HitIndex in) {
-          if (claimed[in] != 0) return;
+        box(radial_y, reach_y, hit.time, reach_time), budget, [&](HitIndex in) {
+          if (claimed[in] != 0 || budget <= 0) return;
           const Hit inner = hits.hit[in];
           const float expected_y = y + ratio * static_cast<float>(hit.y - inner.y);
           const Ticks expected_time =
               Ticks{hit.time} +
               static_cast<int32_t>(ratio * static_cast<float>(static_cast<int32_t>(hit.time - inner.time)));
-          hits.each_in_box(candidates(here.sector, outer_row, expected_time, miss_time),
-                           box(expected_y, miss_y, expected_time, miss_time), [&](HitIndex out) {
-                             const Hit outer = hits.hit[out];
-                             const float miss =
-                                 math::square(weight_y * (static_cast<float>(outer.y) - expected_y)) +
-                                 math::square(weight_time * static_cast<float>(static_cast<int32_t>(
-                                                                outer.time - expected_time)));
-                             if (miss >= least || claimed[out] != 0) return;
-                             least = miss;
-                             best_in = in;
-                             best_out = out;
-                           });
+          const Range outer_hits = candidates(here.sector, outer_row, expected_time, miss_time);
+          budget -= static_cast<int>(outer_hits.end - outer_hits.begin);
+          hits.each_in_box(
+              outer_hits, box(expected_y, miss_y, expected_time, miss_time), budget, [&](HitIndex out) {
+                budget -= effort_of_pair;
+                const Hit outer = hits.hit[out];
+                const float miss =
+                    math::square(weight_y * (static_cast<float>(outer.y) - expected_y)) +
+                    math::square(weight_time *
+                                 static_cast<float>(static_cast<int32_t>(outer.time - expected_time)));
+                if (miss >= least || claimed[out] != 0) return;
+                least = miss;
+                best_in = in;
+                best_out = out;
+              });
         });
     links.inward[index] = best_in;
     links.outward[index] = best_out;

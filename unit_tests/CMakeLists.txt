@@ -5,7 +5,7 @@ add_executable(unit_tests
   pages_test.cpp alice_files_test.cpp compression_test.cpp stored_files_test.cpp chain_test.cpp validation_test.cpp command_line_test.cpp
   calibration_test.cpp resources_test.cpp detector_test.cpp csv_test.cpp pictures_test.cpp straws_test.cpp
   straw_files_test.cpp neural_test.cpp trd_test.cpp refit_test.cpp production_test.cpp hard_input_test.cpp
-  symmetry_test.cpp)
+  symmetry_test.cpp time_frames_test.cpp readout_test.cpp traits_test.cpp)
 set_property(TARGET unit_tests PROPERTY UNITY_BUILD_BATCH_SIZE 7)
 set_property(SOURCE main.cpp PROPERTY SKIP_UNITY_BUILD_INCLUSION ON)
 driftline_kernel_sources(unit_tests core_test.cpp tracker_steps_test.cpp library_test.cpp)
@@ -18,10 +18,13 @@ target_compile_definitions(unit_tests PRIVATE DRIFTLINE_SOURCE_DIR="${PROJECT_SO
 
 foreach(suite layers settings core event_file clusterer tracker_steps tracking pages alice_files compression stored_files
               chain validation command_line calibration resources detector csv library pictures straws straw_files
-              neural trd refit production hard_input symmetry)
+              neural trd refit production hard_input symmetry time_frames readout traits)
   add_test(NAME ${suite} COMMAND unit_tests --test-suite=${suite})
   set_tests_properties(${suite} PROPERTIES FAIL_REGULAR_EXPRESSION "test cases: +0 ")
 endforeach()
+
+add_library(late_quota MODULE late_quota.cpp)
+target_link_libraries(late_quota PRIVATE ${CMAKE_DL_LIBS})
 
 set(launcher "")
 if(DRIFTLINE_MPI AND MPI_C_FOUND)
@@ -30,6 +33,8 @@ endif()
 add_test(NAME processes COMMAND ${DRIFTLINE_PYTHON} ${CMAKE_CURRENT_SOURCE_DIR}/processes.py $<TARGET_FILE:reco> ${launcher}
   $<$<OR:$<BOOL:${DRIFTLINE_SANITIZE}>,$<IN_LIST:CUDA,${Kokkos_DEVICES}>,$<IN_LIST:HIP,${Kokkos_DEVICES}>>:--few>
   COMMAND_EXPAND_LISTS)
+add_test(NAME files COMMAND ${DRIFTLINE_PYTHON} ${CMAKE_CURRENT_SOURCE_DIR}/files.py $<TARGET_FILE:reco>
+  $<TARGET_FILE:late_quota>)
 add_test(NAME example COMMAND find_tracks)
 add_test(NAME thread_counts
   COMMAND ${CMAKE_COMMAND} -DRECO=$<TARGET_FILE:reco> -P ${CMAKE_CURRENT_SOURCE_DIR}/thread_counts.cmake)

@@ -23,6 +23,34 @@ Frame second_frame(const std::string& path) {
 }  // namespace
 
 TEST_SUITE("command_line") {
+  TEST_CASE("words and numbers mean what people mean by them") {
+    CHECK_HAS(reco({"rnu", "x"}).err, "there is no command 'rnu'");
+    CHECK_HAS(reco({"calibrate", "erors", "x"}).err, "there is no command 'erors'; there are errors");
+    CHECK_HAS(reco({"settings", "--set", "merger.mass=.5", "--set", "merger.min_clusters=020."}).out,
+              "mass = 0.5");
+    const TemporaryFolder folder;
+    CHECK_HAS(
+        reco({"simulate", "-o", folder / "a.h5", "--particles", "0", "--noise", "0", "--frames", "010"}).out,
+        "10 frames");
+    CHECK(reco({"info", folder / "a.h5", "--max-memory", "0.02 GB"}).status == 0);
+    CHECK_HAS(reco({"info", folder / "a.h5", "--max-memory", "0.01GiB"}).err, "at least 16MB");
+    const std::string dotted = replaced(std::string(100000, 'a'), 'a', "\"=\".") + "a = 1";
+    CHECK_HAS(reco({"settings", "--config", folder.write("a.toml", "# 'a\n" + dotted)}).err,
+              "line 2: a key has too many");
+    CHECK(reco({"settings", "--config", folder.write("a.toml", "#" + std::string(99, '.'))}).status == 0);
+  }
+
+  TEST_CASE("an output's name must not say another format") {
+    const Simulated folder;
+    for (const char* name : {"x.root", "x.tsv", "x.csv.gz", "x.DLZ"})
+      CHECK_HAS(reco({"run", folder.input, "-o", folder / name}).err, "does not stand for");
+    CHECK_HAS(reco({"compress", folder.input, "-o", folder / "x.h5"}).err, "end its name in .dlz");
+    CHECK_HAS(reco({"convert", folder.input, "--to", "row12", "-o", folder / "x.csv"}).err,
+              "end its name in .raw");
+    CHECK(folder.n_files() == 1);
+    CHECK(reco({"convert", folder.input, "-o", folder / "x.dat"}).status == 0);
+  }
+
   TEST_CASE("simulate, run, qa and info") {
     const Simulated folder;
     const std::string config = folder.write("c.toml", "[merger]\nmin_clusters = 20\nmax_gap = 50\n");

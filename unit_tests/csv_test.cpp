@@ -82,7 +82,7 @@ TEST_SUITE("csv") {
     CHECK_HAS(csv_refusal(two_hits + "3,64.5,abc,1\n"), "a.csv, line 4: y is 'abc', which is not a number");
     CHECK_HAS(csv_refusal(two_hits + "3,64.5,1\n"), "line 4: z is empty");
     CHECK_HAS(csv_refusal(two_hits + "3,64,5,1,2\n"), "line 4: it has 5 fields, and the header has 4");
-    CHECK_HAS(csv_refusal(two_hits + "3,64.5,nan,1\n"), "line 4: the position (64.5, nan, 1) is not finite");
+    CHECK_HAS(csv_refusal(two_hits + "3,64.5,nan,1\n"), "line 4: y is nan");
     CHECK_HAS(csv_refusal(two_hits + "#N/A,64.5,0,1\n"), "line 4: event is '#N/A'");
     CHECK_HAS(csv_refusal(two_hits + "3,\"64.5,0,1\n3,64.5,0,2\n"), "line 4: a quote is not closed");
     CHECK_HAS(csv_refusal(two_hits + "\"1,000\",64.5,0,1\n"), "line 4: event is '1,000', but in line 2");
@@ -95,6 +95,96 @@ TEST_SUITE("csv") {
     CHECK_HAS(csv_refusal("x,y,z\n"), "no lines below it");
     CHECK_HAS(csv_refusal("x,y,z,bz\n64.5,0,1,5\n64.5,0,2,-5\n"), "line 3: bz is -5 kG, but 5 kG earlier");
     CHECK_HAS(csv_refusal(std::string("\xFF\xFEx\0,\0y\0", 8)), "CSV in UTF-8");
+  }
+
+  TEST_CASE("what R, NumPy, pandas, MATLAB and ROOT write reads as the clean file does") {
+    for (const char* text : {
+             "\"event\" \"x\" \"y\" \"z\"\n\"1\" 3 30.25 51.75 -10.5\n\"2\" 3 64.5 0.125 20\n",
+             "event,x,y,z\n7,3,30.25,51.75,-10.5\n9,3,64.5,0.125,20\n",
+             "\"\",\"x\",\"y\",\"z\",\"charge\"\n\"1\",30.25,51.75,-10.5,NA\n\"2\",64.5,0.125,20,NA\n",
+             "       x       y     z\n0  30.25  51.750 -10.5\n1  64.50   0.125  20.0\n",
+             "# x y z\n30.25, 51.75, -10.5\n64.5, 0.125, 20\n",
+             "# x, y, z\n3.025e+01 5.175e+01 -1.05e+01\n6.45e+01 1.25e-01 2.0e+01\n",
+             "% x y z\n% made today\n3.025D+01 51.75 -10.5\n// 1 2 3\n64.5 0.125 20\n",
+             "x/F:y/F:z/D\n30.25 51.75 -10.5\n64.5 0.125 20\n",
+             "| x | y | z |\n|---|---|---|\n| 30.25 | 51.75 | -10.5 |\n| 64.5 | 0.125 | 20 |\n",
+             "x\t\ty\tz\n30.25\t51.75\t\t-10.5\n64.5\t0.125\t20\n",
+         })
+      check_same_hits(text);
+  }
+
+  TEST_CASE("a unit is converted wherever it stands, or refused") {
+    const std::string in_mm = "\n302.5 517.5 -105\n645 1.25 200\n";
+    for (const char* header : {"x [mm] y (mm) z [ mm ]", "x_mm y_mm z_mm", "x/mm y/mm z/mm",
+                               "x y z\nmm mm mm", "x y z\n# [mm] [mm] [mm]", "x..mm. y..mm. z..mm."})
+      check_same_hits(header + in_mm);
+    check_same_hits("x in mm,y in mm,z in mm" + replaced(in_mm, ' ', ","));
+    check_same_hits("a_mm b_mm c_mm" + in_mm, {{"x=a_mm", "y=b", "z=c_mm"}, {}});
+    check_same_hits("time [ns],time [s],x,y,z\n1,1,30.25,51.75,-10.5\n1,1,64.5,0.125,20\n");
+    CHECK(read_list("x,y,z,B [Tesla]\n64.5,0,1,0.5\n", {{"bz=B"}, {}}).info.bz == 5);
+    CHECK(read_list("x,y,z,bz (gauss)\n64.5,0,1,2500\n").info.bz == 2.5);
+    CHECK_HAS(csv_refusal("x,y,z,B [A]\n64.5,0,1,9\n", {{"bz=B"}, {}}), "the unit of 'b [a]' is not known");
+    CHECK(open_list("x,y,z,B [A]\n64.5,0,1,9\n", {{"bz=B [A]"}, {}})->warnings().size() == 1);
+    CHECK_HAS(csv_refusal("sector,row,pad,t_ns,adc\n1,1,1,1,9\n", {{"time=t_ns"}, {}}),
+              "must be in time bins");
+    CHECK_HAS(csv_refusal("sector,row,pad [cm],time,adc\n1,1,1,1,9\n"), "'pad [cm]' cannot be converted");
+  }
+
+  TEST_CASE("no column is shifted, and no line lost, without a word") {
+    check_same_hits("q [ADC, raw],x,y,z\n5,30.25,51.75,-10.5\n5,64.5,0.125,20\n");
+    check_same_hits(
+        "# columns: z y x, in that order\n\"Run 7\nx,y,z\n30.25,51.75,-10.5 # good, \"one\n64.5,0.125,20\n");
+    for (const char* comment : {"# check this!", "#3,64.5,0,1", "# 3,64.5,0,1", "\"# a, b\",,,", "#TODO",
+                                "########", "# run 12, \"cosmics", "#NOTE,,,"})
+      check_same_hits(fmt::format("event,x,y,z\n3,30.25,51.75,-10.5\n{0}\n3,64.5,0.125,20\n{0}\n", comment));
+    for (const std::string error :
+         {"#NAME?", "#NV", "#N/D", "#DIV/0!", "#\u0417\u041D\u0410\u0427!", "####", "#SAKNAS"})
+      CHECK_HAS(csv_refusal(two_hits + error + ",64.5,0,1\n"), "'" + error + "'");
+    CHECK_HAS(csv_refusal("hit id x y z row\n1 64.5 0 20 2\n"),
+              "line 2: it has 5 fields, and the header has 6");
+    CHECK_HAS(csv_refusal("a,b,x,y,z,c\n1,64.5,0,20,2\n"), "line 1: the header has 6 fields");
+    CHECK_HAS(csv_refusal("64.5,0,20\nx,y,z\n64.5,0,21\n"), "line 1: it has values, but the header");
+    CHECK_HAS(csv_refusal("# x y z\n64.5 0 20\n# y x z\n0 64.5 21\n"),
+              "line 3: it is a header with another order");
+    CHECK_HAS(csv_refusal("x,y,z,note\n64.5,0,20,\"a\n64.5,0,21,b\"\n"), "line 2: a quote is not closed");
+  }
+
+  TEST_CASE("events and particles may have 64 bits") {
+    const std::string text =
+        "event,particle,x,y,z\n18446744073709551615,nan,64.5,0,1\n"
+        "9007199254740993,4503668346847232,64.5,0,1\n9007199254740993,4503668346847233,64.5,0,2\n"
+        "9007199254740993,2147483647,64.5,0,3\n9007199254740993,7,64.5,0,4\n"
+        "9007199254740993,4503668346847232,64.5,0,5\n";
+    CHECK(open_list(text)->frame_names() ==
+          std::vector<std::string>{"9007199254740993", "18446744073709551615"});
+    CHECK(read_list(text).clusters->particle ==
+          HostColumn<int32_t>{INT32_MAX, INT32_MAX - 1, INT32_MAX - 2, 7, INT32_MAX});
+    CHECK_HAS(csv_refusal(text, {{}, {"event=9007199254740992"}}), "none of its 6 lines");
+    CHECK_HAS(csv_refusal("event,x,y,z\n1.23457E+11,64.5,0,1\n"), "may have lost digits");
+    CHECK(open_list("event,x,y,z\n1.234567890120000000e+11,64.5,0,1\n")->frame_names().at(0) ==
+          "123456789012");
+  }
+
+  TEST_CASE("a stray costs its event, or is dropped and counted") {
+    const TemporaryFolder folder;
+    const std::vector<std::string> run{
+        "run",        folder.write("a.csv", two_hits + "4,5,5,5\n4,NA,5,5\n4,64.5,0,1\n"),
+        "-o",         folder / "t.h5",
+        "--detector", "star-tpc",
+        "--bz",       "5"};
+    const auto with = [&](const char* option) {
+      std::vector<std::string> arguments = run;
+      arguments.emplace_back(option);
+      return reco(arguments);
+    };
+    const Outcome kept = with("--keep-going");
+    CHECK(kept.status == 3);
+    CHECK_HAS(kept.err, "a.csv, line 4: (5, 5, 5) cm does not lie in any row");
+    CHECK_HAS(kept.out, "1 frame of star-tpc, 2 clusters");
+    const Outcome dropped = with("--drop-strays");
+    CHECK(dropped.status == 0);
+    CHECK_HAS(dropped.err, "frame 000004: 2 strays dropped, the first being line 4");
+    CHECK_HAS(dropped.out, "2 frames of star-tpc, 2 strays dropped, 3 clusters");
   }
 
   TEST_CASE("columns are mapped and lines are selected") {
@@ -127,7 +217,6 @@ TEST_SUITE("csv") {
   TEST_CASE("digits count as the experiment does") {
     const std::string header = "sector,row,pad,time,adc\n";
     const Frame frame = read_list(header + "13,45,144,7,2.5\n1,1,1,900,12\n1,1,2,3,0\n");
-    CHECK(frame.info.continuous);
     CHECK(frame.digits->pad == HostColumn<uint16_t>{87, 0});
     CHECK(frame.digits->row == HostColumn<uint8_t>{0, 44});
     CHECK(frame.digits->adc == HostColumn<uint16_t>{48, 10});

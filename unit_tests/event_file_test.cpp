@@ -138,7 +138,7 @@ TEST_SUITE("event_file") {
 
   TEST_CASE("a file that is not a whole event file is refused by name and cause") {
     const TemporaryFolder folder;
-    CHECK_HAS(refusal(folder / "none.h5"), "none.h5: cannot open it as HDF5: No such file");
+    CHECK_HAS(refusal(folder / "none.h5"), "none.h5: cannot read it: No such file");
     CHECK_HAS(refusal(folder.write("text.h5", "x,y,z\n")), "signature not found");
     CHECK_HAS(refusal(foreign_file(folder, 40, 2)), "format version 2");
     const std::string cut = foreign_file(folder, 40);

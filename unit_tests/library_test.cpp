@@ -3,6 +3,7 @@
 
 #include <driftline/driftline.hpp>
 
+#include "io/detector_file.hpp"
 #include "unit_tests/fixtures.hpp"
 #include "validation/simulate.hpp"
 
@@ -47,6 +48,33 @@ TEST_SUITE("library") {
     const api::Hits views{on_device(line.x), on_device(line.y), on_device(line.z), {}, {}, {}};
     CHECK(graph.run(views, 0).at(0).state == tracks[0].state);
     CHECK(graph.run(api::Hits{}, 5).empty());
+  }
+
+  TEST_CASE("the readout can be given in the call or in the description") {
+    std::vector<int> sector;
+    std::vector<int> row;
+    std::vector<int> pad;
+    std::vector<int> time;
+    std::vector<int> adc;
+    // A stiff track from z = 40 cm, as bells of 3 x 3 digits.
+    const driftline::Detector mpd = driftline::io::built_in_detector("mpd");
+    for (int cell = 0; cell < 9 * mpd.n_rows(); ++cell) {
+      const driftline::PadRow& own = mpd.rows[cell / 9];
+      sector.push_back(0);
+      row.push_back(cell / 9);
+      pad.push_back(own.n_pads / 2 + cell % 3);
+      time.push_back(static_cast<int>(std::lround((mpd.drift_length - 40 - 0.55 * own.x / 1.2) / 0.55)) +
+                     cell / 3 % 3 - 1);
+      adc.push_back((cell % 3 == 1 ? 8 : 4) * (cell / 3 % 3 == 1 ? 8 : 4));
+    }
+    const api::Digits digits{sector, row, pad, time, adc};
+    api::Graph graph(api::Detector("mpd"));
+    CHECK(std::fabs(graph.run(digits, 0).at(0).z0 - 40) < 1);
+    CHECK(std::fabs(graph.run(digits, 0, api::Readout::continuous).at(0).z0) < 1);
+    api::Graph streaming(
+        api::Detector::from_toml("readout = \"continuous\"\n" + driftline::io::built_in_description("mpd")));
+    CHECK(std::fabs(streaming.run(digits, 0).at(0).z0) < 1);
+    CHECK(std::fabs(streaming.run(digits, 0, api::Readout::triggered).at(0).z0 - 40) < 1);
   }
 
   TEST_CASE("a refit follows points that were moved, to either end") {

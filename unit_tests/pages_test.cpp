@@ -168,6 +168,31 @@ TEST_SUITE("pages") {
     }
   }
 
+  TEST_CASE("blocks may come in any order, but not twice") {
+    // Each block of these has two bytes for its time, three for its mask and two for its sample.
+    constexpr size_t first = 64;
+    constexpr size_t size = 7;
+    const auto pages_of = [](const std::vector<int>& times) {
+      std::vector<Digit> digits(times.size());
+      for (size_t i = 0; i < times.size(); ++i) digits[i] = {0, 0, 2, times[i], 10.0 + times[i]};
+      return encode(frame_of(digits), PageFormat::dense);
+    };
+    const HostDigits ordered = *decode(pages_of({3, 5, 8, 9})).digits;
+    io::Bytes swapped = pages_of({3, 5, 8, 9});
+    std::swap_ranges(&swapped[first], &swapped[first + size], &swapped[first + 2 * size]);
+    io::Bytes interleaved = pages_of({3, 8});
+    std::copy_n(pages_of({5, 9}).begin(), slot, std::back_inserter(interleaved));
+    for (const io::Bytes& bytes : {swapped, interleaved}) {
+      const Frame decoded = decode(bytes);
+      CHECK(decoded.faults.empty());
+      CHECK(first_difference(*decoded.digits, ordered) == "");
+    }
+    std::copy_n(&swapped[first], size, &swapped[first + 2 * size]);
+    CHECK(decode(swapped).faults.at(0).damage == Damage::disorder);
+    std::copy_n(pages_of({4, 8}).begin(), slot, std::back_inserter(interleaved));
+    CHECK(decode(interleaved).faults.at(0).damage == Damage::overlap);
+  }
+
   TEST_CASE("without its continuation, only the block that runs on is lost") {
     std::vector<Digit> digits(66 * 120);
     for (int cell = 0; cell < 66 * 120; ++cell) digits[cell] = {0, 0, cell % 66, cell / 66, 7};

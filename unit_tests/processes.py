@@ -6,6 +6,7 @@ import json
 import os
 import random
 import resource
+import shutil
 import signal
 import subprocess
 import tempfile
@@ -77,7 +78,7 @@ class Runs:
             self.resume()
 
     def signals(self) -> None:
-        for number in (signal.SIGINT, signal.SIGTERM):
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGUSR1):
             with subprocess.Popen(
                 self.command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True
             ) as process:
@@ -90,6 +91,14 @@ class Runs:
                 process.returncode == 128 + number and "for --resume" in message
             ), message
             self.resume()
+
+    def signal_to_others(self) -> None:
+        """A command that cannot resume leaves nothing behind."""
+        with subprocess.Popen([self.reco, "simulate", "-o", "out.h5", "--frames", "1000"]) as process:
+            while not list(Path().glob("out.*")) and process.poll() is None:
+                time.sleep(0.001)
+            process.terminate()
+        assert process.returncode == -signal.SIGTERM and not list(Path().glob("out.*")), os.listdir()
 
     def full_disk(self) -> None:
         """First among the frames, then in the copy that a resumed run makes of them."""
@@ -112,11 +121,36 @@ class Runs:
         self.expect(0, [mpirun, "-n", "3", *self.command, "--resume"])
         assert self.take_outputs() == self.whole
 
+    def signal_ranks(self, mpirun: str) -> None:
+        """mpirun passes SIGUSR1 on, and kills its ranks a second after it has passed SIGTERM on."""
+        inputs = ["in.h5"] * 200
+        for number in (signal.SIGUSR1, signal.SIGTERM):
+            command = [mpirun, "-n", "2", self.reco, "run", *inputs, "-o", "out.h5", "--summary", "stop.json"]
+            with subprocess.Popen([*command, "--force"], stderr=subprocess.DEVNULL) as process:
+                while finished() == 0 and process.poll() is None:
+                    time.sleep(0.001)
+                process.send_signal(number)
+            summary = json.loads(Path("stop.json").read_text())
+            assert summary["exit_status"] == 128 + number and 0 < summary["finished"] <= finished(), summary
+            os.remove("stop.json")
+            shutil.rmtree("out.h5.parts")
+
+    def wrapped_ranks(self, mpirun: str) -> None:
+        """A script that does not exec is bound to its rank's one core, and must not pass for the launcher."""
+        backends = []
+        for wrapper in ([], ["sh", "-c", '"$@"; exit $?', "sh"]):
+            self.expect(0, [mpirun, "-n", "2", *wrapper, *self.command, "--summary", "ranks.json", "--force"])
+            assert self.take_outputs() == self.whole
+            backends.append(json.loads(Path("ranks.json").read_text())["first_rank"]["backend"])
+        assert backends[0] == backends[1], backends
+
     def ranks(self, mpirun: str) -> None:
         for n in (1, 2, 4):
             self.expect(0, [mpirun, "-n", str(n), *self.command])
             assert self.take_outputs() == self.whole
         self.kill_ranks(mpirun)
+        self.signal_ranks(mpirun)
+        self.wrapped_ranks(mpirun)
         Path("broken.h5").write_bytes(Path("in.h5").read_bytes()[:5000])
         command = [
             mpirun,
@@ -162,6 +196,7 @@ def main() -> None:
         runs = Runs(args.reco)
         runs.kills(2 if args.few else 50)
         runs.signals()
+        runs.signal_to_others()
         runs.full_disk()
         if args.mpirun:
             os.environ["ASAN_OPTIONS"] = "detect_leaks=0"  # MPI keeps some memory to the end.

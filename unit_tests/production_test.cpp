@@ -4,6 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include "io/event_file.hpp"
+#include "reco/folder_lock.hpp"
 #include "unit_tests/command.hpp"
 #include "unit_tests/fixtures.hpp"
 
@@ -108,12 +109,17 @@ TEST_SUITE("production") {
     REQUIRE(reco({"run", in, "-o", *this / "whole.h5"}).status == 0);
     write("in/d.h5", "");
     REQUIRE(run({}).status == 1);
-    const auto stored = nlohmann::json::parse(read("out.h5.parts/1.json"))["stored"];
-    const std::string volume = fmt::format("out.h5.parts/{}.frames", stored["volume"].get<uint64_t>());
+    std::map<size_t, uint64_t> volumes;  // By the first byte of each frame.
+    for (const std::filesystem::path& file : std::filesystem::directory_iterator(out + ".parts")) {
+      if (file.extension() != ".json" || file.filename() == "run.json") continue;
+      const auto record = nlohmann::json::parse(std::ifstream(file));
+      volumes[record["extents"][0][0]["offset"]] = record["volume"];
+    }
+    REQUIRE(volumes.size() == 4);
+    const std::string volume = fmt::format("out.h5.parts/{}.frames", volumes.begin()->second);
     std::string bytes = read(volume);
-    bytes[stored["extents"][0][0]["offset"].get<size_t>()] ^= 1;
-    bytes.resize(nlohmann::json::parse(read("out.h5.parts/3.json"))["stored"]["extents"][0][0]["offset"]
-                     .get<size_t>());
+    bytes[volumes.begin()->first] ^= 1;
+    bytes.resize(volumes.rbegin()->first);
     write(volume, bytes);
     CHECK(run({"--resume", "--keep-going"}).status == 3);
     CHECK(summary()["first_rank"]["frames"] == 2);
@@ -132,6 +138,55 @@ TEST_SUITE("production") {
     CHECK(reco_as_typed({"run", in, "-o", list, "--resume"}).status == 0);
     CHECK(read("out.csv") == read("whole.csv"));
     CHECK(n_files() == 3);
+  }
+
+  TEST_CASE_FIXTURE(Period, "an input that is away costs no finished frame") {
+    write("in/d.h5", "");
+    REQUIRE(run({}).status == 1);
+    std::filesystem::rename(in + "/a.h5", *this / "away");
+    CHECK_HAS(run({"--resume", "--keep-going"}).err, "a.h5: it cannot be read now");
+    std::filesystem::rename(*this / "away", in + "/a.h5");
+    CHECK(run({"--resume"}).status == 1);
+    CHECK(summary()["first_rank"]["frames"] == 0);
+    std::filesystem::remove(in + "/a.h5");
+    CHECK(run({"--resume", "--keep-going", "--force"}).status == 3);
+    CHECK(summary()["first_rank"]["frames"] == 0);
+    CHECK(names() == std::vector<std::string>{"000000", "000001"});
+  }
+
+  TEST_CASE_FIXTURE(Period, "frames that get other numbers are kept, and a list says where each came from") {
+    const std::string list = *this / "out.csv";
+    write("in/d.h5", "");
+    REQUIRE(reco_as_typed({"run", in, "-o", list}).status == 1);
+    std::filesystem::remove(in + "/d.h5");
+    simulate("b10.h5", "3");
+    simulate("b9.h5", "4");
+    REQUIRE(reco_as_typed({"run", in, "-o", list, "--resume", "--summary", *this / "summary.json"}).status ==
+            0);
+    CHECK(summary()["first_rank"]["frames"] == 4);
+    REQUIRE(run({"--force"}).status == 0);
+    CHECK(io::EventReader(out).source_of("000002") == in + "/b9.h5, frame 000000");
+    REQUIRE(reco({"convert", out, "-o", *this / "whole.csv"}).status == 0);
+    CHECK(read("out.csv") == read("whole.csv"));
+    CHECK_HAS(read("out.csv"), ",clusters,source_file,source_event\n");
+    CHECK_HAS(read("out.csv"), ",\"" + in + "/c.h5\",1\n");
+  }
+
+  TEST_CASE_FIXTURE(Period, "only the frame of a dump that has changed is done again") {
+    const std::string dump = *this / "dump";
+    REQUIRE(reco({"convert", in + "/a.h5", "--to", "o2-dump", "-o", dump}).status == 0);
+    const std::vector<std::string> command{"run", dump,       write("z.h5", ""), "-o",
+                                           out,   "--resume", "--summary",       *this / "summary.json"};
+    REQUIRE(reco_as_typed(command).status == 1);
+    write("dump/event.0.dump", read("dump/event.1.dump"));
+    REQUIRE(reco_as_typed(command).status == 1);
+    CHECK(summary()["first_rank"]["frames"] == 1);
+  }
+
+  TEST_CASE_FIXTURE(Period, "a second run keeps out of the first one's folder") {
+    const FolderLock first(out + ".parts");
+    CHECK_HAS(run({"--resume"}).err, "another run is writing it");
+    CHECK(std::filesystem::exists(out + ".parts/lock"));
   }
 
   TEST_CASE_FIXTURE(Period, "a run that was killed between its two outputs gives the second its name") {

@@ -8,6 +8,7 @@
 
 #include "core/cluster_place.hpp"
 #include "core/error.hpp"
+#include "validation/same_input.hpp"
 
 namespace driftline::validation {
 namespace {
@@ -53,16 +54,7 @@ class Labeller {
   }
 
   int64_t find(int sector_row, int64_t time, int pad) const {
-    using Key = std::tuple<int64_t, int, int>;
-    const uint32_t* times = digits_->time.data();
-    const auto key_of = [&](const uint32_t& t) {
-      return Key(t, digits_->row[&t - times], digits_->pad[&t - times]);
-    };
-    const Key key(time, sector_row % n_rows_, pad);
-    const uint32_t* end = times + digits_->sector_offsets[sector_row / n_rows_ + 1];
-    const uint32_t* at = std::partition_point(times + digits_->sector_offsets[sector_row / n_rows_], end,
-                                              [&](const uint32_t& t) { return key_of(t) < key; });
-    return at != end && key_of(*at) == key ? at - times : -1;
+    return find_digit(*digits_, sector_row / n_rows_, sector_row % n_rows_, pad, time);
   }
 
   const HostClusters& clusters_;
@@ -145,6 +137,7 @@ Qa::Qa(const Detector& detector)
 void Qa::add(const Frame& truth, const Frame& result) {
   if (truth.particles && !truth.collisions) throw Error("the truth has particles, but no collisions");
   if (!result.tracks || !result.clusters) throw Error("the result has no tracks");
+  check_same_input(truth, *result.clusters, detector_);
   const HostTracks& tracks = *result.tracks;
   const Labeller labeller(truth, *result.clusters, detector_.n_rows());
   const Occupancy occupancy(*result.clusters);

@@ -78,7 +78,7 @@ void StrawQa::add(const Frame& truth, const Frame& result) {
     throw Error("the truth lacks labelled straw_hits, particles or collisions");
   if (!result.straw_tracks) throw Error("the result has no tracks");
   const HostStrawHits& hits = *truth.straw_hits;
-  if (result.straw_hits && result.straw_hits->tube != hits.tube)
+  if (result.straw_hits && (result.straw_hits->tube != hits.tube || result.straw_hits->time != hits.time))
     throw Error("the result was made from other hits");
   const HostStrawTracks& tracks = *result.straw_tracks;
   const HostParticles& particles = *truth.particles;

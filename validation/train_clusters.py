@@ -2,7 +2,9 @@
 """Train a network for the neural cluster finder on files from `reco convert --to training`."""
 
 import argparse
+import os
 import sys
+import tempfile
 from itertools import pairwise
 from pathlib import Path
 
@@ -122,7 +124,13 @@ def main() -> None:
     print(f"{len(peaks[0])} peaks; with no cluster, one and two: {peaks[1].long().bincount().tolist()}")
     model = Finder([n_inputs, *args.hidden]).to(device)
     train(model, peaks, args.epochs, args.batch)
-    export(model, n_inputs, args.output)
+    # The model gets its name only when it is whole.
+    with tempfile.TemporaryDirectory(dir=args.output.parent) as folder:
+        unfinished = Path(folder) / args.output.name
+        export(model, n_inputs, unfinished)
+        with unfinished.open("rb") as file:
+            os.fsync(file.fileno())
+        unfinished.replace(args.output)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 """Reading event files."""
 
 import os
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -70,8 +71,10 @@ def _open(path: FilePath) -> h5py.File:
 
 
 def _names(file: h5py.File) -> list[str]:
-    """In the order of their numbers, which may have more than six digits."""
-    return sorted(file["frames"], key=lambda name: (len(name), name))
+    """In the order of the numbers in them, which may have any length."""
+    return sorted(
+        file["frames"], key=lambda name: re.sub(r"[0-9]+", lambda number: number[0].zfill(32), name)
+    )
 
 
 def _read(file: h5py.File, name: str, tables: Iterable[str]) -> Frame:

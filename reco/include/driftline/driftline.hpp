@@ -92,6 +92,9 @@ struct Digits {
   Column sector, row, pad, time, adc;
 };
 
+/// In a triggered event every collision is at time 0. With continuous readout, each track's time is found.
+enum class Readout { triggered, continuous };
+
 struct Point {
   float x, y, z;
 };
@@ -135,8 +138,10 @@ class Graph {
 
   std::vector<Track> run(const Hits& hits, double bz);
 
-  /// Digits that go on for over one and a half drift times are taken as continuous readout.
+  /// Unless the readout is given here or in the detector's description, the digits' times tell it. If they
+  /// leave it open, that is an error.
   std::vector<Track> run(const Digits& digits, double bz);
+  std::vector<Track> run(const Digits& digits, double bz, Readout readout);
 
   /// Fits tracks again from their `points`, which may have been moved. One whose fit fails stays as it was.
   std::vector<Track> refit(const std::vector<Track>& tracks, double bz, const Refit& how = {});
