@@ -5,6 +5,7 @@ import argparse
 import csv
 import json
 import lzma
+import os
 import shutil
 import subprocess
 import sys
@@ -89,6 +90,15 @@ class Checks:
         self.expect("real events, duplicates %", 100 * score["duplicates"], most=1)
         self.expect("real events, median clusters", score["median_clusters"], least=140)
         self.expect("real events, pT width %", 100 * score["pt_width"], most=2.5)
+
+    def faulty_inputs(self) -> None:
+        script = self.reference / "faults/inputs.py"
+        done = subprocess.run(
+            [sys.executable, script], env={**os.environ, "RECO": str(self.reco)}, stdout=subprocess.PIPE, text=True
+        )
+        failures = [line for line in done.stdout.splitlines() if not line.startswith("holds")]
+        print(*failures, sep="\n", end="\n" if failures else "")
+        self.expect("faulty inputs, cases that fail", max(len(failures), done.returncode), most=0)
 
     def star_hits(self) -> None:
         source = self.reference / "public/star-sim/hits.csv"
@@ -268,6 +278,7 @@ def main() -> int:
         checks.straws()
         checks.cluster_finder()
         checks.alice_files()
+        checks.faulty_inputs()
         checks.simulated_frames()
     print(f"{sum(checks.outcomes)} passed, {checks.outcomes.count(False)} failed")
     return 0 if all(checks.outcomes) else 1
