@@ -49,11 +49,11 @@ bool is_comment(const SplitLine& line, size_t n_columns) {
               first);
 }
 
+/// Dashes under the header or in place of units, or the fence round a table that was copied from a page.
 bool is_rule(const Fields& fields) {
-  const std::string& first = fields[fields.front().empty() && fields.size() > 1 ? 1 : 0];
-  return first.size() > 1 && std::all_of(fields.begin(), fields.end(), [](const std::string& field) {
-           return field.find_first_not_of("-=+:| ") == std::string::npos;
-         });
+  return std::all_of(fields.begin(), fields.end(), [](const std::string& field) {
+    return field.find_first_not_of("-=+:|` ") == std::string::npos;
+  });
 }
 
 /// The comment is the whole line or, if its quotes do not pair up, may follow the fields.
