@@ -54,7 +54,7 @@ find_library(CSV_LIBRARY NAMES libcsv.a csv REQUIRED)
 
 set(driftline_modules lib/python3/dist-packages)
 include(cmake/targets.cmake)
-foreach(folder policies core clusterer tracker merger compression io validation reco)
+foreach(folder policies core clusterer tracker merger compression calibration io validation reco)
   add_subdirectory(${folder})
 endforeach()
 

@@ -1,6 +1,6 @@
 driftline_library(clusterer
-  KERNELS slabs.cpp tile_digits.cpp check_pages.cpp tile_pages.cpp untile_digits.cpp correct_gains.cpp noisy_pads.cpp
-    cut_tails.cpp find_peaks.cpp build_clusters.cpp dense.cpp neural_windows.cpp neural_clusters.cpp
+  KERNELS tiles/slabs.cpp tiles/tile_digits.cpp pages/check_pages.cpp pages/tile_pages.cpp tiles/untile_digits.cpp tiles/correct_gains.cpp tiles/noisy_pads.cpp
+    tiles/cut_tails.cpp peaks/find_peaks.cpp peaks/build_clusters.cpp neural/dense.cpp neural/neural_windows.cpp neural/neural_clusters.cpp
   USES driftline_core)
 # The GEMM is all in headers, so nothing that uses Driftline has to link Kokkos Kernels.
 target_include_directories(driftline_clusterer_kernels SYSTEM PRIVATE

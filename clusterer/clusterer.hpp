@@ -2,8 +2,8 @@
 // clusters.
 #pragma once
 
-#include "clusterer/dense.hpp"
-#include "core/digit_tiles.hpp"
+#include "clusterer/neural/dense.hpp"
+#include "clusterer/tiles/digit_tiles.hpp"
 
 namespace driftline::clusterer {
 

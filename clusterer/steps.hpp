@@ -3,7 +3,7 @@
 
 #include <array>
 
-#include "core/digit_tiles.hpp"
+#include "clusterer/tiles/digit_tiles.hpp"
 
 namespace driftline::clusterer {
 

@@ -2,8 +2,8 @@
 // what any other wrote.
 #pragma once
 
-#include "core/cluster_rows.hpp"
-#include "core/trails.hpp"
+#include "core/parallel/cluster_rows.hpp"
+#include "core/tables/cluster_lists.hpp"
 
 namespace driftline::compression {
 

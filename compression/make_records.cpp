@@ -1,6 +1,6 @@
 // Clusters to records. Each cluster is coded once: on the first trail that has it, or else as loose.
 #include "compression/steps.hpp"
-#include "core/error.hpp"
+#include "core/base/error.hpp"
 
 namespace driftline::compression {
 namespace {

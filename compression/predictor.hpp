@@ -3,7 +3,7 @@
 #pragma once
 
 #include "compression/record.hpp"
-#include "core/cluster_rows.hpp"
+#include "core/parallel/cluster_rows.hpp"
 
 namespace driftline::compression {
 

@@ -2,8 +2,8 @@
 // back in the reverse of the order in which they were put.
 #pragma once
 
-#include "core/compressed.hpp"
-#include "core/span.hpp"
+#include "core/memory/span.hpp"
+#include "core/tables/compressed.hpp"
 #include "policies/spaces.hpp"
 
 namespace driftline::compression {

@@ -1,6 +1,6 @@
 // Records to clusters: one thread repeats the predictions of a chain. A sort then restores the rows.
 #include "compression/steps.hpp"
-#include "core/error.hpp"
+#include "core/base/error.hpp"
 
 namespace driftline::compression {
 namespace {

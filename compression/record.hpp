@@ -2,7 +2,7 @@
 // This file is part of the format: any change to it needs a new version.
 #pragma once
 
-#include "core/compressed.hpp"
+#include "core/tables/compressed.hpp"
 #include "policies/math.hpp"
 
 namespace driftline::compression {

@@ -1,5 +1,5 @@
 driftline_library(core
-  HOST calibration.cpp compressed.cpp detector.cpp lists.cpp readout.cpp strays.cpp network.cpp panda_tubes.cpp raw_pages.cpp refit.cpp
-    settings.cpp track_summary.cpp tubes.cpp validate.cpp
-  KERNELS arena.cpp conditions.cpp geometry.cpp primitives.cpp
+  HOST detector/calibration.cpp tables/compressed.cpp detector/detector.cpp input/listed.cpp input/readout.cpp input/strays.cpp tables/network.cpp detector/panda_tubes.cpp tables/raw_pages.cpp tables/refit.cpp
+    detector/settings.cpp tables/track_summary.cpp detector/tubes.cpp input/validate.cpp
+  KERNELS memory/arena.cpp context/conditions.cpp context/geometry.cpp parallel/primitives.cpp
   USES driftline_policies)

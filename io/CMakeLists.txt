@@ -1,21 +1,21 @@
-# The files in detectors/ are compiled in.
+# The files in config/detectors/ are compiled in.
 set(detector_texts "")
 foreach(name alice-run3 alice-run1 star-itpc star-tpc sphenix-coresoftware sphenix mpd-az mpd-base mpd)
-  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS detectors/${name}.toml)
-  file(READ detectors/${name}.toml text)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS config/detectors/${name}.toml)
+  file(READ config/detectors/${name}.toml text)
   string(APPEND detector_texts "{\"${name}\", R\"toml(${text})toml\"},\n")
 endforeach()
 file(CONFIGURE OUTPUT built_in_detectors.cpp @ONLY CONTENT [[
-#include "io/detector_file.hpp"
+#include "io/config/detector_file.hpp"
 std::vector<driftline::io::BuiltInDetector> driftline::io::built_in_detectors() { return {@detector_texts@}; }
 ]])
 
 # So is the shipped model.
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS models/alice-run3.onnx)
-file(READ models/alice-run3.onnx model HEX)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS config/models/alice-run3.onnx)
+file(READ config/models/alice-run3.onnx model HEX)
 string(REGEX REPLACE "(..)" "\\\\x\\1" model "${model}")
 file(CONFIGURE OUTPUT built_in_model.cpp @ONLY CONTENT [[
-#include "io/onnx_file.hpp"
+#include "io/config/onnx_file.hpp"
 using namespace std::string_view_literals;
 std::string_view driftline::io::built_in_model_bytes() { return "@model@"sv; }
 ]])
@@ -29,18 +29,18 @@ set_target_properties(driftline_onnx PROPERTIES UNITY_BUILD OFF)
 
 # These need no HDF5, and are part of the installed library too.
 add_library(driftline_descriptions OBJECT
-  bytes.cpp text.cpp toml_document.cpp toml_values.cpp toml_table.cpp settings_file.cpp detector_file.cpp
+  files/bytes.cpp files/text.cpp config/toml_document.cpp config/toml_values.cpp config/toml_table.cpp config/settings_file.cpp config/detector_file.cpp
   ${CMAKE_CURRENT_BINARY_DIR}/built_in_detectors.cpp)
 target_link_libraries(driftline_descriptions PRIVATE driftline_options Threads::Threads)
 target_include_directories(driftline_descriptions SYSTEM PRIVATE
   $<TARGET_PROPERTY:tomlplusplus::tomlplusplus,INTERFACE_INCLUDE_DIRECTORIES>)
 
 driftline_library(io
-  HOST source.cpp page_index.cpp page_encoder.cpp pad_map.cpp dump_reader.cpp dump_writer.cpp dlz_file.cpp hdf5.cpp
-    event_reader.cpp event_writer.cpp output_file.cpp policies_file.cpp calibration_file.cpp csv.cpp
-    list_columns.cpp list_file.cpp track_list.cpp tube_map.cpp onnx_file.cpp training_file.cpp write_at.cpp
-    temporary.cpp output_names.cpp input_file.cpp inputs.cpp page_headers.cpp time_frames.cpp page_files.cpp
-    units.cpp csv_lines.cpp csv_header.cpp
+  HOST source.cpp alice/page_index.cpp alice/page_encoder.cpp alice/pad_map.cpp alice/dump_reader.cpp alice/dump_writer.cpp dlz/dlz_file.cpp hdf5/hdf5.cpp
+    hdf5/event_reader.cpp hdf5/event_writer.cpp files/output_file.cpp config/policies_file.cpp hdf5/calibration_file.cpp csv/csv.cpp
+    csv/list_columns.cpp csv/list_file.cpp csv/track_list.cpp csv/tube_map.cpp config/onnx_file.cpp hdf5/training_file.cpp files/write_at.cpp
+    files/temporary.cpp files/output_names.cpp files/input_file.cpp inputs.cpp alice/page_headers.cpp alice/time_frames.cpp alice/page_files.cpp
+    csv/units.cpp csv/csv_lines.cpp csv/csv_header.cpp
     $<TARGET_OBJECTS:driftline_descriptions>
   USES driftline_core)
 # Only headers and archives besides HDF5 and its zlib, so that the executable can be copied to a farm node that has just that.

@@ -4,9 +4,9 @@
 #include <filesystem>
 #include <map>
 
-#include "io/o2_dump.hpp"
-#include "io/text.hpp"
-#include "io/time_frames.hpp"
+#include "io/alice/o2_dump.hpp"
+#include "io/alice/time_frames.hpp"
+#include "io/files/text.hpp"
 
 namespace driftline::io {
 namespace {

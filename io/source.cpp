@@ -2,17 +2,17 @@
 
 #include <algorithm>
 
-#include "core/strays.hpp"
-#include "core/validate.hpp"
-#include "io/detector_file.hpp"
-#include "io/dlz_file.hpp"
-#include "io/event_file.hpp"
-#include "io/list_file.hpp"
-#include "io/o2_dump.hpp"
-#include "io/page_files.hpp"
-#include "io/page_headers.hpp"
-#include "io/text.hpp"
-#include "io/tube_map.hpp"
+#include "core/input/strays.hpp"
+#include "core/input/validate.hpp"
+#include "io/alice/o2_dump.hpp"
+#include "io/alice/page_files.hpp"
+#include "io/alice/page_headers.hpp"
+#include "io/config/detector_file.hpp"
+#include "io/csv/list_file.hpp"
+#include "io/csv/tube_map.hpp"
+#include "io/dlz/dlz_file.hpp"
+#include "io/files/text.hpp"
+#include "io/hdf5/event_file.hpp"
 
 namespace driftline::io {
 namespace {

@@ -4,11 +4,11 @@
 #include <map>
 #include <memory>
 
-#include "core/detector.hpp"
-#include "core/error.hpp"
-#include "core/frame.hpp"
+#include "core/base/error.hpp"
+#include "core/detector/detector.hpp"
+#include "core/tables/frame.hpp"
+#include "io/csv/list_columns.hpp"
 #include "io/inputs.hpp"
-#include "io/list_columns.hpp"
 
 namespace driftline::io {
 

@@ -1,4 +1,4 @@
 driftline_library(merger
-  KERNELS merge_tracks.cpp rebuild.cpp final_fit.cpp loopers.cpp dedx.cpp collisions.cpp beam_line.cpp
-    write_tracks.cpp stored_tracks.cpp refit.cpp trd_match.cpp
+  KERNELS join/merge_tracks.cpp fit/rebuild.cpp fit/final_fit.cpp join/loopers.cpp dedx/dedx.cpp timing/collisions.cpp fit/beam_line.cpp
+    fit/write_tracks.cpp fit/stored_tracks.cpp fit/refit.cpp trd/trd_match.cpp
   USES driftline_core)

@@ -1,8 +1,8 @@
 // From pieces of tracks to the fitted tracks of the output.
 #pragma once
 
-#include "core/track.hpp"
-#include "core/trails.hpp"
+#include "core/tables/cluster_lists.hpp"
+#include "core/track/track.hpp"
 
 namespace driftline::merger {
 

@@ -1,10 +1,10 @@
 // The merger's inner steps, and what they share.
 #pragma once
 
-#include "core/beam.hpp"
-#include "core/navigator.hpp"
-#include "core/track.hpp"
-#include "core/trails.hpp"
+#include "core/tables/cluster_lists.hpp"
+#include "core/track/beam.hpp"
+#include "core/track/navigator.hpp"
+#include "core/track/track.hpp"
 
 namespace driftline::merger {
 

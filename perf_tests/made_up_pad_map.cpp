@@ -1,7 +1,7 @@
 // Writes a pad map for the pages of the performance test, to the file that it is given.
 #include <fstream>
 
-#include "unit_tests/wiring.hpp"
+#include "unit_tests/support/wiring.hpp"
 
 int main(int argc, char** argv) {
   if (argc != 2) return 2;

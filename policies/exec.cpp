@@ -3,7 +3,7 @@
 #include <stdexcept>
 
 #include "policies/devices.hpp"
-#include "policies/lanes.hpp"
+#include "policies/simd/lanes.hpp"
 
 namespace driftline {
 

@@ -4,7 +4,7 @@
 #include <cstdint>
 
 #include "policies/exec.hpp"
-#include "policies/lanes.hpp"
+#include "policies/simd/lanes.hpp"
 
 namespace driftline {
 

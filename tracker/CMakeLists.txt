@@ -1,5 +1,5 @@
 driftline_library(tracker
-  KERNELS make_hits.cpp find_seeds.cpp runners.cpp follow_seeds.cpp follow_turns.cpp select_tracklets.cpp tracker.cpp
-    straw_layout.cpp straw_bunches.cpp straw_triplets.cpp straw_skewlets.cpp straw_associate.cpp straw_helix.cpp
-    straw_dips.cpp straw_seeds.cpp straw_follow.cpp straw_fit.cpp straw_rounds.cpp straw_write.cpp
+  KERNELS rows/make_hits.cpp rows/find_seeds.cpp rows/candidates.cpp rows/follow_seeds.cpp rows/follow_turns.cpp rows/select_tracklets.cpp rows/rounds.cpp
+    straws/layout.cpp straws/bunches.cpp straws/triplet/triplets.cpp straws/triplet/skewlets.cpp straws/triplet/associate.cpp straws/helix.cpp
+    straws/triplet/dips.cpp straws/drift/seeds.cpp straws/drift/follow.cpp straws/drift/fit.cpp straws/drift/rounds.cpp straws/drift/write.cpp
   USES driftline_core)

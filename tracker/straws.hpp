@@ -1,9 +1,9 @@
 // Track finding in straw tubes (docs/straws.md). Unless it says otherwise, a function here waits.
 #pragma once
 
-#include "core/list_each.hpp"
-#include "tracker/straw_bunches.hpp"
-#include "tracker/straw_helix.hpp"
+#include "core/parallel/list_each.hpp"
+#include "tracker/straws/bunches.hpp"
+#include "tracker/straws/helix.hpp"
 
 namespace driftline::tracker {
 

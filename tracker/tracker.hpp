@@ -1,7 +1,7 @@
 // Pattern recognition: from clusters to pieces of tracks.
 #pragma once
 
-#include "core/track.hpp"
+#include "core/track/track.hpp"
 
 namespace driftline::tracker {
 

@@ -1,14 +1,14 @@
 find_package(doctest REQUIRED)
 
 add_executable(unit_tests
-  main.cpp fixtures.cpp layers_test.cpp settings_test.cpp event_file_test.cpp clusterer_test.cpp tracking_test.cpp
-  pages_test.cpp alice_files_test.cpp compression_test.cpp stored_files_test.cpp chain_test.cpp validation_test.cpp command_line_test.cpp
-  calibration_test.cpp resources_test.cpp detector_test.cpp csv_test.cpp pictures_test.cpp straws_test.cpp
-  straw_files_test.cpp neural_test.cpp trd_test.cpp refit_test.cpp production_test.cpp hard_input_test.cpp
-  symmetry_test.cpp time_frames_test.cpp readout_test.cpp traits_test.cpp)
+  support/main.cpp support/fixtures.cpp layers_test.cpp core/settings_test.cpp io/event_file_test.cpp clusterer/clusterer_test.cpp whole_chain/tracking_test.cpp
+  clusterer/pages_test.cpp io/alice_files_test.cpp compression/compression_test.cpp io/stored_files_test.cpp whole_chain/chain_test.cpp validation/validation_test.cpp reco/command_line_test.cpp
+  whole_chain/calibration_test.cpp reco/resources_test.cpp io/detector_test.cpp io/csv_test.cpp validation/pictures_test.cpp tracker/straws_test.cpp
+  io/straw_files_test.cpp clusterer/neural_test.cpp merger/trd_test.cpp merger/refit_test.cpp reco/production_test.cpp whole_chain/hard_input_test.cpp
+  whole_chain/symmetry_test.cpp io/time_frames_test.cpp core/readout_test.cpp policies/traits_test.cpp)
 set_property(TARGET unit_tests PROPERTY UNITY_BUILD_BATCH_SIZE 7)
-set_property(SOURCE main.cpp PROPERTY SKIP_UNITY_BUILD_INCLUSION ON)
-driftline_kernel_sources(unit_tests core_test.cpp tracker_steps_test.cpp library_test.cpp)
+set_property(SOURCE support/main.cpp PROPERTY SKIP_UNITY_BUILD_INCLUSION ON)
+driftline_kernel_sources(unit_tests core/core_test.cpp tracker/tracker_steps_test.cpp reco/library_test.cpp)
 # The library would pass on Kokkos' options, which only the device compiler takes.
 add_library(library_archive INTERFACE)
 target_link_libraries(library_archive INTERFACE $<LINK_ONLY:driftline>)
@@ -23,18 +23,18 @@ foreach(suite layers settings core event_file clusterer tracker_steps tracking p
   set_tests_properties(${suite} PROPERTIES FAIL_REGULAR_EXPRESSION "test cases: +0 ")
 endforeach()
 
-add_library(late_quota MODULE late_quota.cpp)
+add_library(late_quota MODULE support/late_quota.cpp)
 target_link_libraries(late_quota PRIVATE ${CMAKE_DL_LIBS})
 
 set(launcher "")
 if(DRIFTLINE_MPI AND MPI_C_FOUND)
   set(launcher --mpirun ${MPIEXEC_EXECUTABLE})
 endif()
-add_test(NAME processes COMMAND ${DRIFTLINE_PYTHON} ${CMAKE_CURRENT_SOURCE_DIR}/processes.py $<TARGET_FILE:reco> ${launcher}
+add_test(NAME processes COMMAND ${DRIFTLINE_PYTHON} ${CMAKE_CURRENT_SOURCE_DIR}/reco/processes.py $<TARGET_FILE:reco> ${launcher}
   $<$<OR:$<BOOL:${DRIFTLINE_SANITIZE}>,$<IN_LIST:CUDA,${Kokkos_DEVICES}>,$<IN_LIST:HIP,${Kokkos_DEVICES}>>:--few>
   COMMAND_EXPAND_LISTS)
-add_test(NAME files COMMAND ${DRIFTLINE_PYTHON} ${CMAKE_CURRENT_SOURCE_DIR}/files.py $<TARGET_FILE:reco>
+add_test(NAME files COMMAND ${DRIFTLINE_PYTHON} ${CMAKE_CURRENT_SOURCE_DIR}/io/files.py $<TARGET_FILE:reco>
   $<TARGET_FILE:late_quota>)
 add_test(NAME example COMMAND find_tracks)
 add_test(NAME thread_counts
-  COMMAND ${CMAKE_COMMAND} -DRECO=$<TARGET_FILE:reco> -P ${CMAKE_CURRENT_SOURCE_DIR}/thread_counts.cmake)
+  COMMAND ${CMAKE_COMMAND} -DRECO=$<TARGET_FILE:reco> -P ${CMAKE_CURRENT_SOURCE_DIR}/whole_chain/thread_counts.cmake)

@@ -1,6 +1,5 @@
 driftline_library(validation
-  HOST true_detector.cpp species.cpp transport.cpp digitiser.cpp simulate.cpp figures.cpp qa.cpp same_input.cpp qa_report.cpp
-    residuals.cpp straw_simulation.cpp straw_qa.cpp true_clusters.cpp trd_simulation.cpp trd_qa.cpp
-  KERNELS error_fit.cpp
+  HOST simulation/true_detector.cpp simulation/species.cpp simulation/transport.cpp simulation/digitiser.cpp simulation/simulate.cpp qa/figures.cpp qa/qa.cpp qa/same_input.cpp qa/qa_report.cpp
+    qa/residuals.cpp simulation/straw_simulation.cpp qa/straw_qa.cpp simulation/true_clusters.cpp simulation/trd_simulation.cpp qa/trd_qa.cpp
   USES driftline_core)
 target_link_libraries(driftline_validation PRIVATE nlohmann_json::nlohmann_json)

@@ -1,7 +1,7 @@
 // The input is a .dlz file. Its checksums are put right first, or no change would get past them.
 #include <unistd.h>
 
-#include "io/dlz_file.hpp"
+#include "io/dlz/dlz_file.hpp"
 #include "unit_tests/fuzz/harness.hpp"
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {

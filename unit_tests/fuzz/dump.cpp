@@ -1,5 +1,5 @@
 // The input is a settings.dump of 36 bytes, followed by an event.N.dump.
-#include "io/o2_dump.hpp"
+#include "io/alice/o2_dump.hpp"
 #include "unit_tests/fuzz/harness.hpp"
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {

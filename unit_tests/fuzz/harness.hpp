@@ -3,10 +3,10 @@
 
 #include <cstdlib>
 
-#include "core/validate.hpp"
-#include "io/detector_file.hpp"
-#include "io/pages.hpp"
-#include "reco/graph.hpp"
+#include "core/input/validate.hpp"
+#include "io/alice/pages.hpp"
+#include "io/config/detector_file.hpp"
+#include "reco/graph/graph.hpp"
 
 namespace driftline::fuzz {
 

@@ -1,0 +1,115 @@
+// The window of rows, pads and time bins round each peak.
+#include "clusterer/neural/neural.hpp"
+
+namespace driftline::clusterer {
+namespace {
+
+/// The value of a cell where there is no pad.
+constexpr float no_pad = -1;
+
+/// A team lays out one tile, and fills in that row of the windows of all the peaks that see it. There are
+/// teams for the rows beyond either end too.
+struct GatherWindows {
+  PeakBatch batch;
+  int n_rows, n_pads, n_bins;  ///< Of a window.
+  bool as_o2;
+  Samples windows;
+
+  KOKKOS_FUNCTION int teams_in_slab() const { return batch.geometry.n_rows + n_rows - 1; }
+
+  /// Driftline's cells are the root of the charge over the peak's, which keeps a faint neighbour in sight.
+  KOKKOS_FUNCTION float level(TileDigit digit) const {
+    const auto adc = static_cast<float>(digit.adc());
+    return as_o2 ? adc : math::sqrt(adc);
+  }
+
+  /// The pad of a row that lies opposite one of another. It is far off if the window does not reach there.
+  KOKKOS_FUNCTION int opposite_pad(int pad, int from, int to) const {
+    constexpr int nowhere = -100;
+    const Geometry& geometry = batch.geometry;
+    if (to < 0 || to >= geometry.n_rows) return nowhere;
+    const float wider = geometry.rows[to].pad_width / geometry.rows[from].pad_width;
+    // O2 shifts by whole pads, and stops at the one gap where their size changes.
+    if (as_o2)
+      return wider > 0.8F && wider < 1.25F ? pad + (geometry.n_pads[to] - geometry.n_pads[from]) / 2
+                                           : nowhere;
+    const float off_middle = static_cast<float>(2 * pad + 1 - geometry.n_pads[from]) / wider;
+    return static_cast<int>(math::floor(0.5F * (off_middle * geometry.rows[to].x / geometry.rows[from].x +
+                                                static_cast<float>(geometry.n_pads[to]))));
+  }
+
+  KOKKOS_FUNCTION void add_extras(int slab, int row, int64_t index, uint32_t sample) const {
+    const Geometry& geometry = batch.geometry;
+    const TileDigit peak = batch.all.peaks[index];
+    const auto extra = [&](int k) -> float& { return windows(sample, n_rows * n_pads * n_bins + k); };
+    const float along = static_cast<float>(row) / static_cast<float>(geometry.n_rows);
+    const float across = static_cast<float>(peak.pad()) / static_cast<float>(geometry.n_pads[row]);
+    if (as_o2) {
+      extra(0) =
+          static_cast<float>(batch.tiles.slabs[slab].sector) / static_cast<float>(geometry.n_sectors());
+      extra(1) = along;
+      extra(2) = across;
+      return;
+    }
+    const Cluster cluster = batch.all.clusters[index];
+    const Shape shape(cluster, peak, batch.tiles.slabs[slab].first_bin());
+    for (int k = 0; k < n_regressed; ++k) extra(k) = shape.values[k];
+    extra(split_in_pad) = (cluster.flags & cluster_flag::split_pad) != 0 ? 1 : 0;
+    extra(split_in_time) = (cluster.flags & cluster_flag::split_time) != 0 ? 1 : 0;
+    extra(peak_height) = math::log(static_cast<float>(math::max(peak.adc(), 1)) / (20 * adc_scale));
+    extra(row_place) = 2 * along - 1;
+    extra(pad_place) = 2 * across - 1;
+  }
+
+  KOKKOS_FUNCTION void operator()(const Team& team) const {
+    const Geometry& geometry = batch.geometry;
+    const int slab = batch.first_slab + team.item() / teams_in_slab();
+    const int row = team.item() % teams_in_slab() - n_rows / 2;
+    const int lowest = math::max(row - n_rows / 2, 0);
+    const int highest = math::min(row + n_rows / 2, geometry.n_rows - 1);
+    const int64_t first_tile = int64_t{slab} * geometry.n_rows;
+    if (batch.before_tile[first_tile + lowest] == batch.before_tile[first_tile + highest + 1]) return;
+
+    const int row_pads = row >= 0 && row < geometry.n_rows ? geometry.n_pads[row] : 0;
+    const TileMap<float> map(team, row_pads);
+    team.barrier();
+    const Span<TileDigit> digits = row_pads > 0 ? batch.tiles.tile(first_tile + row) : Span<TileDigit>();
+    for (int i = team.rank(); i < digits.size(); i += team.size()) *map.at(digits[i]) = level(digits[i]);
+    team.barrier();
+
+    for (int peak_row = lowest; peak_row <= highest; ++peak_row) {
+      const PeakBatch::Run run = batch.run(slab, peak_row);
+      for (int k = team.rank(); k < run.size; k += team.size()) {
+        const TileDigit peak = batch.all.peaks[run.first_peak + k];
+        const float scale = 1 / math::max(level(peak), 1.0F);
+        const int first_pad = opposite_pad(peak.pad(), peak_row, row) - n_pads / 2;
+        float* to = &windows(run.first_sample + k, (row - peak_row + n_rows / 2) * n_pads * n_bins);
+        for (int pad = first_pad; pad < first_pad + n_pads; ++pad) {
+          const bool real = pad >= 0 && pad < row_pads;
+          const float* from = map.at(peak.bin() - n_bins / 2, real ? pad : 0);
+          for (int bin = 0; bin < n_bins; ++bin, to += Samples::block)
+            *to = real ? scale * from[bin * map.stride()] : no_pad;
+        }
+        if (peak_row == row) add_extras(slab, row, run.first_peak + k, run.first_sample + k);
+      }
+    }
+  }
+};
+
+}  // namespace
+
+Samples gather_windows(const Context& context, const PeakBatch& batch, Arena& arena) {
+  const NeuralSettings& settings = context.settings.neural;
+  const Samples windows = take_samples(arena, batch.size, count_inputs(settings));
+  const int64_t block = int64_t{Samples::block} * windows.width;
+  launch(context.exec, "clusterer::clear_last_block", block,
+         detail::Fill<float>{windows.values.part(windows.values.size() - block, block), 0});
+  const auto size = [&](int axis) { return static_cast<int>(settings.window.values[axis]); };
+  const GatherWindows gather{batch, size(0), size(1), size(2), settings.layout == WindowLayout::o2, windows};
+  launch_teams<Kernel::gather_windows>(context.exec, "clusterer::gather_windows",
+                                       batch.n_slabs * gather.teams_in_slab(),
+                                       TileMap<float>::bytes(batch.geometry.max_pads), gather);
+  return windows;
+}
+
+}  // namespace driftline::clusterer

@@ -1,0 +1,324 @@
+// The first pass over the pages: one thread walks a page, checks every length and address, and lists its
+// blocks. No digit may come twice. Data that rise strictly in time and address, as nearly all do, cannot. The
+// link-based formats may give their blocks in any order, and a block that is out of order is compared with
+// the others.
+#include "clusterer/pages/page_blocks.hpp"
+
+namespace driftline::clusterer {
+namespace {
+
+/// The largest block of the dense format: ten full links. One that runs on is copied into a slot this long.
+constexpr int most_block_bytes = 2 + 10 * (dense_mask_bytes + readout::link_channels * 3 / 2);
+constexpr int slot_bytes = most_block_bytes + dense_mask_bytes + 2;
+
+struct Verdict {
+  /// The time and address of the page's earliest and latest data; first above last if it has none.
+  uint64_t first_key, last_key;
+  Damage damage;
+
+  KOKKOS_FUNCTION bool dropped() const {
+    return damage != Damage::none && damage != Damage::lost_continuation;
+  }
+};
+
+/// The time and the link of a block that has samples, in the two link-based formats. In the dense one, a
+/// block has all the links of its time bin.
+KOKKOS_FUNCTION uint64_t key_of(const Block& block, PageFormat format) {
+  return uint64_t{block.time} << 16 | (format == PageFormat::link ? read_link_header(block.data).link : 0);
+}
+
+KOKKOS_FUNCTION bool has_key(ConstSpan<Block> blocks, uint64_t key, PageFormat format) {
+  for (int64_t i = 0; i < blocks.size(); ++i) {
+    if (blocks[i].n_samples > 0 && key_of(blocks[i], format) == key) return true;
+  }
+  return false;
+}
+
+/// The walk through one page. Each `check` takes the block at `bytes`, of which `room` bytes may belong to
+/// it, and returns its length. A dense mask may be read past that: the payload header follows, or a slot's
+/// spare.
+struct Walk {
+  const PageEntry& page;
+  readout::Endpoint endpoint;
+  int64_t n_time_bins;
+  Verdict verdict{1, 0, Damage::none};
+  bool rising = true;  ///< Whether the last data were later than all before them.
+
+  KOKKOS_FUNCTION int fail(Damage damage) {
+    if (verdict.damage == Damage::none) verdict.damage = damage;
+    return 0;
+  }
+
+  KOKKOS_FUNCTION void set_time(Block& block, uint32_t crossing) const {
+    block.time = (page.orbit_crossing + crossing) / readout::crossings_per_bin;
+  }
+
+  /// Notes data at a time, from one address to another.
+  KOKKOS_FUNCTION void advance(uint32_t time, uint32_t first, uint32_t last) {
+    if (time >= n_time_bins) fail(Damage::bad_time);
+    const uint64_t key = uint64_t{time} << 16;
+    if (verdict.first_key > verdict.last_key) {
+      verdict.first_key = key | first;
+    } else {
+      rising = (key | first) > verdict.last_key;
+      verdict.first_key = math::min(verdict.first_key, key | first);
+    }
+    verdict.last_key = math::max(verdict.last_key, key | last);
+  }
+
+  KOKKOS_FUNCTION bool has_link(int link) const {
+    return link >= endpoint.first_link && link < endpoint.first_link + endpoint.n_links;
+  }
+
+  KOKKOS_FUNCTION int check_dense(const uint8_t* bytes, int room, Block& block) {
+    if (room < 2) return fail(Damage::overrun);
+    const uint32_t head = load16(bytes);
+    const uint8_t* at = bytes + 2;
+    int n_samples = 0;
+    int previous = -1;
+    for (uint32_t i = 0; i < (head & 15); ++i) {
+      const LinkMask mask = read_dense_mask(at);
+      if (at - bytes > room) return fail(Damage::overrun);
+      if (!has_link(mask.link)) return fail(Damage::bad_address);
+      if (mask.link <= previous) return fail(Damage::disorder);
+      previous = mask.link;
+      n_samples += mask.count();
+    }
+    block.samples_at = static_cast<uint16_t>(at - bytes);
+    block.n_samples = static_cast<uint16_t>(n_samples);
+    const int length = block.samples_at + (3 * n_samples + 1) / 2;
+    if (length > room) return fail(Damage::overrun);
+    set_time(block, head >> 4);
+    if (n_samples > 0) advance(block.time, 0, 0);
+    return length;
+  }
+
+  KOKKOS_FUNCTION int check_link(const uint8_t* bytes, int room, Block& block) {
+    if (room < 16) return fail(Damage::overrun);
+    const LinkMask mask = read_link_header(bytes);
+    const uint32_t crossing_and_words = load16(bytes + 10);
+    const auto n_words = static_cast<int>(crossing_and_words >> 12);
+    if (bytes[15] != 0xFC || mask.count() > 10 * n_words) return fail(Damage::bad_block);
+    if (16 + 16 * n_words > room) return fail(Damage::overrun);
+    if (!has_link(mask.link)) return fail(Damage::bad_address);
+    block.n_samples = static_cast<uint16_t>(mask.count());
+    set_time(block, page.first_crossing + (crossing_and_words & 0xFFF));
+    advance(block.time, mask.link, mask.link);
+    return 16 + 16 * n_words;
+  }
+
+  KOKKOS_FUNCTION int check_rows(const uint8_t* bytes, int room, Block& block, int width,
+                                 ConstSpan<int> n_pads) {
+    if (room < 2) return fail(Damage::overrun);
+    uint32_t rows = load16(bytes) & 0x7FFF;
+    if (rows == 0) return 2;
+    if (rows >> endpoint.n_rows != 0 || load16(bytes) >> 15 != page.stream % 2U)
+      return fail(Damage::bad_address);
+    int at = 2 * math::popcount(rows);
+    for (int k = 0; rows != 0; rows &= rows - 1, ++k) {
+      if (at >= room || at + 1 + 2 * bytes[at] > room) return fail(Damage::overrun);
+      if (k > 0 && static_cast<int>(load16(bytes + 2 * k)) != page.end - room + at)
+        return fail(Damage::bad_block);
+      const int row = endpoint.first_row + math::lowest_bit(rows);
+      int n = 0;
+      for (int run = 0; run < bytes[at]; ++run) {
+        const int pad = bytes[at + 1 + 2 * run];
+        const int length = bytes[at + 2 + 2 * run] - n;
+        if (length <= 0) return fail(Damage::bad_block);
+        if (pad + length > n_pads[row]) return fail(Damage::bad_address);
+        advance(block.time, row << 8 | pad, row << 8 | (pad + length - 1));
+        if (!rising) return fail(Damage::disorder);
+        n += length;
+      }
+      at += 1 + 2 * bytes[at] + (width * n + 7) / 8;
+      block.n_samples = static_cast<uint16_t>(block.n_samples + n);
+    }
+    return at > room ? fail(Damage::overrun) : at + at % 2;
+  }
+};
+
+struct CheckPages {
+  Pages pages;
+  PageFormat format;
+  Endpoints endpoints;
+  ConstSpan<int> n_pads;
+  int64_t n_time_bins, drop_from;
+  Span<uint8_t> slots;
+  Span<Block> blocks;
+  Span<Verdict> verdicts;
+
+  /// Puts the two parts of a block that runs on into the page's slot, and returns their length.
+  KOKKOS_FUNCTION int join(int64_t index, const uint8_t* bytes, int room) const {
+    const PageEntry& next = pages.entries[index + 1];
+    const uint8_t* rest = &pages.bytes[static_cast<int64_t>(next.offset)] + readout::header_bytes;
+    const int length = math::min(room + next.begin - readout::header_bytes, int{most_block_bytes});
+    const Span<uint8_t> slot = slots.part(index * slot_bytes, slot_bytes);
+    for (int i = 0; i < length; ++i) slot[i] = i < room ? bytes[i] : rest[i - room];
+    for (int i = length; i < length + slot_bytes - most_block_bytes; ++i) slot[i] = 0;
+    return length;
+  }
+
+  KOKKOS_FUNCTION void operator()(int64_t index) const {
+    const PageEntry page = pages.entries[index];
+    const uint8_t* start = &pages.bytes[static_cast<int64_t>(page.offset)];
+    Walk walk{page, endpoints[page.stream], n_time_bins};
+    int at = page.begin;
+    int n_samples = 0;
+    for (int i = 0; i < page.n_blocks; ++i) {
+      Block block{start + at, 0, page.stream, 0, 0};
+      int room = page.end - at;
+      if (page.runs_on && i + 1 == page.n_blocks && walk.verdict.damage == Damage::none) {
+        if (page.continued) {
+          room = join(index, block.data, room);
+          block.data = &slots[index * slot_bytes];
+        } else {
+          walk.fail(Damage::lost_continuation);
+        }
+      }
+      if (walk.verdict.damage != Damage::none) {
+        block.data = nullptr;
+      } else if (format == PageFormat::dense) {
+        at += walk.check_dense(block.data, room, block);
+      } else if (format == PageFormat::link) {
+        at += walk.check_link(block.data, room, block);
+      } else {
+        walk.set_time(block, page.first_crossing + i * readout::crossings_per_bin);
+        at += walk.check_rows(block.data, room, block, format == PageFormat::row10 ? 10 : 12, n_pads);
+      }
+      if (!walk.rising && block.n_samples > 0 && walk.verdict.damage == Damage::none &&
+          has_key(blocks.part(page.first_block, i), key_of(block, format), format))
+        walk.fail(Damage::disorder);
+      n_samples += block.n_samples;
+      if (block.time >= drop_from) block.n_samples = 0;
+      blocks[page.first_block + i] = block;
+    }
+    if (n_samples != page.n_samples) walk.fail(Damage::bad_count);
+    verdicts[index] = walk.verdict;
+  }
+};
+
+/// Drops each page of a stream that has data of an earlier one.
+struct CheckStreams {
+  /// A page's span of time may reach back into that of so many others. It bounds the work.
+  static constexpr int most_interleaved = 8;
+
+  Pages pages;
+  PageFormat format;
+  ConstSpan<Block> blocks;
+  Span<uint32_t> order;
+  Span<Verdict> verdicts;
+
+  KOKKOS_FUNCTION ConstSpan<Block> blocks_of(uint32_t page) const {
+    return blocks.part(pages.entries[page].first_block, pages.entries[page].n_blocks);
+  }
+
+  /// Whether a page repeats any of those kept, which are in the order of their ends.
+  KOKKOS_FUNCTION bool repeats(uint32_t page, ConstSpan<uint32_t> kept) const {
+    const ConstSpan<Block> own = blocks_of(page);
+    for (int64_t back = 1; back <= kept.size(); ++back) {
+      const uint32_t other = kept[kept.size() - back];
+      if (verdicts[other].last_key < verdicts[page].first_key) break;
+      if (back > most_interleaved || format == PageFormat::row10 || format == PageFormat::row12) return true;
+      for (int64_t i = 0; i < own.size(); ++i) {
+        if (own[i].n_samples == 0) continue;
+        const uint64_t key = key_of(own[i], format);
+        if (key <= verdicts[other].last_key && has_key(blocks_of(other), key, format)) return true;
+      }
+    }
+    return false;
+  }
+
+  KOKKOS_FUNCTION void operator()(int64_t stream) const {
+    const uint32_t begin = pages.stream_entries[stream];
+    int64_t n = 0;
+    bool rising = true;
+    uint64_t reached = 0;
+    for (uint32_t i = begin; i < pages.stream_entries[stream + 1]; ++i) {
+      const Verdict verdict = verdicts[i];
+      if (verdict.dropped() || verdict.first_key > verdict.last_key) continue;
+      rising = rising && (n == 0 || verdict.first_key > reached);
+      reached = verdict.last_key;
+      order[begin + n++] = i;
+    }
+    if (rising) return;
+
+    // Taking the pages by their ends keeps as many as can be kept.
+    const Span<uint32_t> sorted = order.part(begin, n);
+    serial_sort(sorted, [&](uint32_t a, uint32_t b) {
+      return verdicts[a].last_key != verdicts[b].last_key ? verdicts[a].last_key < verdicts[b].last_key
+                                                          : a < b;
+    });
+    int64_t n_kept = 0;
+    for (int64_t k = 0; k < n; ++k) {
+      if (repeats(sorted[k], sorted.part(0, n_kept))) {
+        verdicts[sorted[k]].damage = Damage::overlap;
+      } else {
+        sorted[n_kept++] = sorted[k];
+      }
+    }
+  }
+};
+
+struct IsDamaged {
+  ConstSpan<Verdict> verdicts;
+  KOKKOS_FUNCTION bool operator()(uint32_t i) const { return verdicts[i].damage != Damage::none; }
+};
+
+struct DropBlocks {
+  Pages pages;
+  ConstSpan<uint32_t> damaged;
+  ConstSpan<Verdict> verdicts;
+  Span<Block> blocks;
+
+  KOKKOS_FUNCTION void operator()(int64_t i) const {
+    if (!verdicts[damaged[i]].dropped()) return;
+    const PageEntry& page = pages.entries[damaged[i]];
+    for (int k = 0; k < page.n_blocks; ++k) blocks[page.first_block + k].n_samples = 0;
+  }
+};
+
+}  // namespace
+
+Pages upload_pages(const Exec& exec, const RawPages& pages, Arena& arena) {
+  return {&pages, upload(exec, pages.bytes, arena), upload(exec, pages.entries, arena),
+          upload(exec, pages.stream_entries, arena), upload(exec, pages.pad_map, arena)};
+}
+
+ConstSpan<Block> check_pages(const Context& context, const Pages& pages, std::vector<PageFault>& faults,
+                             Arena& arena) {
+  const Exec& exec = context.exec;
+  const RawPages& host = *pages.host;
+  const int64_t n = pages.entries.size();
+  Arena scratch(context.pool);
+  const Span<Block> blocks = arena.take<Block>(host.n_blocks());
+  const Span<Verdict> verdicts = scratch.take<Verdict>(n);
+  launch<Kernel::check_pages>(
+      exec, "clusterer::check_pages", n,
+      CheckPages{pages,
+                 host.format,
+                 {},
+                 context.geometry.n_pads,
+                 context.frame.n_time_bins,
+                 host.drop_from,
+                 arena.take<uint8_t>(host.format == PageFormat::dense ? n * slot_bytes : 0),
+                 blocks,
+                 verdicts});
+  launch<Kernel::check_pages>(exec, "clusterer::check_streams", readout::n_streams,
+                              CheckStreams{pages, host.format, blocks, scratch.take<uint32_t>(n), verdicts});
+
+  const ConstSpan<uint32_t> damaged =
+      select(exec, "clusterer::select_damaged", n, IsDamaged{verdicts}, scratch);
+  launch(exec, "clusterer::drop_blocks", damaged.size(), DropBlocks{pages, damaged, verdicts, blocks});
+  std::vector<uint32_t> indices;
+  std::vector<Verdict> found;
+  copy_to_host(exec, damaged, indices);
+  copy_to_host(exec, gather<Verdict>(exec, verdicts, damaged, scratch), found);
+  exec.fence();
+  for (size_t i = 0; i < indices.size(); ++i) {
+    const PageEntry& page = host.entries[indices[i]];
+    faults.push_back({page.offset, page.stream, found[i].damage});
+  }
+  return blocks;
+}
+
+}  // namespace driftline::clusterer

@@ -1,0 +1,220 @@
+// One cluster for each peak: sharing of overlapping charge, moments, flags and labels.
+#include "clusterer/clusterer.hpp"
+#include "clusterer/neural/neural.hpp"
+#include "clusterer/peaks/moments.hpp"
+#include "core/base/error.hpp"
+
+namespace driftline::clusterer {
+namespace {
+
+/// A cluster is flagged as split if other peaks took more than this part of its charge.
+constexpr int split_divisor = 16;
+
+/// An entry of the list of peaks has the digit's index and, above it, the directions that have charge.
+constexpr uint32_t index_bits = 24, index_mask = (1U << index_bits) - 1;
+
+/// Which of a tile's own cells hold a peak, as bits by time and pad. It gives each peak its rank.
+class PeakOrder {
+ public:
+  KOKKOS_FUNCTION static constexpr int n_words(int n_pads) { return (n_pads * tile_bins + 31) / 32; }
+
+  KOKKOS_FUNCTION PeakOrder(const Team& team, int n_pads)
+      : n_pads_(n_pads),
+        bits_(team.scratch<uint32_t>(n_words(n_pads))),
+        before_(team.scratch<uint32_t>(n_words(n_pads))) {
+    for (int i = team.rank(); i < n_words(n_pads); i += team.size()) bits_[i] = 0;
+  }
+
+  KOKKOS_FUNCTION void add(TileDigit peak) const {
+    Team::fetch_add(bits_[place(peak) / 32], 1U << place(peak) % 32);
+  }
+
+  /// Call between the last `add` and the first `rank`. Has a barrier at both ends.
+  KOKKOS_FUNCTION void close(const Team& team) const {
+    team.barrier();
+    for (int i = team.rank(); i < n_words(n_pads_); i += team.size()) before_[i] = math::popcount(bits_[i]);
+    team.exclusive_scan(before_, n_words(n_pads_));
+  }
+
+  KOKKOS_FUNCTION uint32_t rank(TileDigit peak) const {
+    return before_[place(peak) / 32] +
+           math::popcount(bits_[place(peak) / 32] & ((1U << place(peak) % 32) - 1));
+  }
+
+ private:
+  KOKKOS_FUNCTION uint32_t place(TileDigit peak) const {
+    return (peak.bin() - tile_halo) * n_pads_ + peak.pad();
+  }
+
+  int n_pads_;
+  uint32_t* bits_;
+  uint32_t* before_;
+};
+
+struct BuildClusters {
+  DigitTiles tiles;
+  Geometry geometry;
+  PeakClusters out;
+  RowGroup group;
+
+  static size_t scratch_bytes(int n_pads) {
+    return TileMap<uint32_t>::bytes(n_pads) + 2 * Team::bytes<uint32_t>(PeakOrder::n_words(n_pads)) +
+           Team::bytes<uint32_t>(most_maxima(n_pads, tile_bins + 2 * sharing_bins) + 1) + Team::bytes<int>(1);
+  }
+
+  KOKKOS_FUNCTION void operator()(const Team& team) const {
+    const int slab = group.slab(team);
+    const int row = group.row(team);
+    const int64_t tile = int64_t{slab} * geometry.n_rows + row;
+    const int64_t place = output_rank(tiles, geometry.n_rows, slab, row);
+    const uint64_t first = out.first[place];
+    if (out.first[place + 1] == first) return;
+
+    const Span<TileDigit> digits = tiles.tile(tile);
+    const int n_pads = geometry.n_pads[row];
+    const TileMap<uint32_t> map(team, n_pads);
+    const PeakOrder order(team, n_pads);
+    auto* peaks = team.scratch<uint32_t>(most_maxima(n_pads, tile_bins + 2 * sharing_bins) + 1);
+    int& count = *team.scratch<int>(1);
+    if (team.rank() == 0) count = 0;
+    team.barrier();
+
+    Team::List<uint32_t> list(peaks, count);
+    for (int i = team.rank(); i < digits.size(); i += team.size()) {
+      const TileDigit digit = digits[i];
+      *map.at(digit) = digit.adc();
+      list.push_if(digit.is_peak(), i);
+    }
+    const int n_peaks = list.close(team);
+    for (int k = team.rank(); k < n_peaks; k += team.size()) {
+      const TileDigit peak = digits[peaks[k]];
+      peaks[k] |= charged_directions(map.at(peak), map.stride()) << index_bits;
+      if (peak.owned()) order.add(peak);
+    }
+    order.close(team);  // Its barriers also let all read plain charges before any claim is laid.
+    const auto peak_of = [&](int k) {
+      const TileDigit digit = digits[peaks[k] & index_mask];
+      return Peak{map.at(digit), map.stride(), static_cast<uint32_t>(digit.adc()), peaks[k] >> index_bits};
+    };
+    for (int k = team.rank(); k < n_peaks; k += team.size()) lay_claims(peak_of(k));
+    team.barrier();
+
+    for (int k = team.rank(); k < n_peaks; k += team.size()) {
+      const TileDigit peak = digits[peaks[k] & index_mask];
+      if (!peak.owned()) continue;
+      const auto cluster = static_cast<int64_t>(first + order.rank(peak));
+      out.clusters[cluster] =
+          describe(peak, sum_moments(peak_of(k)), map, tiles.slabs[slab].first_bin(), n_pads);
+      if (!out.peaks.empty()) out.peaks[cluster] = peak;
+      if (!out.source.empty())
+        out.source[cluster] =
+            tiles.source[static_cast<int64_t>(tiles.offsets[tile] + (peaks[k] & index_mask))];
+    }
+  }
+
+  KOKKOS_FUNCTION static Cluster describe(TileDigit peak, const Moments& sum, const TileMap<uint32_t>& map,
+                                          int64_t first_bin, int n_pads) {
+    const Profile pad = profile(sum.charge, sum.pad, sum.pad2);
+    const Profile time = profile(sum.charge, sum.time, sum.time2);
+    const int last_pad = peak.pad() < 2 ? 0 : n_pads - 1;
+    const bool edge =
+        math::abs(peak.pad() - last_pad) < 2 && (*map.at(peak.bin(), last_pad) & charge_mask) != 0;
+    const int flags = (sum.shared_pad * split_divisor > sum.charge ? cluster_flag::split_pad : 0) |
+                      (sum.shared_time * split_divisor > sum.charge ? cluster_flag::split_time : 0) |
+                      (edge ? cluster_flag::edge : 0) |
+                      (pad.width == 0 || time.width == 0 ? cluster_flag::single : 0);
+    return {static_cast<uint32_t>((first_bin + peak.bin()) * position_scale + time.mean),
+            static_cast<uint16_t>(peak.pad() * position_scale + pad.mean),
+            static_cast<uint16_t>((peak.adc() + adc_scale / 2) / adc_scale),
+            static_cast<uint16_t>((sum.charge + moment_scale / 2) / moment_scale),
+            static_cast<uint8_t>(pad.width),
+            static_cast<uint8_t>(time.width),
+            static_cast<uint8_t>(flags)};
+  }
+};
+
+/// From the order of the peaks to the standard order. A centre lies near its peak, so a cluster has only its
+/// near neighbours to change places with.
+struct OrderRows {
+  ConstSpan<Cluster> by_peak;
+  ConstSpan<uint32_t> source;
+  ConstSpan<int32_t> particle, particle2;
+  ClusterTable<Span> out;
+  int64_t reach;  ///< Twice the time by which a centre can miss its peak.
+
+  KOKKOS_FUNCTION void operator()(const Team& team) const {
+    const auto begin = static_cast<int64_t>(out.row_offsets[team.item()]);
+    const auto end = static_cast<int64_t>(out.row_offsets[team.item() + 1]);
+    for (int64_t i = begin + team.rank(); i < end; i += team.size()) {
+      const Cluster cluster = by_peak[i];
+      int64_t place = i;
+      for (int64_t j = i - 1; j >= begin && by_peak[j].time + reach >= cluster.time; --j)
+        place -= cluster < by_peak[j] ? 1 : 0;
+      for (int64_t j = i + 1; j < end && by_peak[j].time <= cluster.time + reach; ++j)
+        place += by_peak[j] < cluster ? 1 : 0;
+      store(out, place, cluster);
+      if (source.empty()) continue;
+      out.particle[place] = particle[source[i]];
+      out.particle2[place] = particle2.empty() ? no_particle : particle2[source[i]];
+    }
+  }
+};
+
+struct SetRowOffsets {
+  DigitTiles tiles;
+  int n_rows;
+  ConstSpan<uint64_t> first_cluster;
+  Span<uint64_t> row_offsets;
+
+  KOKKOS_FUNCTION void operator()(int64_t key) const {
+    const int64_t sector = key / n_rows;
+    const int64_t row = key % n_rows;
+    const int64_t first = tiles.sector_slabs[sector];
+    row_offsets[key] =
+        first_cluster[first * n_rows + (row > 0 ? row * (tiles.sector_slabs[sector + 1] - first) : 0)];
+  }
+};
+
+}  // namespace
+
+Clusters find_clusters(const Context& context, const DigitTiles& tiles, const DeviceNetwork* network,
+                       Windows* windows, Arena& arena) {
+  const Exec& exec = context.exec;
+  const Geometry& geometry = context.geometry;
+  Arena scratch(context.pool);
+  const Span<uint64_t> first_cluster = scratch.take<uint64_t>(tiles.n_tiles() + 1);
+  correct_gains(context, tiles);
+  const Survey survey = survey_pads(context, tiles, scratch);
+  cut_tails(context, tiles, survey.has_saturated);
+  find_peaks(context, tiles, survey.noisy, first_cluster);
+  const int64_t n = count_total(exec, first_cluster);
+  const auto check_size = [](int64_t size) {
+    if (size > max_clusters)
+      throw Error("the frame has {} clusters, above the limit of {}", size, max_clusters);
+  };
+  check_size(n);
+
+  const bool neural = network != nullptr || windows != nullptr;
+  PeakClusters found{first_cluster, scratch.take<Cluster>(n),
+                     scratch.take<uint32_t>(tiles.source.empty() ? 0 : n),
+                     scratch.take<TileDigit>(neural ? n : 0)};
+  for (const RowGroup& group : row_groups(context.detector)) {
+    launch_teams<Kernel::build_clusters>(
+        exec, "clusterer::build_clusters", static_cast<int>(tiles.slabs.size()) * group.n_rows,
+        BuildClusters::scratch_bytes(group.max_pads), BuildClusters{tiles, geometry, found, group});
+  }
+  if (neural) found = apply_network(context, tiles, found, network, windows, scratch);
+  check_size(found.clusters.size());
+
+  ClusterTable<Span> out = take_clusters(arena, geometry, found.clusters.size());
+  out.particle = arena.take<int32_t>(found.source.size());
+  out.particle2 = arena.take<int32_t>(found.source.size());
+  launch(exec, "clusterer::row_offsets", out.row_offsets.size(),
+         SetRowOffsets{tiles, geometry.n_rows, found.first, out.row_offsets});
+  launch_teams<Kernel::whole_row>(exec, "clusterer::order_rows", geometry.n_sector_rows(), 0,
+                                  OrderRows{found.clusters, found.source, tiles.particle, tiles.particle2,
+                                            out, 2 * (neural ? farthest_centre : 2) * position_scale});
+  return read_only(out);
+}
+
+}  // namespace driftline::clusterer

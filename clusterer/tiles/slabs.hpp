@@ -1,0 +1,93 @@
+// What digits and pages share on their way into tiles.
+#pragma once
+
+#include "clusterer/tiles/digit_tiles.hpp"
+
+namespace driftline::clusterer {
+
+/// The blocks of `tile_bins` that cover the frame.
+inline int64_t count_blocks(const FrameInfo& frame) {
+  return (frame.n_time_bins + tile_bins - 1) / tile_bins;
+}
+
+/// Fills in `slabs` and `sector_slabs`, given each slab's (sector x blocks + block) in order.
+DigitTiles list_slabs(const Context& context, ConstSpan<uint32_t> keys, Arena& arena);
+
+struct RowDigit {
+  int row;
+  TileDigit digit;
+};
+
+/// One team counts a slab's digits by row, then puts them in their tiles.
+template <class EachDigit>
+struct FillTiles {
+  EachDigit each_digit;
+  ConstSpan<uint64_t> slab_offsets;
+  int n_rows;
+  int kept;  ///< A slab of up to this many digits is kept in scratch memory, so as not to be read twice.
+  Span<uint64_t> offsets;
+  Span<TileDigit> tiled;
+  Span<uint32_t> source;
+
+  KOKKOS_FUNCTION void operator()(const Team& team) const {
+    const int slab = team.item();
+    const auto base = static_cast<int64_t>(slab_offsets[slab]);
+    auto* next = team.scratch<uint32_t>(n_rows + 1);
+    for (int row = team.rank(); row <= n_rows; row += team.size()) next[row] = 0;
+    team.barrier();
+    const auto size = static_cast<int64_t>(slab_offsets[slab + 1]) - base;
+    const bool keeps = policies::solitary_teams && size <= kept;
+    auto* const digits = team.scratch<RowDigit>(kept);
+    if (keeps) {
+      RowDigit* end = digits;
+      each_digit(team, [&](int row, TileDigit digit, uint32_t /*origin*/) { *end++ = {row, digit}; });
+      for (int64_t i = 0; i < size; ++i) {
+        ++next[digits[i].row];
+        prefetch(&tiled[base + i]);
+      }
+    } else {
+      each_digit(team,
+                 [&](int row, TileDigit /*digit*/, uint32_t /*origin*/) { Team::fetch_add(next[row], 1U); });
+    }
+    team.exclusive_scan(next, n_rows + 1);
+    const int n_offsets = slab + 2 == slab_offsets.size() ? n_rows + 1 : n_rows;
+    for (int row = team.rank(); row < n_offsets; row += team.size())
+      offsets[int64_t{slab} * n_rows + row] = base + next[row];
+    team.barrier();  // The offsets are read before they move.
+
+    if (keeps) {
+      for (int64_t i = 0; i < size; ++i) tiled[base + next[digits[i].row]++] = digits[i].digit;
+      return;
+    }
+    each_digit(team, [&](int row, TileDigit digit, uint32_t origin) {
+      const int64_t slot = base + Team::fetch_add(next[row], 1U);
+      tiled[slot] = digit;
+      if (!source.empty()) source[slot] = origin;
+    });
+  }
+};
+
+/// Completes tiles that have their slabs. `each_digit(team, visit)` has the team call `visit(row, digit,
+/// origin)` for every digit of its slab, halo included. `sizes` has their number for each slab, and becomes
+/// offsets. Waits.
+template <Kernel K, class EachDigit>
+void fill_tiles(const Context& context, const char* label, const EachDigit& each_digit, Span<uint64_t> sizes,
+                bool keep_origins, DigitTiles& tiles, Arena& arena) {
+  const int n_rows = context.geometry.n_rows;
+  const int64_t n_digits = count_total(context.exec, sizes);
+  const int kept = policies::solitary_teams && K == Kernel::tile_pages ? 1 << 18 : 0;
+  const FillTiles<EachDigit> fill{each_digit,
+                                  sizes,
+                                  n_rows,
+                                  kept,
+                                  filled(context.exec, arena, tiles.slabs.size() * n_rows + 1, uint64_t{0}),
+                                  arena.take<TileDigit>(n_digits + lane_count).part(0, n_digits),
+                                  arena.take<uint32_t>(keep_origins ? n_digits : 0)};
+  launch_teams<K>(context.exec, label, static_cast<int>(tiles.slabs.size()),
+                  Team::bytes<uint32_t>(n_rows + 1) + Team::bytes<RowDigit>(kept), fill);
+  tiles.offsets = fill.offsets;
+  tiles.digits = fill.tiled;
+  tiles.source = fill.source;
+}
+
+}  // namespace driftline::clusterer

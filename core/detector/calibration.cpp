@@ -1,0 +1,116 @@
+#include "core/detector/calibration.hpp"
+
+#include <cmath>
+
+#include "core/base/error.hpp"
+
+namespace driftline {
+namespace {
+
+void require_range(const std::string& name, double value, double least, double most) {
+  if (!(value >= least && value <= most))
+    throw Error("{} is {:g}, but must be from {:g} to {:g}", name, value, least, most);
+}
+
+struct Axis {
+  const char* name;
+  size_t least, most;
+};
+
+void require_shape(const char* name, const Grid& grid, const std::vector<Axis>& axes) {
+  std::vector<std::string> wanted;
+  wanted.reserve(axes.size());
+  bool fits = grid.shape.size() == axes.size();
+  size_t size = 1;
+  for (size_t i = 0; i < axes.size(); ++i) {
+    const Axis& axis = axes[i];
+    wanted.push_back(axis.least == axis.most ? fmt::format("{} {}", axis.least, axis.name)
+                                             : fmt::format("{} to {} {}", axis.least, axis.most, axis.name));
+    fits = fits && grid.shape[i] >= axis.least && grid.shape[i] <= axis.most;
+    if (fits) size *= grid.shape[i];
+  }
+  if (!fits || size != grid.values.size()) {
+    throw Error("{} has the shape ({}), but needs ({})", name, fmt::join(grid.shape, ", "),
+                fmt::join(wanted, ", "));
+  }
+}
+
+/// Such as "gain[3, 17, 40]".
+std::string place_in(const char* name, const Grid& grid, size_t at) {
+  std::vector<size_t> indices(grid.shape.size());
+  for (size_t axis = indices.size(); axis-- > 0; at /= grid.shape[axis])
+    indices[axis] = at % grid.shape[axis];
+  return fmt::format("{}[{}]", name, fmt::join(indices, ", "));
+}
+
+void require_within(const char* name, const Grid& grid, double limit) {
+  for (size_t i = 0; i < grid.values.size(); ++i) {
+    if (!(std::fabs(grid.values[i]) <= limit))
+      require_range(place_in(name, grid, i), grid.values[i], -limit, limit);
+  }
+}
+
+void check_gain(const Grid& gain, const Detector& detector) {
+  constexpr float least = 0.1F;
+  constexpr float most = 10;
+  const size_t n_pads = gain.shape[2];
+  for (size_t i = 0; i < gain.values.size(); ++i) {
+    const float value = gain.values[i];
+    const bool exists = static_cast<int>(i % n_pads) < detector.rows[i / n_pads % gain.shape[1]].n_pads;
+    if (exists && value != 0 && !(value >= least && value <= most)) {
+      throw Error("{} is {}, but must be from {} to {}, or 0 for a dead pad", place_in("gain", gain, i),
+                  value, least, most);
+    }
+  }
+}
+
+void check_field(const FieldMap& field, const Detector& detector) {
+  constexpr size_t most = 10000;
+  require_shape("field/b", field.b,
+                {{"radii", 2, most}, {"azimuths", 1, most}, {"planes", 2, most}, {"components", 3, 3}});
+  require_range("field/max_r", field.max_r, detector.rows.back().x, 1e5);
+  require_range("field/max_z", field.max_z, detector.drift_length, 1e5);
+  require_range("the size of field/nominal_bz", std::fabs(field.nominal_bz), 0.01, 1000);
+  require_within("field/b", field.b, 2 * std::fabs(field.nominal_bz));
+}
+
+void check_material(const std::vector<Layer>& layers, const Detector& detector) {
+  if (layers.size() > max_layers) throw Error("material has over {} layers", max_layers);
+  for (size_t i = 0; i < layers.size(); ++i) {
+    const auto name = [&](const char* column) { return fmt::format("material/{}[{}]", column, i); };
+    require_range(name("radius"), layers[i].radius, 0.01, detector.rows.front().x);
+    require_range(name("half_length"), layers[i].half_length, 0, INFINITY);
+    require_range(name("radiation_lengths"), layers[i].radiation_lengths, 0, 1);
+    require_range(name("areal_density"), layers[i].areal_density, 0, 100);
+  }
+}
+
+}  // namespace
+
+void validate(const Calibration& calibration, const Detector& detector) {
+  const auto exactly = [](const char* name, size_t n) { return Axis{name, n, n}; };
+  const Axis sectors = exactly("sectors", detector.n_sectors());
+  const Axis rows = exactly("rows", detector.n_rows());
+  const double nominal = detector.cm_per_time_bin;
+  if (calibration.gain) {
+    require_shape("gain", *calibration.gain, {sectors, rows, exactly("pads", detector.max_pads())});
+    check_gain(*calibration.gain, detector);
+  }
+  if (calibration.drift) {
+    require_range("drift/cm_per_time_bin", calibration.drift->cm_per_time_bin, nominal / 4, nominal * 4);
+    require_range("drift/time_offset", calibration.drift->time_offset, -1e5, 1e5);
+  }
+  if (calibration.distortion) {
+    const Distortion& distortion = *calibration.distortion;
+    require_shape(
+        "distortion/shift", distortion.shift,
+        {sectors, rows, {"pad knots", 2, max_knots}, {"time knots", 2, max_knots}, exactly("components", 3)});
+    const double full_drift = detector.drift_length / nominal;
+    require_range("distortion/last_time", distortion.last_time, full_drift / 4, full_drift * 4);
+    require_within("distortion/shift", distortion.shift, detector.rows.back().x / 10);
+  }
+  if (calibration.field) check_field(*calibration.field, detector);
+  if (calibration.material) check_material(*calibration.material, detector);
+}
+
+}  // namespace driftline

@@ -1,0 +1,124 @@
+// The description of a detector, known at run time (docs/detectors.md). Lengths are in cm, angles in radians.
+#pragma once
+
+#include <array>
+#include <complex>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/detector/tubes.hpp"
+
+namespace driftline {
+
+/// A row of pads, centred on its sector's x axis. If it is circular, `x` is its radius.
+struct PadRow {
+  float x;
+  int n_pads;
+  float pad_width, pad_height;
+};
+
+struct Gas {
+  float radiation_length;
+  float density;                                       ///< g/cm^3
+  float z_over_a;                                      ///< mol/g
+  float excitation;                                    ///< The mean excitation energy, GeV.
+  float diffusion_transverse, diffusion_longitudinal;  ///< cm per sqrt(cm)
+  float collisions_per_cm;                             ///< At minimum ionisation.
+};
+
+/// What the readout makes of an electron.
+struct Response {
+  double pad_spread;            ///< Pads, rms.
+  double shaping;               ///< Time bins, rms.
+  double adc_per_electron;      ///< Summed over pads and time.
+  double pedestal, full_scale;  ///< Of the digits in a list; those in tables run from 0 to 1023.
+};
+
+enum class Readout { triggered, continuous };
+
+/// How the experiment counts. Only lists use it; tables count from 0, in the order of `Detector`.
+struct Numbering {
+  std::vector<int> sectors;  ///< The number of each.
+  int first_row = 0, first_pad = 0;
+  std::array<bool, 2> pads_reversed{};  ///< At z > 0, and at z < 0.
+};
+
+/// Flat layers of tilted pads outside the TPC, in the TPC's sectors (docs/trd.md). A layer is a line of
+/// chambers along z, an odd number of them, of which the middle one has sizes of its own.
+struct Trd {
+  static constexpr int max_layers = 8;
+  /// These bound the work that a track can cause.
+  static constexpr int max_triggers_in_drift = 256, max_in_layer = 4096;
+
+  struct Layer {
+    float x, width, length, pad_length;
+    float tilt;  ///< The tangent: the measured y gains this times z less that of the pad row's middle.
+  };
+  int n_layers, n_stacks;
+  Layer layers[max_layers];
+  float middle_length, middle_pad_length;
+  float wall_x, wall_material;  ///< Where the material between the detectors lies, and its radiation lengths.
+  float layer_material;
+  float grams_per_length;  ///< The g/cm^2 of a radiation length.
+  float resolution, slope_resolution;
+  float angular, slope_angular;  ///< What either gains, in quadrature, by sin(phi) less the Lorentz angle.
+  float lorentz;                 ///< That angle, for each kG.
+  float misalignment;            ///< How far the two detectors may disagree, in cm.
+};
+
+/// A place in the plane of the pads: x and y.
+using Planar = std::complex<double>;
+
+/// Two drift volumes that meet at z = 0. The first half of the sectors read out z > 0, and sector i of
+/// either half faces the azimuth `first_alpha` + i x `sector_angle()`.
+///
+/// A straw tracker has only a name, a usual field and tubes.
+struct Detector {
+  std::string name;
+  std::string description;  ///< The text of its file, unless it is built in.
+  int sectors_per_side = 0;
+  float first_alpha = 0;
+  bool circular = false;
+  std::vector<PadRow> rows;  ///< From the inside out.
+  float drift_length = 0;
+  float cm_per_time_bin = 0;
+  std::optional<float> usual_bz;
+  std::optional<Readout> readout;  ///< Of digits that do not say.
+  Gas gas{};
+  Response response{};
+  float resolution_y = 0, resolution_z = 0;  ///< Of a cluster whose charge and widths are not known.
+  Numbering numbering;
+  Tubes tubes;
+  Trd trd{};  ///< It may have no layers.
+
+  bool has_straws() const { return !tubes.empty(); }
+  int n_sectors() const { return 2 * sectors_per_side; }
+  int n_rows() const { return static_cast<int>(rows.size()); }
+  int max_pads() const;
+  double sector_angle() const;
+  double alpha(int sector) const { return first_alpha + sector % sectors_per_side * sector_angle(); }
+  /// The sign of z in a sector, which is also the direction of y in which its pads count.
+  int side(int sector) const { return sector < sectors_per_side ? 1 : -1; }
+  /// No cluster can lie further than this from its sector's x axis.
+  float max_y() const;
+
+  /// The sector that covers a global place.
+  int sector_at(Planar global, int side) const;
+
+  /// What rows are told apart by, in a sector's frame: x or, if they are circular, the radius.
+  double level(Planar local) const { return circular ? std::abs(local) : local.real(); }
+  int nearest_row(Planar local) const;
+
+  /// Between a place in a sector's frame, and a pad of a row there.
+  double pad_at(int sector, int row, Planar local) const;
+  Planar place_of(int sector, int row, double pad) const;
+
+  /// Whether a global position may be that of a calibrated cluster of a row.
+  bool holds(int sector, int row, Planar global, double z) const;
+};
+
+/// Whether the two have the same sectors, rows and numbers of pads.
+bool same_pads(const Detector& a, const Detector& b);
+
+}  // namespace driftline

@@ -1,0 +1,55 @@
+#include "core/parallel/primitives.hpp"
+
+namespace driftline {
+namespace {
+
+template <class T>
+struct ScanInPlace {
+  using value_type = T;
+  Span<T> values;
+
+  KOKKOS_FUNCTION void operator()(int64_t i, T& sum, bool final) const {
+    const T count = i + 1 < values.size() ? values[i] : 0;
+    if (final) values[i] = sum;
+    sum += count;
+  }
+};
+
+struct CountKeys {
+  ConstSpan<uint32_t> keys;
+  Span<uint32_t> counts, ranks;
+  KOKKOS_FUNCTION void operator()(int64_t i) const {
+    if (keys[i] < counts.size() - 1) ranks[i] = atomic::fetch_add(counts[keys[i]], 1U);
+  }
+};
+
+struct PlaceMembers {
+  ConstSpan<uint32_t> keys, offsets, ranks;
+  Span<uint32_t> members;
+  KOKKOS_FUNCTION void operator()(int64_t i) const {
+    if (keys[i] < offsets.size() - 1) members[offsets[keys[i]] + ranks[i]] = static_cast<uint32_t>(i);
+  }
+};
+
+}  // namespace
+
+void counts_to_offsets(const Exec& exec, Span<uint32_t> counts) {
+  launch_scan(exec, "core::scan", counts.size(), ScanInPlace<uint32_t>{counts});
+}
+
+void counts_to_offsets(const Exec& exec, Span<uint64_t> counts) {
+  launch_scan(exec, "core::scan", counts.size(), ScanInPlace<uint64_t>{counts});
+}
+
+Groups group_by_key(const Context& context, ConstSpan<uint32_t> keys, int64_t n_groups, Arena& arena) {
+  const Span<uint32_t> offsets = filled(context.exec, arena, n_groups + 1, 0U);
+  const Span<uint32_t> members = arena.take<uint32_t>(keys.size());
+  Arena scratch(context.pool);
+  const Span<uint32_t> ranks = scratch.take<uint32_t>(keys.size());
+  launch(context.exec, "core::count_keys", keys.size(), CountKeys{keys, offsets, ranks});
+  counts_to_offsets(context.exec, offsets);
+  launch(context.exec, "core::place_members", keys.size(), PlaceMembers{keys, offsets, ranks, members});
+  return {offsets, members};
+}
+
+}  // namespace driftline

@@ -1,0 +1,48 @@
+// One frame's tables in host memory.
+#pragma once
+
+#include <optional>
+
+#include "core/tables/compressed.hpp"
+#include "core/tables/network.hpp"
+#include "core/tables/raw_pages.hpp"
+#include "core/tables/tables.hpp"
+
+namespace driftline {
+
+using HostDigits = DigitTable<HostColumn>;
+using HostClusters = ClusterTable<HostColumn>;
+using HostTracks = TrackTable<HostColumn>;
+using HostTracklets = TrackletTable<HostColumn>;
+using HostMatches = MatchTable<HostColumn>;
+using HostStrawHits = StrawHitTable<HostColumn>;
+using HostStrawTracks = StrawTrackTable<HostColumn>;
+using HostParticles = ParticleTable<HostColumn>;
+using HostCollisions = CollisionTable<HostColumn>;
+
+/// Hits or digits that were left out, because the detector has no such place.
+struct Strays {
+  size_t count = 0;
+  std::string first;  ///< Such as "digit 17".
+};
+
+struct Frame {
+  FrameInfo info;
+  std::optional<RawPages> pages;
+  std::optional<Compressed> compressed;
+  std::optional<HostDigits> digits;
+  std::optional<HostClusters> clusters;
+  std::optional<HostTracks> tracks;
+  std::optional<HostTracklets> trd_tracklets;
+  std::optional<HostMatches> trd_matches;
+  std::optional<Windows> windows;
+  std::optional<HostStrawHits> straw_hits;
+  std::optional<HostStrawTracks> straw_tracks;
+  std::optional<HostParticles> particles;
+  std::optional<HostCollisions> collisions;
+  std::vector<PageFault> faults;  ///< Of pages that were skipped on the way to this frame.
+  Strays strays;
+  int64_t failed_refits = 0;  ///< Tracks that a refit has left as they were.
+};
+
+}  // namespace driftline

@@ -1,0 +1,102 @@
+// What a track moves through: the field and the gas.
+#pragma once
+
+#include "core/context/context.hpp"
+#include "core/track/kalman.hpp"
+
+namespace driftline {
+
+/// A material, for each cm of it, or a whole layer.
+struct Substance {
+  float radiation_lengths;
+  float stopping;        ///< The factor of the Bethe formula, in GeV.
+  float log_excitation;  ///< ln(2 m_e / I)
+};
+
+KOKKOS_INLINE_FUNCTION Substance make_substance(float radiation_lengths, float areal_density, float z_over_a,
+                                                float excitation) {
+  constexpr float electron_mass = 0.511e-3F;
+  constexpr float bethe_constant = 0.307075e-3F;  // GeV cm^2/mol
+  return {radiation_lengths, bethe_constant * z_over_a * areal_density,
+          math::log(2 * electron_mass / excitation)};
+}
+
+struct Medium {
+  float bend;  ///< Curvature over q/pT, in the nominal field.
+  float mass;
+  float q_without_field;  ///< The |q/pT| to assume where it cannot be measured; otherwise 0.
+  Substance gas;
+  FieldTable field;
+
+  KOKKOS_FUNCTION bool has_field() const { return q_without_field == 0; }
+
+  /// The effect of a substance at a track's present momentum. The relative loss is capped at `most_slowing`.
+  template <class Real>
+  KOKKOS_FORCEINLINE_FUNCTION Material<Real> effect(const State<Real>& state, const Substance& substance,
+                                                    float most_slowing) const {
+    // What would be slower than this with the usual mass is, as a rule, an electron.
+    constexpr float most_over_beta2 = 4;
+    return effect(state, substance, most_slowing, Real(mass), most_over_beta2);
+  }
+
+  /// The same for any mass.
+  template <class Real>
+  KOKKOS_FORCEINLINE_FUNCTION Material<Real> effect(const State<Real>& state, const Substance& substance,
+                                                    float most_slowing, Same<Real> own_mass,
+                                                    Same<Real> most_over_beta2) const {
+    const Real secant2 = 1 + math::square(state.tan_lambda);
+    const Real q = has_field() ? state.q_over_pt : Real(q_without_field);
+    const Real over_p2 = math::max(q * q / secant2, 1e-6F);
+    const Real over_beta2 = math::min(1 + own_mass * own_mass * over_p2, most_over_beta2);
+    const Real path = math::sqrt(secant2);
+    const Real log_beta_gamma2 = -math::rough_log(math::max(over_beta2 - 1, 1e-4F));
+    const Real loss = substance.stopping * (over_beta2 * (substance.log_excitation + log_beta_gamma2) - 1);
+    constexpr float highland = 0.0136F * 0.8F;  // GeV, with the logarithmic term for half a per cent of X0.
+    return {highland * highland * substance.radiation_lengths * over_beta2 * over_p2 * path,
+            has_field() ? math::min(loss * math::sqrt(over_beta2 * over_p2) * path, most_slowing) : Real(0)};
+  }
+
+  /// The same for the mass that a refit was given. Only one well above the usual is known to be slow.
+  /// `SweepRows` in merger/fit/refit.cpp draws the same line.
+  template <class Real>
+  KOKKOS_FORCEINLINE_FUNCTION Material<Real> effect_on(Same<Real> own_mass, const State<Real>& state,
+                                                       const Substance& substance, float most_slowing) const {
+    return effect(state, substance, most_slowing, own_mass, pick(own_mass > 1.5F * mass, Real(50), Real(4)));
+  }
+
+  /// That of the gas.
+  template <class Real>
+  KOKKOS_FORCEINLINE_FUNCTION Material<Real> material(const State<Real>& state) const {
+    return effect(state, gas, 1e-3F);
+  }
+
+  /// `propagate` in the true field, given its `deviation` from the nominal one in the state's frame. A
+  /// component along the flight changes the bending, and one across it the dip.
+  template <class Real>
+  KOKKOS_FORCEINLINE_FUNCTION MaskOf<Real> propagate_in(const Vector3<Real>& deviation, State<Real>& state,
+                                                        Real x, const Material<Real>& material, float max_sin,
+                                                        MaskOf<Real> wanted) const {
+    const Real cos = math::sqrt(math::max(1 - math::square(state.sin_phi), 1e-3F));
+    const Real along = deviation.x * cos + deviation.y * state.sin_phi;
+    const Real across = deviation.y * cos - deviation.x * state.sin_phi;
+    const Real lift = bend * across * state.q_over_pt * (state.x - x) / cos;
+    const MaskOf<Real> moved =
+        propagate(state, x, bend * (1 + deviation.z - state.tan_lambda * along), material, max_sin, wanted);
+    const Real t = state.tan_lambda;
+    state.tan_lambda = pick(moved, t + lift * (1 + t * t), t);
+    state.q_over_pt = pick(moved, state.q_over_pt * (1 + lift * t), state.q_over_pt);
+    return moved;
+  }
+};
+
+inline Medium make_medium(const Context& context) {
+  constexpr float least_field = 0.01F;  // kG
+  const Gas& gas = context.detector.gas;
+  const MergerSettings& settings = context.settings.merger;
+  const bool field = std::fabs(context.frame.bz) >= least_field;
+  return {field ? bend_of(context.frame.bz) : 0, settings.mass, field ? 0 : 1 / settings.pt_without_field,
+          make_substance(1 / gas.radiation_length, gas.density, gas.z_over_a, gas.excitation),
+          context.conditions.field};
+}
+
+}  // namespace driftline

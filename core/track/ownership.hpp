@@ -1,0 +1,60 @@
+// The contest for hits: each belongs to the best of the tracks that pass through it.
+#pragma once
+
+#include "core/parallel/claim.hpp"
+#include "core/track/track.hpp"
+
+namespace driftline {
+
+struct Ownership {
+  ConstSpan<atomic::Wide> weights;  ///< For each hit, the highest claim.
+
+  /// The hit must be on a track.
+  KOKKOS_FUNCTION uint32_t owner(HitIndex hit) const { return claimant(weights[hit]); }
+};
+
+namespace detail {
+
+template <class Track>
+struct WeighHits {
+  ConstSpan<Track> tracks;
+  Span<atomic::Wide> weights;
+
+  KOKKOS_FUNCTION void operator()(const Team& team) const {
+    const Track& track = tracks[team.item()];
+    const atomic::Wide weight = claim_of(track.score, team.item());
+    expect(track.path.hits, weights);
+    for (int k = team.rank(); k < track.path.hits.size(); k += team.size()) {
+      if (track.path.hits[k] != no_hit) atomic::raise(weights[track.path.hits[k]], weight);
+    }
+  }
+};
+
+template <class Track>
+struct HasHits {
+  ConstSpan<Track> tracks;
+  KOKKOS_FUNCTION bool operator()(uint32_t i) const { return tracks[i].n_hits > 0; }
+};
+
+}  // namespace detail
+
+/// Any kind of `Track` will do that has a `path` and a `score`. Among equal scores the lower index wins.
+template <class Track>
+Ownership contest_hits(const Exec& exec, ConstSpan<Track> tracks, int64_t n_hits, Arena& arena) {
+  const Span<atomic::Wide> weights = filled(exec, arena, n_hits, atomic::Wide{0});
+  launch_teams<Kernel::whole_path>(exec, "core::weigh_hits", static_cast<int>(tracks.size()), 0,
+                                   detail::WeighHits<Track>{tracks, weights});
+  return {weights};
+}
+
+/// Those that have not been given up, which an `n_hits` of 0 marks. Waits.
+template <class Track>
+Span<Track> survivors(const Context& context, ConstSpan<Track> tracks, Arena& arena) {
+  Arena scratch(context.pool);
+  return gather<Track>(
+      context.exec, tracks,
+      select(context.exec, "core::select_survivors", tracks.size(), detail::HasHits<Track>{tracks}, scratch),
+      arena);
+}
+
+}  // namespace driftline

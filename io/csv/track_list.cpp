@@ -1,0 +1,127 @@
+#include "io/csv/track_list.hpp"
+
+#include <csv.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/base/error.hpp"
+#include "core/tables/track_summary.hpp"
+#include "io/files/text.hpp"
+#include "io/source.hpp"
+
+namespace driftline::io {
+namespace {
+
+/// In a form that no spreadsheet takes for a formula.
+std::string text_field(std::string text) {
+  text = one_line(text);
+  if (text.find_first_of("=+-@ ") == 0) text.insert(0, "'");
+  std::string quoted(2 * text.size() + 2, ' ');
+  quoted.resize(csv_write(quoted.data(), quoted.size(), text.data(), text.size()));
+  return quoted;
+}
+
+/// A frame's number or, if its name is none, that name.
+std::string event_field(const std::string& name) {
+  if (name.empty() || name.find_first_not_of("0123456789") != std::string::npos) return text_field(name);
+  return name.substr(std::min(name.find_first_not_of('0'), name.size() - 1));
+}
+
+/// What follows a track's own fields, with the end of the line.
+std::string source_fields(const std::string& source) {
+  if (source.empty()) return "\n";
+  const size_t joint = std::min(source.rfind(frame_joint), source.size());
+  return fmt::format(",{},{}\n", text_field(source.substr(0, joint)),
+                     event_field(source.substr(std::min(joint + frame_joint.size(), source.size()))));
+}
+
+std::string list_straw_tracks(const std::string& event, const std::string& ending,
+                              const HostStrawTracks& tracks) {
+  std::string text;
+  const auto if_measured = [](double value, const char* format) {
+    return std::isfinite(value) ? fmt::format(fmt::runtime(format), value) : "";
+  };
+  for (size_t i = 0; i < tracks.phi.size(); ++i) {
+    const float q_over_pt = tracks.q_over_pt[i];
+    const uint32_t* begin = tracks.hit_index.data() + tracks.hit_offsets[i];
+    const uint32_t* end = tracks.hit_index.data() + tracks.hit_offsets[i + 1];
+    text += fmt::format(
+        "{},{},{},{},{:.5f},{},{},{},{}{}", event, i, if_measured(1 / std::fabs(q_over_pt), "{:.6g}"),
+        if_measured(std::asinh(tracks.tan_lambda[i]), "{:.5f}"), tracks.phi[i],
+        q_over_pt > 0   ? 1
+        : q_over_pt < 0 ? -1
+                        : 0,
+        if_measured(tracks.time0[i], "{:.2f}"), end - begin, fmt::join(begin, end, " "), ending);
+  }
+  return text;
+}
+
+std::string list_tracks(const std::string& event, const std::string& ending, const Frame& frame) {
+  std::string text;
+  const HostTracks& tracks = *frame.tracks;
+  const HostColumn<uint32_t>& line = frame.clusters->line;
+  std::vector<uint32_t> lines;
+  for (size_t i = 0; i < tracks.x.size(); ++i) {
+    const TrackSummary track = summarise_track(tracks, i, frame.info.bz);
+    const uint32_t* begin = tracks.cluster_index.data() + tracks.cluster_offsets[i];
+    const uint32_t* end = tracks.cluster_index.data() + tracks.cluster_offsets[i + 1];
+    lines.resize(line.empty() ? 0 : end - begin);
+    std::transform(begin, begin + lines.size(), lines.begin(),
+                   [&](uint32_t cluster) { return line[cluster]; });
+    const auto if_known = [](double value) { return value > 0 ? fmt::format("{:.6g}", value) : ""; };
+    text += fmt::format(
+        "{},{},{},{:.5f},{:.5f},{},{},{:.4f},{:.4f},{:.3f},{:.4f},{:.4f},{:.4f},{:.5f},{:.2f},{},{},{},{}{}",
+        event, i, if_known(track.pt.value_or(0)), track.eta, track.phi, track.charge,
+        if_known(tracks.dedx[i]), track.d0, track.z0, tracks.time0[i], track.x, track.y, track.z,
+        track.first_phi, tracks.chi2[i], tracks.ndf[i], end - begin, fmt::join(lines, " "),
+        fmt::join(begin, end, " "), ending);
+  }
+  return text;
+}
+
+}  // namespace
+
+TrackListWriter::TrackListWriter(const std::string& path, const Detector& detector, bool with_sources,
+                                 const std::string& kept_as)
+    : FrameWriter(path, kept_as), with_sources_(with_sources), stream_(output_.open()) {
+  stream_ << "event,track,pt,eta,phi,charge,"
+          << (detector.has_straws()
+                  ? "time0,n_hits,hits"
+                  : "dedx,d0,z0,time0,first_x,first_y,first_z,first_phi,chi2,ndf,n_hits,lines,clusters")
+          << (with_sources ? ",source_file,source_event\n" : "\n");
+}
+
+std::vector<Block> TrackListWriter::encode(const FrameHead& head, const Frame& frame) const {
+  if (!frame.straw_tracks && !(frame.tracks && frame.clusters))
+    throw Error("{}: frame {} has no tracks to list; 'reco run' finds them", output_.path(), head.name);
+  const std::string event = event_field(head.name);
+  const std::string ending = !with_sources_        ? "\n"
+                             : head.source.empty() ? ",,\n"
+                                                   : source_fields(head.source);
+  return {owning_block("lines", frame.straw_tracks ? list_straw_tracks(event, ending, *frame.straw_tracks)
+                                                   : list_tracks(event, ending, frame))};
+}
+
+void TrackListWriter::rename(const FrameHead& from, const FrameHead& to, std::vector<Block>& blocks) const {
+  const size_t before = event_field(from.name).size();
+  const size_t after = source_fields(from.source).size();
+  const std::string event = event_field(to.name);
+  const std::string ending = source_fields(to.source);
+  std::string text;
+  for (std::string_view rest = blocks.front().bytes; !rest.empty();) {
+    const size_t length = rest.find('\n') + 1;
+    text.append(event).append(rest.substr(before, length - before - after)).append(ending);
+    rest.remove_prefix(length);
+  }
+  blocks = {owning_block("lines", std::move(text))};
+}
+
+std::vector<uint64_t> TrackListWriter::append(const FrameHead& /*head*/, const std::vector<Block>& blocks) {
+  const uint64_t offset = stream_.tellp();
+  stream_ << blocks.front().bytes;
+  output_.check(stream_);
+  return {offset};
+}
+
+}  // namespace driftline::io

@@ -1,0 +1,209 @@
+#include "io/hdf5/calibration_file.hpp"
+
+#include <algorithm>
+#include <map>
+
+#include "io/files/input_file.hpp"
+#include "io/files/text.hpp"
+#include "io/hdf5/hdf5.hpp"
+
+namespace driftline::io {
+namespace {
+
+constexpr const char* format_name = "driftline-calibration";
+constexpr int32_t format_version = 1;
+
+constexpr std::pair<const char*, float Layer::*> layer_columns[] = {
+    {"radius", &Layer::radius},
+    {"half_length", &Layer::half_length},
+    {"radiation_lengths", &Layer::radiation_lengths},
+    {"areal_density", &Layer::areal_density}};
+
+Grid read_grid(const Group& group, const char* name) {
+  const Dataset dataset = group.dataset(name);
+  Grid grid{dataset.shape(), {}};
+  dataset.read(grid.values, max_grid_values, max_grid_values);
+  return grid;
+}
+
+float number(const Group& group, const char* name) { return static_cast<float>(group.required_number(name)); }
+
+Drift read_drift(const Group& group, const Detector& detector) {
+  const std::optional<double> velocity = group.number("cm_per_time_bin");
+  const std::optional<double> offset = group.number("time_offset");
+  if (!velocity && !offset)
+    throw Error("drift has neither of the attributes cm_per_time_bin and time_offset; it has '{}'",
+                fmt::join(group.attribute_names(), "', '"));
+  return {static_cast<float>(velocity.value_or(detector.cm_per_time_bin)),
+          static_cast<float>(offset.value_or(0))};
+}
+
+std::vector<Layer> read_layers(const Group& group) {
+  std::vector<float> values;
+  group.dataset("radius").read(values, max_layers);
+  std::vector<Layer> layers(values.size());
+  for (const auto& [name, member] : layer_columns) {
+    group.dataset(name).read(values, max_layers);
+    if (values.size() != layers.size())
+      throw Error("material/{} has {} entries, and material/radius {}", name, values.size(), layers.size());
+    for (size_t i = 0; i < layers.size(); ++i) layers[i].*member = values[i];
+  }
+  return layers;
+}
+
+void read_part(const Group& root, const std::string& part, const Detector& detector, Calibration& into) {
+  if (part == "gain") {
+    into.gain = read_grid(root, "gain");
+  } else if (part == "drift") {
+    into.drift = read_drift(root.group(part), detector);
+  } else if (part == "distortion") {
+    const Group group = root.group(part);
+    into.distortion = {read_grid(group, "shift"), number(group, "last_time")};
+  } else if (part == "field") {
+    const Group group = root.group(part);
+    into.field = {read_grid(group, "b"), number(group, "max_r"), number(group, "max_z"),
+                  number(group, "nominal_bz")};
+  } else if (part == "material") {
+    into.material = read_layers(root.group(part));
+  } else {
+    // Passing over a misspelt part would leave the detector uncalibrated without a word.
+    throw Error("'{}' is not one of the parts gain, drift, distortion, field and material", part);
+  }
+}
+
+struct PartNames {
+  const char* part;
+  std::vector<std::string> attributes, datasets;
+};
+
+/// Of the parts that are groups.
+std::vector<PartNames> names_of_parts() {
+  return {{"drift", {"cm_per_time_bin", "time_offset"}, {}},
+          {"distortion", {"last_time"}, {"shift"}},
+          {"field", {"max_r", "max_z", "nominal_bz"}, {"b"}},
+          {"material", {}, {"radius", "half_length", "radiation_lengths", "areal_density"}}};
+}
+
+/// Without case and underscores.
+std::string bare(std::string name) {
+  name.erase(std::remove_if(name.begin(), name.end(), [](unsigned char c) { return std::isalnum(c) == 0; }),
+             name.end());
+  return lower_case(name);
+}
+
+/// At the top of a file, any attribute may be the user's own note, unless it is nearly one of ours.
+std::vector<std::string> misplaced_attributes(const Group& root) {
+  std::vector<std::string> doubts;
+  for (const std::string& name : root.attribute_names()) {
+    if (name != "detector" && bare(name) == "detector")
+      doubts.push_back(fmt::format("the attribute {} is not used; its name is detector", name));
+    for (const PartNames& names : names_of_parts()) {
+      for (const std::string& own : names.attributes) {
+        if (bare(name) == bare(own) || bare(name) == names.part + bare(own))
+          doubts.push_back(
+              fmt::format("the attribute {} is not used; its place is {}/{}", name, names.part, own));
+      }
+    }
+  }
+  return doubts;
+}
+
+/// Of a file that has been read. Each is a sentence.
+std::vector<std::string> unused_names(const Group& root) {
+  std::vector<std::string> doubts = misplaced_attributes(root);
+  if (root.members().empty())
+    doubts.emplace_back(
+        "it has none of the parts gain, drift, distortion, field and material, and changes nothing");
+  const auto check = [&](const std::string& owner, const char* kind, const std::vector<std::string>& found,
+                         const std::vector<std::string>& known) {
+    for (const std::string& name : found) {
+      if (std::find(known.begin(), known.end(), name) != known.end()) continue;
+      doubts.push_back(fmt::format("the {} {}/{} is not used{}{}", kind, owner, name,
+                                   known.empty() ? "" : "; the names are ", fmt::join(known, ", ")));
+    }
+  };
+  if (root.has("gain")) check("gain", "attribute", root.dataset("gain").attribute_names(), {});
+  for (const auto& [part, attributes, datasets] : names_of_parts()) {
+    if (!root.has(part)) continue;
+    const Group group = root.group(part);
+    check(part, "attribute", group.attribute_names(), attributes);
+    check(part, "dataset", group.members(), datasets);
+    for (const std::string& name : datasets)
+      check(fmt::format("{}/{}", part, name), "attribute", group.dataset(name).attribute_names(), {});
+  }
+  return doubts;
+}
+
+Group open_checked(const std::string& path, const Detector& detector) {
+  Group root = Group::open_file(path);
+  if (root.text("format") != format_name) throw Error("its format attribute is not '{}'", format_name);
+  if (const double version = root.required_number("version"); version != format_version)
+    throw Error("it has format version {}, and this program reads version {}", version, format_version);
+  if (const std::string named = root.text("detector").value_or(detector.name); named != detector.name)
+    throw Error("it is for {}, not for {}", named, detector.name);
+  return root;
+}
+
+}  // namespace
+
+Calibration read_calibration(const std::vector<std::string>& paths, const Detector& detector,
+                             const std::function<void(const std::string&)>& warn) {
+  Calibration calibration;
+  std::map<std::string, std::string> given_by;
+  for (const std::string& path : paths) {
+    const InputFile file(path);
+    within(path, [&] {
+      const Group root = open_checked(file.plain_path(), detector);
+      for (const std::string& part : root.members()) {
+        if (!given_by.emplace(part, path).second) throw Error("{} is also given by {}", part, given_by[part]);
+        read_part(root, part, detector, calibration);
+      }
+      validate(calibration, detector);
+      if (!warn) return;
+      for (const std::string& doubt : unused_names(root)) warn(fmt::format("{}: {}", path, doubt));
+    });
+  }
+  if (calibration.material) {
+    std::stable_sort(calibration.material->begin(), calibration.material->end(),
+                     [](const Layer& a, const Layer& b) { return a.radius < b.radius; });
+  }
+  return calibration;
+}
+
+void write_calibration(const OutputFile& output, const Calibration& calibration, const Detector& detector) {
+  within(output.path(), [&] {
+    Group root = Group::create_file(output.working_path());
+    root.set_text("format", format_name);
+    root.set_number("version", format_version);
+    root.set_text("detector", detector.name);
+    if (const auto& gain = calibration.gain) root.write<float>("gain", gain->values, gain->shape);
+    if (const auto& drift = calibration.drift) {
+      const Group group = root.create_group("drift");
+      group.set_number("cm_per_time_bin", drift->cm_per_time_bin);
+      group.set_number("time_offset", drift->time_offset);
+    }
+    if (const auto& distortion = calibration.distortion) {
+      const Group group = root.create_group("distortion");
+      group.write<float>("shift", distortion->shift.values, distortion->shift.shape);
+      group.set_number("last_time", distortion->last_time);
+    }
+    if (const auto& field = calibration.field) {
+      const Group group = root.create_group("field");
+      group.write<float>("b", field->b.values, field->b.shape);
+      group.set_number("max_r", field->max_r);
+      group.set_number("max_z", field->max_z);
+      group.set_number("nominal_bz", field->nominal_bz);
+    }
+    if (const auto& layers = calibration.material) {
+      const Group group = root.create_group("material");
+      std::vector<float> values(layers->size());
+      for (const auto& [name, member] : layer_columns) {
+        for (size_t i = 0; i < values.size(); ++i) values[i] = (*layers)[i].*member;
+        group.write<float>(name, values, {values.size()});
+      }
+    }
+    root.close_file();
+  });
+}
+
+}  // namespace driftline::io

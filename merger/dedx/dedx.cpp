@@ -1,0 +1,204 @@
+// dE/dx: the mean of the lower part of a track's charges per cm, which cuts off the Landau tail.
+#include "core/track/cluster_errors.hpp"
+#include "merger/steps.hpp"
+
+namespace driftline::merger {
+namespace {
+
+/// With fewer clean clusters than this, a track has no dE/dx.
+constexpr int least_samples = 8;
+
+/// One cluster's charge per cm, by `q_tot` and by `q_max`.
+struct alignas(8) Sample {
+  float total, peak;
+};
+
+/// The mean of the lowest `wanted` samples, of which `missing` more lie at the very lowest. The cut is found
+/// by bisection, so nothing is sorted.
+KOKKOS_FUNCTION Sample truncated_mean(ConstSpan<Sample> samples, int missing, float wanted) {
+  const auto n = static_cast<int>(samples.size());
+  Sample lowest{1e30F, 1e30F};
+  Sample high{0, 0};
+  for (int i = 0; i < n; ++i) {
+    lowest = {math::min(lowest.total, samples[i].total), math::min(lowest.peak, samples[i].peak)};
+    high = {math::max(high.total, samples[i].total), math::max(high.peak, samples[i].peak)};
+  }
+  Sample low = lowest;
+  for (int step = 0; step < 8; ++step) {
+    const Sample middle{math::sqrt(low.total * high.total), math::sqrt(low.peak * high.peak)};
+    int below_total = missing;
+    int below_peak = missing;
+    for (int i = 0; i < n; ++i) {
+      below_total += samples[i].total < middle.total ? 1 : 0;
+      below_peak += samples[i].peak < middle.peak ? 1 : 0;
+    }
+    (static_cast<float>(below_total) < wanted ? low : high).total = middle.total;
+    (static_cast<float>(below_peak) < wanted ? low : high).peak = middle.peak;
+  }
+  // What the samples below the cut lack in number is made up at the cut itself.
+  Sample shortfall{static_cast<float>(missing) * (low.total - lowest.total),
+                   static_cast<float>(missing) * (low.peak - lowest.peak)};
+  for (int i = 0; i < n; ++i) {
+    shortfall.total += math::max(low.total - samples[i].total, 0.0F);
+    shortfall.peak += math::max(low.peak - samples[i].peak, 0.0F);
+  }
+  return {low.total - shortfall.total / wanted, low.peak - shortfall.peak / wanted};
+}
+
+/// What dE/dx needs of a hit's cluster, in one load.
+struct alignas(8) Charge {
+  float total;  ///< Negative if the cluster is not clean: -1 if it is split, -2 if it has lost charge.
+  float peak;
+};
+
+struct DescribeCharges {
+  Geometry geometry;
+  Hits hits;
+  Clusters clusters;
+  PadTable<PadState> pad_states;
+  float threshold;
+  bool shaped;  ///< Otherwise a cluster has only its charge, which is taken as it is.
+  Span<Charge> charges;
+
+  KOKKOS_FUNCTION void operator()(const Team& team) const {
+    const int sector = team.item() / geometry.n_rows;
+    const int row = team.item() % geometry.n_rows;
+    const Range all = hits.in_row(sector, row);
+    const bool on_pads = hits.off_row.empty();
+    for (HitIndex hit = all.begin + team.rank(); hit < all.end; hit += team.size()) {
+      const uint32_t i = hits.cluster[hit];
+      if (!shaped) {
+        const float charge =
+            clusters.charge.empty() ? static_cast<float>(clusters.q_tot[i]) : clusters.charge[i];
+        charges[hit] = {charge > 0 ? charge : -2, 2 * threshold};
+        continue;
+      }
+      // The measured widths have been cut by the threshold, hence the floor under them.
+      constexpr float width_floor = 0.2F;
+      const float var_pad =
+          math::square(static_cast<float>(clusters.sigma_pad[i]) / width_scale) + width_floor;
+      const float var_time =
+          math::square(static_cast<float>(clusters.sigma_time[i]) / width_scale) + width_floor;
+      // A bell loses threshold x 2 pi x its two widths to zero suppression, whatever its height.
+      const float total =
+          static_cast<float>(clusters.q_tot[i]) + threshold * 2 * math::pi * math::sqrt(var_pad * var_time);
+      // Its top is sampled too low if it lies between two pads or two bins.
+      const float slope = on_pads ? math::square(off_centre(clusters.pad[i])) / var_pad +
+                                        math::square(off_centre(clusters.time[i])) / var_time
+                                  : 0;
+      const bool lost =
+          (clusters.flags[i] & cluster_flag::edge) != 0 ||
+          (on_pads && !pad_states.empty() &&
+           pad_states.row(sector, row)[nearest_pad(clusters.pad[i], geometry.n_pads[row])] != PadState::live);
+      const bool split = (clusters.flags[i] & (cluster_flag::split_pad | cluster_flag::split_time)) != 0;
+      charges[hit] = {lost    ? -2
+                      : split ? -1
+                              : total,
+                      static_cast<float>(clusters.q_max[i]) * (1 + slope / 2)};
+    }
+  }
+
+  KOKKOS_FUNCTION static float off_centre(uint32_t position) {
+    return static_cast<float>((position + position_scale / 2) % position_scale) / position_scale - 0.5F;
+  }
+};
+
+struct MeasureLoss {
+  Navigator navigator;
+  ConstSpan<Charge> charges;
+  ConstSpan<Track> tracks;
+  Packs packs;
+  ConstSpan<uint64_t> offsets;
+  DedxSettings settings;
+  Span<Sample> samples;
+  Span<float> total, peak;
+
+  KOKKOS_FUNCTION void operator()(int64_t i) const {
+    const Pack pack = packs[i];
+    const Paths paths(pack, [&](uint32_t k) { return tracks[k].path; });
+    Poses poses = load_poses(pack, [&](uint32_t k) { return tracks[k].inner; });
+    const Floats secant_lambda = math::sqrt(1 + math::square(poses.state.tan_lambda));
+    Ints n = 0;
+    Ints n_split = 0;
+    Ints n_faint = 0;
+    Ints n_gaps = 0;
+    Ints row_before = paths.first - 1;
+    for (int row = paths.lowest; row <= paths.highest; ++row) {
+      const Words ahead = paths[row + rows_ahead];
+      each_lane(ahead != no_hit, [&](int l) { prefetch(&charges[lane(ahead, l)]); });
+      const Words hit = paths[row];
+      const Floats shift_before = poses.shift.x;
+      const Mask moved = navigator.move_to_hit(poses, {}, row, hit);
+      const Words safe = pick(moved, hit, 0U);
+      const WordPairs charge = pairs_of([&](int l) { return charges[lane(safe, l)]; });
+      const Floats q_tot = same_bits<float>(charge.low);
+      const Floats q_max = same_bits<float>(charge.high);
+
+      // Distortions squeeze a longer or a shorter stretch of the track into a row.
+      const Floats collected =
+          navigator.geometry.rows[row].pad_height +
+          math::clamp((poses.shift.x - shift_before) / convert<float>(math::max(row - row_before, 1)),
+                      -0.3F * navigator.geometry.rows[row].pad_height,
+                      0.3F * navigator.geometry.rows[row].pad_height);
+      const Floats length = collected * secant_lambda / navigator.cos_to_row(poses.state);
+      // The most probable loss per cm rises with the logarithm of the length.
+      const Floats per_cm = 1 / (length * math::max(1 + settings.path_rise * math::rough_log(length), 0.2F));
+      const Floats by_total = math::max(q_tot * per_cm, 1e-18F);
+      const Floats by_peak = math::max(q_max / length, 1e-3F);
+      const Mask clean = moved && q_tot >= 0;
+      each_lane(clean, [&](int l) {
+        samples[static_cast<int64_t>(offsets[pack.item[l]]) + lane(n, l)] = {lane(by_total, l),
+                                                                             lane(by_peak, l)};
+      });
+      n += one_if(clean);
+      n_split += one_if(moved && q_tot == -1);
+      n_faint += one_if(clean && q_max < 2 * settings.threshold);
+      n_gaps += one_if(moved && row - row_before == 2 &&
+                       navigator.is_live(poses, {poses.state.y, 0.0F, 0.0F, 0.0F}, math::max(row - 1, 0)));
+      row_before = pick(moved, Ints(row), row_before);
+    }
+
+    pack.each([&](int l, uint32_t k) {
+      const int clean = lane(n, l);
+      if (clean < least_samples) return;
+      // A gap of one row stands for a cluster below the threshold, but only as often as others come near it.
+      // Otherwise it is a cluster that merged with a neighbour's.
+      const int missing = math::min(lane(n_gaps, l), lane(n_faint, l));
+      // Where many clusters are split, many of the rest hide a neighbour's charge, so fewer are kept.
+      const float crowding =
+          static_cast<float>(lane(n_split, l)) / static_cast<float>(lane(n_split, l) + clean);
+      const float wanted =
+          settings.fraction * (1 - settings.crowding * crowding) * static_cast<float>(clean + missing);
+      const Sample mean = truncated_mean(samples.part(static_cast<int64_t>(offsets[k]), clean), missing,
+                                         math::max(wanted, 1.0F));
+      total[k] = mean.total;
+      peak[k] = mean.peak;
+    });
+  }
+};
+
+}  // namespace
+
+Losses measure_dedx(const Context& context, const Clusters& clusters, const Hits& hits,
+                    ConstSpan<Track> tracks, const Trails& trails, Arena& arena) {
+  const Exec& exec = context.exec;
+  const Span<float> total = filled(exec, arena, tracks.size(), 0.0F);
+  const Span<float> peak = filled(exec, arena, tracks.size(), 0.0F);
+  if (clusters.q_tot.empty() && clusters.charge.empty()) return {total, peak};
+  const bool shaped = !clusters.q_tot.empty() && !clusters.q_max.empty() && !clusters.sigma_pad.empty() &&
+                      !clusters.sigma_time.empty() && !clusters.flags.empty();
+  Arena scratch(context.pool);
+  const Span<Charge> charges = scratch.take<Charge>(hits.size());
+  launch_teams<Kernel::whole_row>(
+      exec, "merger::describe_charges", context.geometry.n_sector_rows(), 0,
+      DescribeCharges{context.geometry, hits, clusters, context.conditions.pad_states,
+                      context.settings.dedx.threshold, shaped, charges});
+  const Packs packs = pack_tracks(context, tracks, scratch);
+  launch<Kernel::fit_path>(
+      exec, "merger::measure_dedx", packs.size(),
+      MeasureLoss{make_fit_navigator(context, hits), charges, tracks, packs, trails.offsets,
+                  context.settings.dedx, scratch.take<Sample>(trails.clusters.size()), total, peak});
+  return {total, shaped ? peak : filled(exec, arena, tracks.size(), 0.0F)};
+}
+
+}  // namespace driftline::merger

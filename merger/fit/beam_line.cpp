@@ -1,0 +1,102 @@
+// Each track's state where it passes nearest the beam line, through the layers of material on the way there.
+#include "merger/fit/track_row.hpp"
+#include "merger/steps.hpp"
+
+namespace driftline::merger {
+namespace {
+
+constexpr float longest_step = 4;  // cm
+constexpr int most_steps = 400;
+
+/// The frame is turned along the track before every step. Then x is the distance back to the closest
+/// approach, as the tangent sees it, and at the end y is the impact parameter.
+struct ReachBeamLine {
+  Medium medium;
+  Geometry geometry;
+  ConstSpan<Layer> layers;
+  ConstSpan<float> masses;
+  TrackTable<Span> out;
+
+  KOKKOS_FUNCTION TrackState load(int64_t i) const {
+    const float* c = &out.covariance[i * covariance_terms];
+    return {out.x[i],
+            out.y[i],
+            out.z[i],
+            out.sin_phi[i],
+            out.tan_lambda[i],
+            out.q_over_pt[i],
+            {c[0], c[3], c[5], c[10], c[12], c[14], c[2], c[7], c[9]}};
+  }
+
+  /// One step in the true field. The map is looked up in the frame of the sector that the track is in.
+  KOKKOS_FUNCTION void step(TrackState& state, float phi, float x, const Material<float>& material) const {
+    if (medium.field.map.empty()) {
+      propagate(state, x, medium.bend, material, 0.99F);
+      return;
+    }
+    const float sectors =
+        (phi + math::atan2(state.y, state.x) - geometry.first_alpha) / geometry.sector_angle;
+    const auto turn = static_cast<int>(math::floor(math::clamp(sectors + 0.5F, -1e4F, 1e4F)));
+    const float angle = phi - geometry.first_alpha - static_cast<float>(turn) * geometry.sector_angle;
+    const float cos = math::cos(angle);
+    const float sin = math::sin(angle);
+    const int n = geometry.sectors_per_side;
+    const Vector3<Floats> b = medium.field.at((turn % n + n) % n, state.x * cos - state.y * sin,
+                                              state.x * sin + state.y * cos, state.z);
+    const Vector3<float> turned{lane(b.x, 0) * cos + lane(b.y, 0) * sin,
+                                lane(b.y, 0) * cos - lane(b.x, 0) * sin, lane(b.z, 0)};
+    medium.propagate_in(turned, state, x, material, 0.99F, true);
+  }
+
+  KOKKOS_FUNCTION void cross(TrackState& state, const Layer& layer, float mass) const {
+    if (math::fabs(state.z) > layer.half_length) return;
+    const Substance aluminium = make_substance(layer.radiation_lengths, layer.areal_density, 0.48F, 166e-9F);
+    const float slant = layer.radius / math::max(state.x, 0.1F * layer.radius);
+    traverse(state, medium.effect_on(mass, state, aluminium, 0.3F / slant), -slant);
+  }
+
+  KOKKOS_FUNCTION void operator()(int64_t i) const {
+    TrackState state = load(i);
+    const float mass = masses.empty() ? medium.mass : masses[i];
+    float phi = out.alpha[i];
+    auto next = static_cast<int>(layers.size()) - 1;
+    const float reach =
+        math::min(longest_step, 0.2F / math::max(math::fabs(medium.bend * state.q_over_pt), 1e-6F));
+    for (int n = 0;; ++n) {
+      phi += math::asin(state.sin_phi);
+      rotate(state, state.cos_phi(), state.sin_phi, 0.99F);
+      if (n == most_steps || math::fabs(state.x) < 1e-3F) break;
+      // The further the track's circle bends away from the beam line, the shorter the way.
+      const float nearest = state.x - state.x / math::max(1 + medium.bend * state.q_over_pt * state.y, 0.3F);
+      float x = math::clamp(nearest, state.x - reach, state.x + reach);
+      const float room = next >= 0 ? math::square(layers[next].radius) - math::square(state.y) : -1;
+      const bool meets = room > 0 && state.x > 0 && math::sqrt(room) >= x;
+      if (meets) x = math::min(math::sqrt(room), state.x);
+      step(state, phi, x,
+           next + 1 == layers.size() ? medium.effect_on(mass, state, medium.gas, 1e-3F) : Material<float>{});
+      if (meets) cross(state, layers[next--], mass);
+    }
+    out.beam_d0[i] = state.y;
+    out.beam_z[i] = state.z;
+    out.beam_phi[i] = phi - 2 * math::pi * math::floor(phi / (2 * math::pi) + 0.5F);
+    out.beam_tan_lambda[i] = state.tan_lambda;
+    out.beam_q_over_pt[i] = state.q_over_pt;
+    store_covariance(state.cov, &out.beam_covariance[i * covariance_terms]);
+  }
+};
+
+}  // namespace
+
+void reach_beam_line(const Context& context, ConstSpan<float> masses, TrackTable<Span>& tracks,
+                     Arena& arena) {
+  const int64_t n = tracks.x.size();
+  for (Span<float>* column :
+       {&tracks.beam_d0, &tracks.beam_z, &tracks.beam_phi, &tracks.beam_tan_lambda, &tracks.beam_q_over_pt})
+    *column = arena.take<float>(n);
+  tracks.beam_covariance = arena.take<float>(n * covariance_terms);
+  launch<Kernel::walk_path>(
+      context.exec, "merger::reach_beam_line", n,
+      ReachBeamLine{make_medium(context), context.geometry, context.conditions.layers, masses, tracks});
+}
+
+}  // namespace driftline::merger

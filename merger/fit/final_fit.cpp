@@ -1,0 +1,107 @@
+// The last pass: inwards over the rebuilt hits, to the state at the innermost one.
+#include "core/track/ownership.hpp"
+#include "merger/merger.hpp"
+#include "merger/steps.hpp"
+
+namespace driftline::merger {
+namespace {
+
+/// Gives up the tracks that are too short, or that own less than half of their hits.
+struct DropCopies {
+  Ownership ownership;
+  int min_clusters;
+  Span<Track> tracks;
+
+  KOKKOS_FUNCTION void operator()(const Team& team) const {
+    Track& track = tracks[team.item()];
+    const Span<HitIndex> hits = track.path.hits;
+    expect(hits, ownership.weights);
+    int owned = 0;
+    for (int k = team.rank(); k < hits.size(); k += team.size())
+      owned += hits[k] != no_hit && ownership.owner(hits[k]) == static_cast<uint32_t>(team.item()) ? 1 : 0;
+    owned = team.sum(owned);
+    if (team.rank() == 0 && (track.n_hits < min_clusters || 2 * owned < track.n_hits)) track.n_hits = 0;
+  }
+};
+
+/// The maps depend on z, so the last fit must start from the best collision time that can be had.
+struct SettleTimes {
+  Navigator navigator;
+  FoundCollisions collisions;
+  Span<Track> tracks;
+
+  KOKKOS_FUNCTION void operator()(int64_t i) const {
+    Track& track = tracks[i];
+    const auto origin =
+        static_cast<Ticks>(collision_ticks(navigator, track, collisions.table, collisions.of_track[i]));
+    track.outer = with_origin(navigator.geometry, track.outer, origin);
+  }
+};
+
+struct FinalFit {
+  Navigator navigator;
+  Packs packs;
+  int min_clusters;
+  float occupancy_error;
+  Span<Track> tracks;
+
+  KOKKOS_FUNCTION void operator()(int64_t i) const {
+    const Pack pack = packs[i];
+    const Paths paths(pack, [&](uint32_t k) { return tracks[k].path; });
+    Poses poses = load_poses(pack, [&](uint32_t k) { return tracks[k].outer; });
+    const Material<Floats> material = navigator.medium.material(poses.state);
+    Ints n_hits = 0;
+    Ints first_row = paths.last;
+    Floats chi2 = 0;
+    for (int row = paths.highest; row >= paths.lowest; --row) {
+      navigator.expect(paths, row - rows_ahead);
+      const Words hit = paths[row];
+      const Ints sector = poses.sector;
+      const Mask moved = navigator.move_to_hit(poses, material, row, hit);
+      if (const Mask lost = hit != no_hit && !moved; any(lost)) {
+        paths.set(lost, row, no_hit);
+        navigator.enter(poses, sector, lost);  // The state stays that at the last hit, in its sector.
+      }
+      forget(poses.state, moved && n_hits == 0);
+      n_hits += one_if(moved);
+      chi2 += navigator.filter(poses.state,
+                               in_crowd(navigator, navigator.lens(poses, row), hit, occupancy_error), moved);
+      first_row = pick(moved, Ints(row), first_row);
+    }
+    pack.each([&](int l, uint32_t k) {
+      Track& track = tracks[k];
+      track.path = track.path.rows(lane(first_row, l), track.path.last_row());
+      track.inner = poses[l];
+      track.chi2 = lane(chi2, l);
+      const bool sound = lane(n_hits, l) >= min_clusters && is_sound(track.inner.state) && track.chi2 < 1e30F;
+      track.n_hits = sound ? lane(n_hits, l) : 0;
+    });
+  }
+};
+
+}  // namespace
+
+ConstSpan<Track> fit_tracks(const Context& context, const Hits& hits, ConstSpan<Track> merged, Arena& arena) {
+  const Exec& exec = context.exec;
+  const Navigator navigator = make_fit_navigator(context, hits);
+  const int min_clusters = context.settings.merger.min_clusters;
+  Arena scratch(context.pool);
+  const Span<Track> rivals = survivors<Track>(context, rebuild(context, hits, merged, arena), scratch);
+  launch_teams<Kernel::whole_path>(
+      exec, "merger::drop_copies", static_cast<int>(rivals.size()), 0,
+      DropCopies{contest_hits<Track>(exec, rivals, hits.size(), scratch), min_clusters, rivals});
+  const Span<Track> tracks = survivors<Track>(context, rivals, scratch);
+  if (context.frame.continuous && navigator.needs_z()) {
+    launch(exec, "merger::settle_times", tracks.size(),
+           SettleTimes{navigator, find_collisions(context, hits, tracks, scratch), tracks});
+  }
+  const Packs packs = pack_tracks(context, tracks, scratch);
+  launch<Kernel::fit_path>(
+      exec, "merger::final_fit", packs.size(),
+      FinalFit{navigator, packs, min_clusters, context.settings.errors.occupancy, tracks});
+  const Span<Track> fitted = survivors<Track>(context, tracks, arena);
+  mark_later_legs(context, hits, fitted);
+  return fitted;
+}
+
+}  // namespace driftline::merger

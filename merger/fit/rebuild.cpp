@@ -1,0 +1,245 @@
+// Outlier rejection and attachment in one. A pass outwards notes where it expects the track in each row.
+// The pass back combines that with its own expectation, which gives a position from all hits but that
+// row's, and takes the hit that suits it best, or none. A third pass looks for a kink, such as a decay
+// leaves, and a last one follows tracks from the beam line further inwards.
+#include "core/track/search.hpp"
+#include "merger/steps.hpp"
+
+namespace driftline::merger {
+namespace {
+
+/// The outward pass leaves out a hit that is further off than this.
+constexpr float wild_chi2 = 30;
+
+/// For one pack and row. Aligned so that a GPU writes it without reading the memory round it first.
+struct alignas(32) Expectation {
+  Points point;
+  Ints sector;  ///< -1 if the pass did not reach the row.
+};
+
+/// What all passes share. Track i is rebuilt as 2i, and as 2i + 1 beyond a kink.
+struct Workshop {
+  Navigator navigator;
+  ConstSpan<Track> merged;
+  Packs packs;
+  ConstSpan<uint64_t> offsets;  ///< Where each pack starts in `expectations`.
+  Span<Expectation> expectations;
+  /// Likewise: the chi2 of the pass back, over the rows further out. It is kept apart because a GPU stalls on
+  /// a load from a cache line that it has just written to.
+  Span<Floats> chi2_beyond;
+  Span<HitIndex> rows;  ///< A hit for each track and row.
+  Span<Track> rebuilt;
+
+  KOKKOS_FORCEINLINE_FUNCTION Paths old_paths(const Pack& pack) const {
+    return {pack, [&](uint32_t k) { return merged[k].path; }};
+  }
+  KOKKOS_FUNCTION Path all_rows(uint32_t track) const {
+    return {rows.part(int64_t{track} * navigator.geometry.n_rows, navigator.geometry.n_rows), 0};
+  }
+  KOKKOS_FUNCTION Track& result(uint32_t track) const { return rebuilt[2 * int64_t{track}]; }
+};
+
+struct CountRows {
+  Workshop shop;
+  Span<uint64_t> counts;
+  KOKKOS_FUNCTION void operator()(int64_t i) const {
+    const Paths paths = shop.old_paths(shop.packs[i]);
+    counts[i] = paths.highest - paths.lowest + 1;
+  }
+};
+
+struct LookOutwards {
+  Workshop shop;
+
+  KOKKOS_FUNCTION void operator()(int64_t i) const {
+    const Navigator& navigator = shop.navigator;
+    const Pack pack = shop.packs[i];
+    const Paths paths = shop.old_paths(pack);
+    const Span<Expectation> expected = shop.expectations.slice(shop.offsets, i);
+    Poses poses = load_poses(pack, [&](uint32_t k) { return shop.merged[k].inner; });
+    const Material<Floats> material = navigator.medium.material(poses.state);
+    forget(poses.state);
+    for (int row = paths.lowest; row <= paths.highest; ++row) {
+      navigator.expect(paths, row + rows_ahead);
+      const Words hit = paths[row];
+      const Mask gap = paths.cover(row) && hit == no_hit;
+      const Mask reached = navigator.move(poses, material, row, navigator.enter_at(poses, hit) || gap, gap);
+      expected[row - paths.lowest] = {position(poses.state), pick(reached, poses.sector, -1)};
+      const Points point = navigator.measure(poses, row, hit);
+      navigator.filter(poses.state, point,
+                       reached && !gap && chi2_between(point, position(poses.state)) < wild_chi2);
+    }
+    pack.each([&](int l, uint32_t k) { shop.result(k).outer = poses[l]; });
+  }
+};
+
+struct ChooseInwards {
+  Workshop shop;
+  float outlier_chi2;
+
+  KOKKOS_FUNCTION void operator()(int64_t i) const {
+    const Navigator& navigator = shop.navigator;
+    const Pack pack = shop.packs[i];
+    const Paths paths(pack, [&](uint32_t k) {
+      return shop.all_rows(k).rows(shop.merged[k].path.first_row, shop.merged[k].path.last_row());
+    });
+    const Span<Expectation> expected = shop.expectations.slice(shop.offsets, i);
+    Poses poses = load_poses(pack, [&](uint32_t k) { return shop.result(k).outer; });
+    const Material<Floats> material = navigator.medium.material(poses.state);
+    forget(poses.state);
+    Ints n_hits = 0;
+    Floats score = 0;
+    Floats chi2 = 0;
+    Ints first_row = paths.first;
+    Ints last_row = paths.first - 1;
+    for (int row = paths.highest; row >= paths.lowest; --row) {
+      const Expectation outward = expected[row - paths.lowest];
+      shop.chi2_beyond.slice(shop.offsets, i)[row - paths.lowest] = chi2;
+      const Mask moved = navigator.move_within(poses, material, row,
+                                               navigator.enter(poses, outward.sector, outward.sector >= 0));
+      const Points between = combine(position(poses.state), outward.point);
+      const Matches match = search(navigator, poses, row, -1, between, outlier_chi2, moved);
+      paths.set(paths.cover(row), row, match.hit);
+      score += pick(match.found, match.score, pick(moved, navigator.miss_score(poses, between, row), 0.0F));
+      chi2 += navigator.filter(poses.state, match.point, match.found);
+      first_row = pick(match.found, Ints(row), first_row);
+      last_row = pick(match.found && n_hits == 0, Ints(row), last_row);
+      n_hits += one_if(match.found);
+    }
+    pack.each([&](int l, uint32_t k) {
+      Track& track = shop.result(k);
+      track.path = shop.all_rows(k).rows(lane(first_row, l), lane(last_row, l));
+      track.inner = poses[l];
+      track.n_hits = lane(n_hits, l);
+      track.score = lane(score, l);
+      track.chi2 = lane(chi2, l);
+      track.crosses_electrode = shop.merged[k].crosses_electrode;
+      track.later_leg = false;
+    });
+  }
+};
+
+/// Up to a row, the chi2 outwards and the chi2 of the rows beyond are those of two free helices. The track
+/// is split where they add up to least, if that is enough below the chi2 of one.
+struct SplitAtKinks {
+  Workshop shop;
+  float kink_chi2;
+  int kink_hits;
+
+  KOKKOS_FUNCTION void operator()(int64_t i) const {
+    const Navigator& navigator = shop.navigator;
+    const Pack pack = shop.packs[i];
+    const Paths paths(pack, [&](uint32_t k) { return shop.result(k).path; });
+    const Span<Floats> beyond = shop.chi2_beyond.slice(shop.offsets, i);
+    const int first_expected = shop.old_paths(pack).lowest;
+    const Ints n_hits = pack.load<int32_t>([&](uint32_t k) { return shop.result(k).n_hits; });
+    Poses poses = load_poses(pack, [&](uint32_t k) { return shop.result(k).inner; });
+    const Material<Floats> material = navigator.medium.material(poses.state);
+    forget(poses.state);
+    Floats chi2 = 0;
+    Floats least = pack.load<float>([&](uint32_t k) { return shop.result(k).chi2; }) - kink_chi2;
+    Ints n_seen = 0;
+    Ints n_inside = 0;
+    Ints kink_row = 0;
+    for (int row = paths.lowest; row <= paths.highest; ++row) {
+      navigator.expect(paths, row + rows_ahead);
+      const Words hit = paths[row];
+      n_seen += one_if(hit != no_hit);
+      const Mask moved = navigator.move_to_hit(poses, material, row, hit);
+      chi2 += navigator.filter(poses.state, navigator.measure(poses, row, hit), moved);
+      const Floats both = chi2 + beyond[row - first_expected];
+      const Mask better = moved && n_seen >= kink_hits && n_hits - n_seen >= kink_hits && both < least;
+      least = pick(better, both, least);
+      n_inside = pick(better, n_seen, n_inside);
+      kink_row = pick(better, Ints(row), kink_row);
+      each_lane(better, [&](int l) { shop.result(pack.item[l]).outer = poses[l]; });
+    }
+    pack.each([&](int l, uint32_t k) { split(k, poses[l], lane(kink_row, l), lane(n_inside, l)); });
+  }
+
+  KOKKOS_FUNCTION void split(uint32_t index, const Pose& end, int kink_row, int n_inside) const {
+    Track& track = shop.result(index);
+    Track& beyond = shop.rebuilt[2 * int64_t{index} + 1];
+    beyond.n_hits = 0;
+    if (n_inside == 0) {
+      track.outer = end;
+      return;
+    }
+    beyond = track;
+    beyond.path = track.path.rows(kink_row + 1, track.path.last_row());
+    beyond.n_hits = track.n_hits - n_inside;
+    beyond.outer = end;
+    // Its momentum has yet to be told apart from that of the part inside.
+    beyond.outer.state.cov.q_q += math::square(0.1F * end.state.q_over_pt);
+    track.path = track.path.rows(track.path.first_row, kink_row);
+    track.score *= static_cast<float>(n_inside) / static_cast<float>(track.n_hits);
+    track.n_hits = n_inside;
+    beyond.score -= track.score;
+  }
+};
+
+/// A track from the beam line has crossed all the inner rows, even where it had to leave their hits to a
+/// neighbour. Any other may well begin where it seems to.
+struct ExtendInwards {
+  Workshop shop;
+  float beam_distance, give_up;
+
+  KOKKOS_FUNCTION void operator()(int64_t i) const {
+    const Navigator& navigator = shop.navigator;
+    const Pack pack = shop.packs[i];
+    const Ints start = pack.load<int32_t>([&](uint32_t k) {
+      const Track& track = shop.result(k);
+      const bool points =
+          math::fabs(distance_to_beam(track.inner.state, navigator.medium.bend)) < beam_distance;
+      return track.n_hits > 0 && points ? shop.merged[k].path.first_row - 1 : -1;
+    });
+    if (!any(start >= 0)) return;
+    Runners runners =
+        start_running(navigator, load_poses(pack, [&](uint32_t k) { return shop.result(k).inner; }), start);
+    run(navigator, runners, -1, -1, give_up, [&](Mask searched, int row, Words hit) {
+      each_lane(searched, [&](int l) { shop.all_rows(pack.item[l])[row] = lane(hit, l); });
+    });
+    pack.each([&](int l, uint32_t k) {
+      const int reached = lane(runners.best_row, l);
+      if (reached < 0) return;
+      Track& track = shop.result(k);
+      const Path all = shop.all_rows(k);
+      for (int row = reached; row <= lane(start, l); ++row) track.n_hits += all[row] != no_hit ? 1 : 0;
+      track.path = all.rows(reached, track.path.last_row());
+    });
+  }
+};
+
+}  // namespace
+
+Span<Track> rebuild(const Context& context, const Hits& hits, ConstSpan<Track> merged, Arena& arena) {
+  const Exec& exec = context.exec;
+  Arena scratch(context.pool);
+  const Packs packs = pack_tracks(context, merged, scratch);
+  const Span<uint64_t> offsets = scratch.take<uint64_t>(packs.size() + 1);
+  Workshop shop{make_fit_navigator(context, hits),
+                merged,
+                packs,
+                offsets,
+                {},
+                {},
+                arena.take<HitIndex>(merged.size() * context.geometry.n_rows),
+                arena.take<Track>(2 * merged.size())};
+  launch(exec, "merger::count_rows", packs.size(), CountRows{shop, offsets});
+  shop.expectations = scratch.take<Expectation>(count_total(exec, offsets));
+  shop.chi2_beyond = scratch.take<Floats>(shop.expectations.size());
+  const MergerSettings& settings = context.settings.merger;
+  // Without a momentum the scattering is not known, and a soft track would seem to be full of kinks.
+  const float kink_chi2 = shop.navigator.medium.has_field() ? settings.kink_chi2 : 1e30F;
+  // One kernel for each pass, so that the threads of a warp start each pass together.
+  launch<Kernel::fit_path>(exec, "merger::look_outwards", packs.size(), LookOutwards{shop});
+  launch<Kernel::fit_path>(exec, "merger::choose_inwards", packs.size(),
+                           ChooseInwards{shop, settings.outlier_chi2});
+  launch<Kernel::fit_path>(exec, "merger::split_at_kinks", packs.size(),
+                           SplitAtKinks{shop, kink_chi2, settings.kink_hits});
+  launch<Kernel::follow_seeds>(exec, "merger::extend_inwards", packs.size(),
+                               ExtendInwards{shop, settings.beam_distance, context.settings.tracker.give_up});
+  return shop.rebuilt;
+}
+
+}  // namespace driftline::merger

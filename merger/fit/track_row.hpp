@@ -1,0 +1,55 @@
+// How a fitted state becomes a row of the track table.
+#pragma once
+
+#include "core/track/navigator.hpp"
+#include "core/track/track.hpp"
+
+namespace driftline::merger {
+
+/// As the lower triangle of the track table.
+KOKKOS_INLINE_FUNCTION void store_covariance(const Covariance<float>& c, float* to) {
+  const float triangle[covariance_terms] = {c.y_y,     0,     c.z_z, c.y_sin, 0, c.sin_sin, 0, c.z_tan, 0,
+                                            c.tan_tan, c.y_q, 0,     c.sin_q, 0, c.q_q};
+  for (int k = 0; k < covariance_terms; ++k) to[k] = triangle[k];
+}
+
+/// The filter takes the rows as independent. But diffusion carries charge between them, and a neighbour pulls
+/// at several in the same way. These factors bring the pulls of simulated frames to 1, from empty ones to
+/// crowded.
+KOKKOS_INLINE_FUNCTION Covariance<float> widened(const Covariance<float>& c, float crowding) {
+  const float y = math::sqrt(1.27F + 1.2F * crowding);
+  const float z = math::sqrt(0.93F + 2.4F * crowding);
+  const float sin = math::sqrt(1.02F + 0.6F * crowding);
+  const float tan = math::sqrt(0.88F + 0.8F * crowding);
+  const float q = math::sqrt(1 + 0.4F * crowding);
+  return {c.y_y * y * y, c.y_sin * y * sin, c.sin_sin * sin * sin, c.y_q * y * q,        c.sin_q * sin * q,
+          c.q_q * q * q, c.z_z * z * z,     c.z_tan * z * tan,     c.tan_tan * tan * tan};
+}
+
+/// Writes a fitted track into row i, with its z for a collision at `ticks`.
+KOKKOS_INLINE_FUNCTION void store_inner_state(const Navigator& navigator, const Track& track, double ticks,
+                                              float occupancy_error, const TrackTable<Span>& out, int64_t i) {
+  const Geometry& geometry = navigator.geometry;
+  const Hits& hits = navigator.hits;
+  TrackState state = track.inner.state;
+  if (!hits.off_row.empty()) {
+    propagate(state, state.x + hits.off_row[track.path.hits[0]], navigator.medium.bend, Material<float>{},
+              navigator.max_sin);
+  }
+  const float shift =
+      static_cast<float>(ticks - static_cast<double>(track.inner.origin)) * geometry.cm_per_tick;
+  out.time0[i] = (ticks - static_cast<double>(hits.trigger_time)) / position_scale;
+  out.alpha[i] = geometry.alpha(track.inner.sector);
+  out.x[i] = state.x;
+  out.y[i] = state.y;
+  out.z[i] = state.z + geometry.side(track.inner.sector) * shift;
+  out.sin_phi[i] = state.sin_phi;
+  out.tan_lambda[i] = state.tan_lambda;
+  store_covariance(widened(state.cov, occupancy_error * math::exp(hits.log_density(track.path.hits[0]))),
+                   &out.covariance[i * covariance_terms]);
+  out.q_over_pt[i] = state.q_over_pt;
+  out.chi2[i] = track.chi2;
+  out.ndf[i] = 2 * track.n_hits - (navigator.medium.has_field() ? 5 : 4);
+}
+
+}  // namespace driftline::merger

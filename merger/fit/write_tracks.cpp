@@ -1,0 +1,112 @@
+// Fitted tracks to the columns of the track table.
+#include "merger/fit/track_row.hpp"
+#include "merger/merger.hpp"
+#include "merger/steps.hpp"
+
+namespace driftline::merger {
+namespace {
+
+struct IsFirstLeg {
+  ConstSpan<Track> tracks;
+  KOKKOS_FUNCTION bool operator()(uint32_t i) const { return !tracks[i].later_leg; }
+};
+
+struct CountClusters {
+  ConstSpan<Track> tracks;
+  Span<uint64_t> counts;
+  KOKKOS_FUNCTION void operator()(int64_t i) const { counts[i] = tracks[i].n_hits; }
+};
+
+struct WriteTrails {
+  Hits hits;
+  ConstSpan<Track> tracks;
+  ConstSpan<uint64_t> offsets;
+  Span<uint32_t> clusters;
+  Span<float> q_over_pt;
+  Span<uint8_t> later_leg;
+
+  KOKKOS_FUNCTION void operator()(const Team& team) const {
+    const Track& track = tracks[team.item()];
+    if (team.rank() == 0) {
+      q_over_pt[team.item()] = track.inner.state.q_over_pt;
+      later_leg[team.item()] = track.later_leg;
+    }
+    const Span<uint32_t> own = clusters.slice(offsets, team.item());
+    expect(track.path.hits, hits.cluster);
+    uint32_t next = 0;
+    for (int base = 0; base < track.path.hits.size(); base += team.size()) {
+      const int k = base + team.rank();
+      const HitIndex hit = k < track.path.hits.size() ? track.path.hits[k] : no_hit;
+      const uint32_t slot = team.next_slot(hit != no_hit, next);
+      if (hit != no_hit) own[slot] = hits.cluster[hit];
+    }
+  }
+};
+
+struct WriteTracks {
+  Navigator navigator;
+  ConstSpan<Track> tracks;
+  bool continuous;
+  float occupancy_error;
+  FoundCollisions collisions;
+  TrackTable<Span> out;
+
+  KOKKOS_FUNCTION void operator()(int64_t i) const {
+    const Track& track = tracks[i];
+    const double ticks = continuous
+                             ? collision_ticks(navigator, track, collisions.table, collisions.of_track[i])
+                             : static_cast<double>(track.inner.origin);
+    store_inner_state(navigator, track, ticks, occupancy_error, out, i);
+  }
+};
+
+}  // namespace
+
+Trails write_trails(const Context& context, const Hits& hits, ConstSpan<Track> fitted, Arena& arena) {
+  const int64_t n = fitted.size();
+  const Span<uint64_t> offsets = arena.take<uint64_t>(n + 1);
+  launch(context.exec, "merger::count_clusters", n, CountClusters{fitted, offsets});
+  const WriteTrails write{hits,
+                          fitted,
+                          offsets,
+                          arena.take<uint32_t>(count_total(context.exec, offsets)),
+                          arena.take<float>(n),
+                          arena.take<uint8_t>(n)};
+  launch_teams<Kernel::whole_path>(context.exec, "merger::write_trails", static_cast<int>(n), 0, write);
+  return {offsets, write.clusters, write.q_over_pt, write.later_leg};
+}
+
+Output write_tracks(const Context& context, const Clusters& clusters, const Hits& hits,
+                    ConstSpan<Track> fitted, Arena& arena) {
+  const Exec& exec = context.exec;
+  Arena scratch(context.pool);
+  const ConstSpan<Track> tracks = gather<Track>(
+      exec, fitted, select(exec, "merger::select_first_legs", fitted.size(), IsFirstLeg{fitted}, scratch),
+      scratch);
+  const int64_t n = tracks.size();
+  const FoundCollisions collisions = find_collisions(context, hits, tracks, arena);
+  TrackTable<Span> out;
+  for (Span<float>* column :
+       {&out.alpha, &out.x, &out.y, &out.z, &out.sin_phi, &out.tan_lambda, &out.q_over_pt, &out.chi2}) {
+    *column = arena.take<float>(n);
+  }
+  out.covariance = arena.take<float>(n * covariance_terms);
+  out.time0 = arena.take<double>(n);
+  out.ndf = arena.take<int32_t>(n);
+  launch<Kernel::walk_path>(exec, "merger::write_tracks", n,
+                            WriteTracks{make_fit_navigator(context, hits), tracks, context.frame.continuous,
+                                        context.settings.errors.occupancy, collisions, out});
+  if (context.conditions.has_material) reach_beam_line(context, {}, out, arena);
+
+  const Trails trails = write_trails(context, hits, tracks, arena);
+  Tracks result = read_only(out);
+  result.cluster_offsets = trails.offsets;
+  result.cluster_index = trails.clusters;
+  const Losses losses = measure_dedx(context, clusters, hits, tracks, trails, arena);
+  result.dedx = losses.total;
+  result.dedx_max = losses.peak;
+  result.collision = collisions.of_track;
+  return {result, collisions.table};
+}
+
+}  // namespace driftline::merger

@@ -1,0 +1,140 @@
+// Looper legs. A soft particle turns back before it leaves the gas, and each half turn is found as a track
+// of its own. Successive legs lie on one circle, seem to have opposite charge and slope, and meet in z
+// where the circle turns.
+#include "merger/join/end_grid.hpp"
+#include "merger/steps.hpp"
+
+namespace driftline::merger {
+namespace {
+
+/// Legs further apart in z than this, in cm, are not compared.
+constexpr float max_reach = 100;
+
+/// One end of a leg, as a point on a circle in the frame of the first sector.
+struct Turn {
+  float centre_x, centre_y, radius;
+  float to_x, to_y;  ///< From the centre to the end.
+  float sense;       ///< 1 if the track runs on anticlockwise past the end, otherwise -1.
+  float slope;       ///< The change in drift length per cm run on.
+  float radius_error, slope_error;
+  Ticks time;
+};
+
+KOKKOS_FUNCTION Turn turn_at(const Geometry& geometry, float bend, const Pose& pose, float outwards) {
+  const TrackState& state = pose.state;
+  const float radius = 1 / (bend * state.q_over_pt);
+  const auto [cos, sin] = geometry.rotations[geometry.turn(pose.sector) + geometry.sectors_per_side];
+  const float to_x = radius * state.sin_phi;
+  const float to_y = -radius * state.cos_phi();
+  return {(state.x - to_x) * cos - (state.y - to_y) * sin,
+          (state.x - to_x) * sin + (state.y - to_y) * cos,
+          math::fabs(radius),
+          to_x * cos - to_y * sin,
+          to_x * sin + to_y * cos,
+          radius > 0 ? outwards : -outwards,
+          -outwards * geometry.side(pose.sector) * state.tan_lambda,
+          math::fabs(radius * radius * bend) * math::sqrt(state.cov.q_q),
+          math::sqrt(state.cov.tan_tan),
+          time_at(geometry, pose)};
+}
+
+struct DescribeTurns {
+  Geometry geometry;
+  float bend;
+  ConstSpan<Track> tracks;
+  bool outer;
+  Span<Turn> turns;
+
+  KOKKOS_FUNCTION void operator()(int64_t i) const {
+    const Pose& pose = outer ? tracks[i].outer : tracks[i].inner;
+    // A circle that is wider than the detector cannot come back.
+    const bool loops = math::fabs(bend * pose.state.q_over_pt) * geometry.rows[geometry.n_rows - 1].x > 1.8F;
+    turns[i] = loops ? turn_at(geometry, bend, pose, outer ? 1.0F : -1.0F) : Turn{};
+  }
+};
+
+/// Particles fly away from the central electrode, so the leg before is the one with the longer drift.
+struct FindLegsBefore {
+  Geometry geometry;
+  Span<Track> tracks;
+  ConstSpan<Turn> turns;
+  EndGrid ends;
+  bool outer;
+  float tolerance;
+
+  KOKKOS_FUNCTION bool meet(const Turn& a, const Turn& b) const {
+    if (a.sense * b.sense >= 0) return false;
+    const float radius = (a.radius + b.radius) / 2;
+    const float radius_window =
+        tolerance * (0.5F + 0.06F * radius + 3 * math::min(a.radius_error + b.radius_error, 0.1F * radius));
+    const float slope_window = tolerance * (0.03F + 0.06F * a.slope + 2 * (a.slope_error + b.slope_error));
+    const float misses = (math::square(a.radius - b.radius) + math::square(a.centre_x - b.centre_x) +
+                          math::square(a.centre_y - b.centre_y)) /
+                             math::square(radius_window) +
+                         math::square((a.slope + b.slope) / slope_window);
+    if (!(misses < 2)) return false;
+    float angle = a.sense * math::atan2(a.to_x * b.to_y - a.to_y * b.to_x, a.to_x * b.to_x + a.to_y * b.to_y);
+    if (angle < -0.5F) angle += 2 * math::pi;
+    const float arc = angle * radius;
+    const float miss =
+        static_cast<float>(b.time - a.time) * geometry.cm_per_tick - arc * (a.slope - b.slope) / 2;
+    return misses + math::square(miss / (tolerance + 0.5F * slope_window * math::fabs(arc))) < 2;
+  }
+
+  KOKKOS_FUNCTION void operator()(const Team& team) const {
+    const int i = team.item();
+    const Turn turn = turns[i];
+    if (!(turn.radius > 0 && turn.slope > 0)) return;
+    const Ticks from = turn.time - geometry.ticks(2);
+    const Ticks to =
+        turn.time + geometry.ticks(math::min(2 + 1.5F * math::pi * turn.radius * turn.slope, max_reach));
+    const int first_sector = (outer ? tracks[i].outer : tracks[i].inner).sector < geometry.sectors_per_side
+                                 ? 0
+                                 : geometry.sectors_per_side;
+    const float tan_lambda = (outer ? tracks[i].outer : tracks[i].inner).state.tan_lambda;
+    bool found = false;
+    for (int sector = first_sector; sector < first_sector + geometry.sectors_per_side && !found; ++sector) {
+      // The circle must reach the sector.
+      const Rotation by = geometry.rotations[geometry.turn(sector) + geometry.sectors_per_side];
+      const float x = turn.centre_x * by.cos + turn.centre_y * by.sin;
+      const float y = turn.centre_y * by.cos - turn.centre_x * by.sin;
+      if (x + turn.radius < 0.9F * geometry.rows[0].x ||
+          math::fabs(y) - x * geometry.tan_half_sector > 1.2F * turn.radius)
+        continue;
+      ends.each(team, sector, from, to, [&](const End& other) {
+        if (found || math::fabs(other.tan_lambda + tan_lambda) > tolerance * (0.3F + 0.1F * turn.slope))
+          return;
+        // A stub must not stand in for a long leg.
+        found = meet(turn, turns[other.track]) && 2 * tracks[other.track].n_hits >= tracks[i].n_hits &&
+                comes_first(other.track, i);
+      });
+    }
+    if (found) tracks[i].later_leg = true;  // Whoever else writes here writes the same.
+  }
+
+  /// A strict order, so that two flat legs cannot each be the later one.
+  KOKKOS_FUNCTION bool comes_first(int64_t a, int64_t b) const {
+    return time_at(geometry, tracks[a].inner) + time_at(geometry, tracks[a].outer) >
+           time_at(geometry, tracks[b].inner) + time_at(geometry, tracks[b].outer);
+  }
+};
+
+}  // namespace
+
+void mark_later_legs(const Context& context, const Hits& hits, Span<Track> tracks) {
+  const Exec& exec = context.exec;
+  const float tolerance = context.settings.merger.looper_tolerance;
+  if (tolerance == 0) return;
+  for (const bool outer : {true, false}) {
+    Arena scratch(context.pool);
+    const Span<Turn> turns = scratch.take<Turn>(tracks.size());
+    launch(exec, "merger::describe_turns", tracks.size(),
+           DescribeTurns{context.geometry, make_medium(context).bend, tracks, outer, turns});
+    const EndGrid ends = make_end_grid(context, hits, tracks, outer, scratch);
+    launch_teams<Kernel::match_tracks>(
+        exec, "merger::find_legs_before", static_cast<int>(tracks.size()), 0,
+        FindLegsBefore{context.geometry, tracks, turns, ends, outer, tolerance});
+  }
+}
+
+}  // namespace driftline::merger

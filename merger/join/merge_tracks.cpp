@@ -1,0 +1,256 @@
+// Merging. Each piece is fitted to both its ends, and its outer end is compared with the inner ends nearby.
+// One test serves a gap within a sector, a sector edge and the central electrode.
+#include "merger/join/end_grid.hpp"
+#include "merger/merger.hpp"
+#include "merger/steps.hpp"
+
+namespace driftline::merger {
+namespace {
+
+constexpr uint32_t no_track = 0xFFFFFFFF;
+
+/// Two pieces of one particle may both cover this much of x, in cm.
+constexpr float max_overlap = 15;
+
+/// How far a cluster may seem to lie behind the central electrode, in cm.
+constexpr float electrode_tolerance = 1;
+
+/// Filters each piece's hits outwards, then inwards. A hit that the track cannot reach is passed over.
+struct FitEnds {
+  Navigator navigator;
+  ConstSpan<SectorTrack> pieces;
+  Packs packs;
+  bool guess_z;
+  Span<Track> tracks;
+
+  KOKKOS_FUNCTION void operator()(int64_t i) const {
+    const Pack pack = packs[i];
+    const Paths paths(pack, [&](uint32_t k) { return pieces[k].path; });
+    Poses poses = load_poses(pack, [&](uint32_t k) {
+      return guess_z ? from_beam(navigator.geometry, navigator.medium.bend, pieces[k].inner)
+                     : pieces[k].inner;
+    });
+    for (int step = 1; step >= -1; step -= 2) {
+      const Material<Floats> material = navigator.medium.material(poses.state);
+      Ints n_used = 0;
+      for (int done = 0; done <= paths.highest - paths.lowest; ++done) {
+        const int row = step > 0 ? paths.lowest + done : paths.highest - done;
+        if (step > 0) navigator.expect(paths, row + rows_ahead);
+        const Words hit = paths[row];
+        const Mask moved = navigator.move_to_hit(poses, material, row, hit);
+        forget(poses.state, moved && n_used == 0);
+        n_used += one_if(moved);
+        navigator.filter(poses.state, navigator.measure(poses, row, hit), moved);
+      }
+      pack.each([&](int l, uint32_t k) {
+        Track& track = tracks[k];
+        (step > 0 ? track.outer : track.inner) = poses[l];
+        track.path = pieces[k].path;
+        track.n_hits = lane(n_used, l);
+        track.score = pieces[k].score;
+        track.chi2 = 0;
+        track.crosses_electrode = track.later_leg = false;
+      });
+    }
+  }
+};
+
+/// The chi2 between two states at one x. The floors allow for hits that were wrong in either fit.
+KOKKOS_FUNCTION float compare(const TrackState& a, const TrackState& b) {
+  const float dy = a.y - b.y;
+  const float y_y = a.cov.y_y + b.cov.y_y + math::square(0.05F);
+  const float y_sin = a.cov.y_sin + b.cov.y_sin;
+  const float y_q = a.cov.y_q + b.cov.y_q;
+  // Each difference in turn, less what the ones before it explain.
+  const float d_sin = a.sin_phi - b.sin_phi - y_sin / y_y * dy;
+  const float sin_sin = a.cov.sin_sin + b.cov.sin_sin + math::square(0.003F) - y_sin * y_sin / y_y;
+  const float sin_q = a.cov.sin_q + b.cov.sin_q - y_sin * y_q / y_y;
+  const float dq = a.q_over_pt - b.q_over_pt - y_q / y_y * dy - sin_q / sin_sin * d_sin;
+  const float q_q =
+      a.cov.q_q + b.cov.q_q + math::square(0.02F * a.q_over_pt) - y_q * y_q / y_y - sin_q * sin_q / sin_sin;
+
+  const float dz = a.z - b.z;
+  const float z_z = a.cov.z_z + b.cov.z_z + math::square(0.05F);
+  const float z_tan = a.cov.z_tan + b.cov.z_tan;
+  const float d_tan = a.tan_lambda - b.tan_lambda - z_tan / z_z * dz;
+  const float tan_tan = a.cov.tan_tan + b.cov.tan_tan + math::square(0.003F) - z_tan * z_tan / z_z;
+  const bool positive = sin_sin > 0 && q_q > 0 && tan_tan > 0;
+  return positive ? dy * dy / y_y + d_sin * d_sin / sin_sin + dq * dq / q_q + dz * dz / z_z +
+                        d_tan * d_tan / tan_tan
+                  : 1e30F;
+}
+
+/// A piece's choice of the one that continues it.
+struct Joint {
+  uint32_t next;
+  Ticks origin;  ///< The collision time, if they meet at the central electrode.
+};
+
+/// One team looks for the piece that best continues one piece.
+struct MatchEnds {
+  Navigator navigator;
+  ConstSpan<Track> tracks;
+  EndGrid inner_ends;
+  float max_chi2, max_gap;
+  bool continuous;
+  Span<atomic::Wide> choices;  ///< For each piece, the least cost and, below it, the index that has it.
+
+  /// The cost of joining, or a negative number if the pieces do not fit.
+  KOKKOS_FUNCTION float cost(const Track& first, const Track& second, Ticks& origin) const {
+    const Geometry& geometry = navigator.geometry;
+    const float gap = second.inner.state.x - first.outer.state.x;
+    if (gap > max_gap || gap < -max_overlap) return -1;
+    Pose a = first.outer;
+    const float side = geometry.side(a.sector);
+    const Rotation by = geometry.rotations[geometry.turn(second.inner.sector) - geometry.turn(a.sector) +
+                                           geometry.sectors_per_side];
+    if (!rotate(a.state, by.cos, by.sin, navigator.max_sin) ||
+        !propagate(a.state, second.inner.state.x, navigator.medium.bend, navigator.medium.material(a.state),
+                   navigator.max_sin))
+      return -1;
+    Pose b = with_origin(geometry, second.inner, a.origin);
+    origin = a.origin;
+    if (side != geometry.side(b.sector)) {
+      // A later collision time moves the two sides apart: find the one at which the pieces meet.
+      const float shift = continuous ? (b.state.z - a.state.z) / 2 : 0;
+      a.state.z += shift;
+      b.state.z -= shift;
+      a.state.cov.z_z += math::square(electrode_tolerance / 2);
+      origin += geometry.ticks(side * shift);
+      if (side * (first.outer.state.z + shift) < -electrode_tolerance ||
+          side * b.state.z > electrode_tolerance)
+        return -1;
+    }
+    const float chi2 = compare(a.state, b.state);
+    // Of two pieces that both continue a third, the nearer one comes first.
+    return chi2 < max_chi2 ? chi2 + math::fabs(gap) : -1;
+  }
+
+  KOKKOS_FUNCTION void operator()(const Team& team) const {
+    const Geometry& geometry = navigator.geometry;
+    const Track& track = tracks[team.item()];
+    const Pose& end = track.outer;
+    const float room = math::min(max_gap, geometry.rows[geometry.n_rows - 1].x - end.state.x);
+    const float slope =
+        -geometry.side(end.sector) * end.state.tan_lambda / math::max(end.state.cos_phi(), 0.3F);
+    const Ticks time = time_at(geometry, end);
+    const Ticks margin = geometry.ticks(3 * electrode_tolerance + 0.05F * room);
+    const Ticks ahead = geometry.ticks(slope * room);
+    const Ticks behind = geometry.ticks(-slope * max_overlap);
+
+    for (int across = 0; across < 2 && track.path.last_row() + 1 < geometry.n_rows; ++across) {
+      if (across == 1 && slope < -0.01F) break;  // It is not heading for the central electrode.
+      const Ticks from = time - margin + math::min(ahead, across == 1 ? -ahead : behind);
+      const Ticks to = time + margin + math::max(ahead, across == 1 ? -ahead : behind);
+      for (int step = -1; step <= 1; ++step) {
+        const int sector = geometry.neighbour(across == 1 ? geometry.opposite(end.sector) : end.sector, step);
+        inner_ends.each(team, sector, from, to, [&](const End& other) {
+          // Pieces only lead outwards, so no chain of them can close on itself.
+          if (other.first_row <= track.path.first_row || other.last_row <= track.path.last_row()) return;
+          const float spread = end.state.cov.tan_tan + other.var_tan_lambda + math::square(0.02F);
+          if (!(math::square(end.state.tan_lambda - other.tan_lambda) < max_chi2 * spread)) return;
+          Ticks origin = 0;
+          const float value = cost(track, tracks[other.track], origin);
+          if (value >= 0)
+            atomic::lower(choices[team.item()], atomic::Wide{math::bits_of(value)} << 32 | other.track);
+        });
+      }
+    }
+  }
+};
+
+/// Of several pieces that chose the same one, the cheapest gets it.
+struct Propose {
+  MatchEnds match;
+  Span<Joint> joints;
+  Span<atomic::Wide> suitors;  ///< For each piece, the least cost and index among those that chose it.
+
+  KOKKOS_FUNCTION void operator()(int64_t i) const {
+    Joint& joint = joints[i];
+    joint = {static_cast<uint32_t>(match.choices[i]), 0};
+    if (joint.next == no_track) return;
+    match.cost(match.tracks[i], match.tracks[joint.next], joint.origin);
+    atomic::lower(suitors[joint.next], match.choices[i] >> 32 << 32 | static_cast<uint32_t>(i));
+  }
+};
+
+struct StartsChain {
+  ConstSpan<atomic::Wide> suitors;
+  KOKKOS_FUNCTION bool operator()(uint32_t i) const { return static_cast<uint32_t>(suitors[i]) == no_track; }
+};
+
+struct JoinChains {
+  Geometry geometry;
+  ConstSpan<Track> pieces;
+  ConstSpan<Joint> joints;
+  ConstSpan<atomic::Wide> suitors;
+  ConstSpan<uint32_t> starts;
+  Span<HitIndex> rows;
+  Span<Track> merged;
+
+  KOKKOS_FUNCTION void operator()(const Team& team) const {
+    const Path path{rows.part(int64_t{team.item()} * geometry.n_rows, geometry.n_rows), 0};
+    Track track = pieces[starts[team.item()]];
+    for (int row = team.rank(); row < geometry.n_rows; row += team.size()) path[row] = track.path.at(row);
+    for (uint32_t i = starts[team.item()];
+         joints[i].next != no_track && static_cast<uint32_t>(suitors[joints[i].next]) == i;
+         i = joints[i].next) {
+      const Track& piece = pieces[joints[i].next];
+      for (int row = team.rank(); row < geometry.n_rows; row += team.size()) {
+        if (path[row] == no_hit) path[row] = piece.path.at(row);
+      }
+      if (geometry.side(piece.inner.sector) != geometry.side(track.outer.sector)) {
+        track.crosses_electrode = true;
+        track.inner = with_origin(geometry, track.inner, joints[i].origin);
+      }
+      // A short inner piece knows little of the curvature.
+      if (piece.inner.state.cov.q_q < track.inner.state.cov.q_q) {
+        track.inner.state.q_over_pt = piece.inner.state.q_over_pt;
+        track.inner.state.cov.q_q = piece.inner.state.cov.q_q;
+      }
+      track.outer = piece.outer;
+      track.path = path.rows(track.path.first_row, piece.path.last_row());
+      track.n_hits += piece.n_hits;
+    }
+    track.path = path.rows(track.path.first_row, track.path.last_row());
+    if (team.rank() == 0) merged[team.item()] = track;
+  }
+};
+
+}  // namespace
+
+ConstSpan<Track> merge_tracks(const Context& context, const Hits& hits, ConstSpan<SectorTrack> pieces,
+                              Arena& arena) {
+  const Exec& exec = context.exec;
+  const MergerSettings& settings = context.settings.merger;
+  const Navigator navigator = make_fit_navigator(context, hits);
+  const int64_t n = pieces.size();
+  Arena scratch(context.pool);
+
+  const Span<Track> tracks = scratch.take<Track>(n);
+  const Packs packs = pack_tracks(context, pieces, scratch);
+  launch<Kernel::fit_path>(
+      exec, "merger::fit_ends", packs.size(),
+      FitEnds{navigator, pieces, packs, context.frame.continuous && navigator.needs_z(), tracks});
+  const Span<Joint> joints = scratch.take<Joint>(n);
+  const Span<atomic::Wide> suitors = filled(exec, scratch, n, ~atomic::Wide{0});
+  const MatchEnds match{navigator,
+                        tracks,
+                        make_end_grid(context, hits, tracks, /*outer=*/false, scratch),
+                        settings.max_chi2,
+                        settings.max_gap,
+                        context.frame.continuous,
+                        filled(exec, scratch, n, ~atomic::Wide{0})};
+  launch_teams<Kernel::match_tracks>(exec, "merger::match_ends", static_cast<int>(n), 0, match);
+  launch<Kernel::walk_path>(exec, "merger::propose", n, Propose{match, joints, suitors});
+
+  const ConstSpan<uint32_t> starts = select(exec, "merger::select_starts", n, StartsChain{suitors}, scratch);
+  const Span<Track> merged = arena.take<Track>(starts.size());
+  launch_teams<Kernel::whole_path>(
+      exec, "merger::join_chains", static_cast<int>(starts.size()), 0,
+      JoinChains{context.geometry, tracks, joints, suitors, starts,
+                 arena.take<HitIndex>(starts.size() * context.geometry.n_rows), merged});
+  return merged;
+}
+
+}  // namespace driftline::merger

@@ -1,0 +1,193 @@
+// One value for each of the tracks, or hits, that a thread works on at once.
+//
+// On a GPU that is one, and `Lanes<T>` is plain T. On a host it is as many as a SIMD register holds. Code
+// that serves both has no branch on a lane's value: a comparison gives a `Mask`, and `pick` chooses by it.
+//
+//   lane(a, l)          the value in one lane; `set_lane` changes it
+//   lanes_of<T>(f)      f(l) in each lane l
+//   load_lanes<T>(p)    successive values from memory; `store_lanes` puts them back
+//   convert<T>(a)       each value cast to T
+//   same_bits<T>(a)     each value's bits as a T
+//   least_lane(a)       the least of the values; `sum_lanes` gives their sum
+//   lane_bits(mask)     a bit for each lane
+#pragma once
+
+#include "policies/math.hpp"
+
+#if defined(KOKKOS_ENABLE_CUDA) || defined(KOKKOS_ENABLE_HIP) || defined(KOKKOS_ENABLE_SYCL)
+namespace driftline {
+
+inline constexpr int lane_count = 1;
+template <class T>
+using Lanes = T;
+using Mask = bool;
+
+template <class T>
+KOKKOS_FORCEINLINE_FUNCTION T lane(T a, int /*l*/) {
+  return a;
+}
+template <class T>
+KOKKOS_FORCEINLINE_FUNCTION void set_lane(T& a, int /*l*/, T value) {
+  a = value;
+}
+template <class T, class Value>
+KOKKOS_FORCEINLINE_FUNCTION T lanes_of(const Value& value) {
+  return static_cast<T>(value(0));
+}
+template <class Pair, class Value>
+KOKKOS_FORCEINLINE_FUNCTION Pair split_words(const Value& value) {
+  const uint64_t both = value(0);
+  return {static_cast<uint32_t>(both), static_cast<uint32_t>(both >> 32)};
+}
+template <class T, class Stored>
+KOKKOS_FORCEINLINE_FUNCTION T load_lanes(const Stored* from) {
+  return static_cast<T>(*from);
+}
+template <class T>
+KOKKOS_FORCEINLINE_FUNCTION void store_lanes(T* to, T value) {
+  *to = value;
+}
+template <class Pair, class Record>
+KOKKOS_FORCEINLINE_FUNCTION Pair load_split(const Record* from) {
+  const Record record = *from;
+  uint32_t words[2];
+  __builtin_memcpy(words, &record, sizeof words);
+  return {words[0], words[1]};
+}
+KOKKOS_FORCEINLINE_FUNCTION int32_t small_quotient(uint32_t a, uint32_t b) {
+  return static_cast<int32_t>(a / b);
+}
+template <class T>
+KOKKOS_FORCEINLINE_FUNCTION T sum_lanes(T a) {
+  return a;
+}
+template <class T>
+KOKKOS_FORCEINLINE_FUNCTION T least_lane(T a) {
+  return a;
+}
+
+}  // namespace driftline
+#else
+#include "policies/simd/simd.hpp"
+#endif
+
+namespace driftline {
+
+using Floats = Lanes<float>;
+using Ints = Lanes<int32_t>;
+using Words = Lanes<uint32_t>;
+
+/// What a comparison of two such values gives.
+template <class Real>
+using MaskOf = decltype(Real() < Real());
+
+/// For a parameter that takes its type from another, so that a plain number may stand for it.
+template <class T>
+using Same = typename std::enable_if<true, T>::type;
+
+// The same functions for plain numbers.
+template <class T>
+KOKKOS_FORCEINLINE_FUNCTION T pick(bool which, T yes, Same<T> no) {
+  return which ? yes : no;
+}
+template <class To, class From, class = std::enable_if_t<std::is_arithmetic_v<From>>>
+KOKKOS_FORCEINLINE_FUNCTION To convert(From from) {
+  return static_cast<To>(from);
+}
+template <class To, class From, class = std::enable_if_t<std::is_arithmetic_v<From>>>
+KOKKOS_FORCEINLINE_FUNCTION To same_bits(From from) {
+  To to{};
+  __builtin_memcpy(&to, &from, sizeof to);
+  return to;
+}
+KOKKOS_FORCEINLINE_FUNCTION uint32_t lane_bits(bool mask) { return mask ? 1 : 0; }
+
+template <class AnyMask>
+KOKKOS_FORCEINLINE_FUNCTION bool any(AnyMask mask) {
+  return lane_bits(mask) != 0;
+}
+
+/// 1 where the mask holds, and 0 elsewhere.
+KOKKOS_FORCEINLINE_FUNCTION Ints one_if(Mask mask) { return pick(mask, Ints(1), 0); }
+
+/// Calls `visit(l)` for the lanes in which the mask holds.
+template <class Visit>
+KOKKOS_FORCEINLINE_FUNCTION void each_lane(Mask mask, const Visit& visit) {
+  if constexpr (lane_count == 1) {
+    if (any(mask)) visit(0);
+  } else {
+    for (uint32_t bits = lane_bits(mask); bits != 0; bits &= bits - 1) visit(math::lowest_bit(bits));
+  }
+}
+
+template <class T>
+KOKKOS_FORCEINLINE_FUNCTION T greatest_lane(Lanes<T> a) {
+  return -least_lane(-a);
+}
+
+/// The halves of an 8-byte record in each lane.
+struct WordPairs {
+  Words low, high;
+};
+
+/// `record(l)` gives a record for each lane, which costs one load.
+template <class Load>
+KOKKOS_FORCEINLINE_FUNCTION WordPairs pairs_of(const Load& record) {
+  return split_words<WordPairs>([&](int l) {
+    const auto value = record(l);
+    uint64_t both = 0;
+    static_assert(sizeof value == sizeof both);
+    __builtin_memcpy(&both, &value, sizeof both);
+    return both;
+  });
+}
+
+/// Of successive records.
+template <class Record>
+KOKKOS_FORCEINLINE_FUNCTION WordPairs load_pairs(const Record* from) {
+  static_assert(sizeof(Record) == 8);
+  return load_split<WordPairs>(from);
+}
+
+/// `first`, `first` + 1, and so on.
+KOKKOS_FORCEINLINE_FUNCTION Ints counting_from(int32_t first) {
+  return lanes_of<int32_t>([](int l) { return l; }) + first;
+}
+
+/// The signed 16-bit numbers in a word.
+KOKKOS_FORCEINLINE_FUNCTION Floats low_half(Words word) {
+  return convert<float>(convert<int32_t>(word << 16) >> 16);
+}
+KOKKOS_FORCEINLINE_FUNCTION Floats high_half(Words word) {
+  return convert<float>(convert<int32_t>(word) >> 16);
+}
+
+/// Asks a host to fetch memory that it will soon read. A GPU has other threads to run instead.
+KOKKOS_FORCEINLINE_FUNCTION void prefetch([[maybe_unused]] const void* memory) {
+#if !defined(__CUDA_ARCH__) && !defined(__HIP_DEVICE_COMPILE__)
+  __builtin_prefetch(memory);
+#endif
+}
+
+namespace math {
+
+/// The natural logarithm of a positive number to within 0.03, read off its bit pattern.
+template <class Real>
+KOKKOS_FORCEINLINE_FUNCTION Real rough_log(Real value) {
+  static_assert(!std::is_integral_v<Real>);
+  return convert<float>(same_bits<int32_t>(value)) * 8.262958e-8F - 88.0F;
+}
+
+/// The position of each lane's lowest set bit, which is the exponent of that bit as a float.
+KOKKOS_FORCEINLINE_FUNCTION Ints lowest_bits(Words bits) {
+  return ((same_bits<int32_t>(convert<float>(convert<int32_t>(bits & (0U - bits)))) >> 23) & 0xFF) - 127;
+}
+
+/// The inverse of `rough_log`, for arguments within +-80.
+template <class Real>
+KOKKOS_FORCEINLINE_FUNCTION Real rough_exp(Real value) {
+  return same_bits<float>(convert<int32_t>((value + 88.0F) * (1 / 8.262958e-8F)));
+}
+
+}  // namespace math
+}  // namespace driftline

@@ -1,0 +1,89 @@
+// The stage graph. Each stage declares the tables that it reads and the one that it writes; given the
+// tables at hand and those wanted, the graph runs the stages between and owns all their memory.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "core/detector/calibration.hpp"
+#include "core/tables/frame.hpp"
+#include "core/tables/refit.hpp"
+#include "policies/traits.hpp"
+
+namespace driftline {
+
+/// The tables that are wanted in host memory.
+struct Wanted {
+  bool clusters = true, tracks = true;
+  bool digits = false;
+  bool compressed = false;
+  bool round = false, reject = false;  ///< How they are compressed.
+  bool only_records = false;           ///< Leave the coding to `Graph::encode_records`.
+  bool windows = false;                ///< What the neural cluster finder sees.
+  std::optional<Refit> refit{};        ///< The tracks are then the input's, fitted again.
+};
+
+/// A stage's time, and the counts of its work, which a noisy machine cannot move.
+struct StageTime {
+  std::string name;
+  double ms;
+  int64_t launches = 0, waits = 0, allocations = 0, kalman_steps = 0;
+  size_t peak_bytes = 0;  ///< On loan, with the tables of earlier stages that are still needed.
+};
+
+/// Adds each stage to the one of its name.
+void add_times(const std::vector<StageTime>& added, std::vector<StageTime>& sums);
+
+class Graph {
+ public:
+  /// Kokkos must be running for as long as the graph lives. The calibration must have been validated.
+  Graph(const Detector& detector, const Settings& settings, const Calibration& calibration = {});
+  ~Graph();
+  Graph(const Graph&) = delete;
+  Graph& operator=(const Graph&) = delete;
+
+  const Detector& detector() const;
+  void change_settings(const Settings& settings);
+  void change_tuning(const policies::Tuning& tuning);
+
+  /// The one that `clusterer.method = "neural"` uses.
+  void use_network(const Network& network);
+
+  /// From now on `run` throws OutOfRoom rather than hold more working memory.
+  void limit_memory(size_t bytes);
+
+  /// From now on the Kalman steps are counted, which slows them.
+  void count_kalman_steps();
+
+  /// Is told each stage's name as it starts, and the fraction of the stages that are done.
+  using Progress = std::function<void(const char* stage, double done)>;
+
+  /// Starts from the earliest table of a validated `input`. Puts those of the wanted tables that it had to
+  /// make into `output`, whose memory it reuses, along with the faults of any pages. Compression follows
+  /// the tracks that it finds or, if it starts from clusters and has no reason to find any, the input's.
+  ///
+  /// The pages or digits of `next` go to the device meanwhile. It must stay as it is until its own run, which
+  /// must be the next.
+  std::vector<StageTime> run(const Frame& input, const Wanted& wanted, Frame& output,
+                             const Progress& progress = {}, const Frame* next = nullptr);
+
+  /// Completes a frame's compression, given the records of all its parts.
+  StageTime encode_records(Compressed& compressed);
+
+  /// The profiling regions of the last run, in order.
+  const std::vector<std::string>& regions() const;
+
+  /// The most device memory held so far. On a CPU that leaves out the input and output tables.
+  size_t peak_bytes() const;
+
+  /// How often device memory has been allocated.
+  int allocations() const;
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace driftline

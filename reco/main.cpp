@@ -1,7 +1,0 @@
-#include <iostream>
-
-#include "reco/commands.hpp"
-
-int main(int argc, char** argv) {
-  return driftline::run_command_line({argv + 1, argv + argc}, std::cout, std::cerr);
-}

@@ -1,0 +1,20 @@
+// One rank's frames: one is read and one is written while a third is computed.
+#pragma once
+
+#include "reco/production/journal.hpp"
+#include "reco/production/ranks.hpp"
+
+namespace driftline {
+
+struct RankTimes {
+  size_t frames = 0;
+  std::vector<StageTime> stages;
+  double reading_ms = 0, writing_ms = 0;  ///< Beside the stages, in threads of their own.
+};
+
+/// Takes frames from the dealer until it has none, a signal comes, or one is bad and the run is not to keep
+/// going. Throws only if the run itself fails, as on a full disk.
+RankTimes work_through(Job& job, const RunOptions& run, const FrameList& frames, Journal& journal,
+                       Dealer& dealer, bool show_progress, std::ostream& warnings);
+
+}  // namespace driftline

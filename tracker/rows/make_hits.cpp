@@ -1,0 +1,249 @@
+// Clusters to hits: positions, errors, and a counting sort into each row's time cells.
+#include "core/base/error.hpp"
+#include "core/track/cluster_errors.hpp"
+#include "tracker/tracker.hpp"
+
+namespace driftline::tracker {
+namespace {
+
+/// The errors of a hit are stored in this fraction of the detector's typical resolution.
+constexpr float error_steps = 40;
+
+/// Converts the clusters of one row, and widens the frame's span of time to hold them.
+struct ConvertRows {
+  Clusters clusters;
+  Geometry geometry;
+  ErrorSettings errors;
+  PadTable<PadState> pad_states;
+  float resolution_y, resolution_z, cm_per_y, cm_per_error;
+  Ticks trigger_time;
+  Span<Hit> hits;
+  Span<float> off_row;
+  Span<uint32_t> extremes;  ///< The latest time, and the complement of the earliest.
+
+  KOKKOS_FUNCTION uint8_t pack_error(float cm) const {
+    return static_cast<uint8_t>(math::clamp(cm / cm_per_error + 0.5F, 1.0F, 255.0F));
+  }
+
+  KOKKOS_FUNCTION void set_errors(Hit& hit, int row, int64_t i, float edge, bool beside_dead) const {
+    if (clusters.q_tot.empty() || clusters.sigma_pad.empty() || clusters.sigma_time.empty()) {
+      hit.error_y = pack_error(resolution_y);
+      hit.error_z = pack_error(resolution_z);
+      return;
+    }
+    const Variances v =
+        cluster_variances(errors, {static_cast<float>(clusters.sigma_pad[i]) / width_scale,
+                                   static_cast<float>(clusters.sigma_time[i]) / width_scale,
+                                   static_cast<float>(clusters.q_tot[i]), edge,
+                                   clusters.flags.empty() ? uint8_t{0} : clusters.flags[i], beside_dead});
+    hit.error_y = pack_error(math::sqrt(v.pad) * geometry.rows[row].pad_width);
+    hit.error_z = pack_error(math::sqrt(v.time) * geometry.cm_per_tick * position_scale);
+  }
+
+  KOKKOS_FUNCTION void operator()(const Team& team) const {
+    const int sector = team.item() / geometry.n_rows;
+    const int row = team.item() % geometry.n_rows;
+    const auto begin = static_cast<int64_t>(clusters.row_offsets[team.item()]) + team.rank();
+    const auto end = static_cast<int64_t>(clusters.row_offsets[team.item() + 1]);
+    if (begin >= end) return;
+    const float cos = math::cos(geometry.alpha(sector));
+    const float sin = math::sin(geometry.alpha(sector));
+    uint32_t latest = 0;
+    uint32_t earliest = 0xFFFFFFFF;
+    for (int64_t i = begin; i < end; i += team.size()) {
+      Hit hit{};
+      float y = 0;
+      float edge = 0;
+      bool beside_dead = false;
+      if (off_row.empty()) {
+        hit.time = clusters.time[i];
+        const float pad = static_cast<float>(clusters.pad[i]) / position_scale;
+        y = geometry.y_of(sector, row, unbiased_pad(pad, geometry.n_pads[row]));
+        edge = nearness_to_edge(pad, geometry.n_pads[row]);
+        beside_dead =
+            !pad_states.empty() &&
+            pad_states.row(sector, row)[nearest_pad(clusters.pad[i], geometry.n_pads[row])] != PadState::live;
+      } else {
+        const double drift =
+            geometry.drift_length - static_cast<double>(geometry.side(sector) * clusters.z[i]);
+        hit.time = static_cast<uint32_t>(
+            math::floor(static_cast<double>(trigger_time) + drift * geometry.ticks_per_cm + 0.5));
+        y = clusters.y[i] * cos - clusters.x[i] * sin;
+        off_row[i] = geometry.level(clusters.x[i] * cos + clusters.y[i] * sin, y) - geometry.rows[row].x;
+      }
+      hit.y = static_cast<int16_t>(math::clamp(y / cm_per_y + (y < 0 ? -0.5F : 0.5F), -32767.0F, 32767.0F));
+      set_errors(hit, row, i, edge, beside_dead);
+      hits[i] = hit;
+      latest = math::max(latest, hit.time);
+      earliest = math::min(earliest, hit.time);
+    }
+    if (latest > extremes[0]) atomic::raise(extremes[0], latest);
+    if (~earliest > extremes[1]) atomic::raise(extremes[1], ~earliest);
+  }
+};
+
+/// Sorts one row by time, then by cluster, and fills in its cells.
+struct SortRows {
+  ConstSpan<uint64_t> row_offsets;
+  ConstSpan<Hit> unsorted;
+  ConstSpan<float> unsorted_off_row;
+  Hits layout;
+  Span<uint32_t> rank, members;  ///< Working space, as long as the hits.
+  Span<uint32_t> cells, cluster;
+  Span<Hit> hits;
+  Span<float> off_row;
+
+  KOKKOS_FUNCTION void operator()(const Team& team) const {
+    const auto begin = static_cast<uint32_t>(row_offsets[team.item()]);
+    const auto end = static_cast<uint32_t>(row_offsets[team.item() + 1]);
+    uint32_t* first = &cells[int64_t{team.item()} * layout.n_cells];
+    for (int cell = team.rank(); cell < layout.n_cells; cell += team.size()) first[cell] = 0;
+    team.barrier();
+    for (uint32_t i = begin + team.rank(); i < end; i += team.size())
+      rank[i] = Team::fetch_add(first[layout.cell(unsorted[i].time)], 1U);
+    team.exclusive_scan(first, layout.n_cells);
+    for (int cell = team.rank(); cell < layout.n_cells; cell += team.size()) first[cell] += begin;
+    if (team.rank() == 0 && team.item() + 2 == row_offsets.size()) first[layout.n_cells] = end;
+    team.barrier();
+    for (uint32_t i = begin + team.rank(); i < end; i += team.size())
+      members[first[layout.cell(unsorted[i].time)] + rank[i]] = i;
+    team.barrier();
+
+    for (uint32_t i = begin + team.rank(); i < end; i += team.size()) {
+      const Hit hit = unsorted[i];
+      const int cell = layout.cell(hit.time);
+      const uint32_t cell_end = cell + 1 < layout.n_cells ? first[cell + 1] : end;
+      const Span<uint32_t> mates = members.part(first[cell], cell_end - first[cell]);
+      if (mates.size() <= few) {
+        uint32_t slot = first[cell];
+        for (int k = 0; k < mates.size(); ++k) slot += key(mates[k]) < key(i) ? 1 : 0;
+        place(slot, i);
+      } else if (rank[i] == 0) {
+        serial_sort(mates, [&](uint32_t a, uint32_t b) { return key(a) < key(b); });
+        for (uint32_t k = 0; k < mates.size(); ++k) place(first[cell] + k, mates[k]);
+      }
+    }
+  }
+
+  /// Up to this many hits of a cell each find their own place; more are sorted by one thread.
+  static constexpr int few = 64;
+
+  KOKKOS_FUNCTION uint64_t key(uint32_t i) const { return uint64_t{unsorted[i].time} << 32 | i; }
+
+  KOKKOS_FUNCTION void place(uint32_t slot, uint32_t i) const {
+    hits[slot] = unsorted[i];
+    cluster[slot] = i;
+    if (!off_row.empty()) off_row[slot] = unsorted_off_row[i];
+  }
+};
+
+/// The local density of hits, from the time that a hit's nearest few in the row span.
+struct MapOccupancy {
+  Geometry geometry;
+  Hits hits;
+  Span<uint8_t> occupancy;
+
+  KOKKOS_FUNCTION void operator()(const Team& team) const {
+    constexpr uint32_t reach = 6;
+    constexpr float least_length = 10;  // cm
+    const int row = team.item() % geometry.n_rows;
+    const Range all = hits.in_row(team.item() / geometry.n_rows, row);
+    for (HitIndex hit = all.begin + team.rank(); hit < all.end; hit += team.size()) {
+      const HitIndex first = math::max(hit, all.begin + reach) - reach;
+      const HitIndex last = math::min(hit + reach, all.end - 1);
+      const float length =
+          static_cast<float>(hits.hit[last].time - hits.hit[first].time) * geometry.cm_per_tick;
+      const float area =
+          math::clamp(length, least_length, geometry.drift_length) * 2 * geometry.rows[row].half_width;
+      const float log_density = math::rough_log(2.0F * reach) - math::rough_log(area);
+      occupancy[hit] = static_cast<uint8_t>(
+          math::clamp((log_density - Hits::least_log_density) * Hits::occupancy_steps + 0.5F, 0.0F, 255.0F));
+    }
+  }
+};
+
+struct BoundSectors {
+  ConstSpan<uint64_t> row_offsets;
+  int n_rows;
+  Span<Range> sectors;
+  KOKKOS_FUNCTION void operator()(int64_t i) const {
+    sectors[i] = {static_cast<uint32_t>(row_offsets[i * n_rows]),
+                  static_cast<uint32_t>(row_offsets[(i + 1) * n_rows])};
+  }
+};
+
+/// Cells are at least one time bin long, and there are at most two for each hit.
+void choose_cells(Hits& hits, int64_t n_hits, int n_sector_rows, uint32_t earliest, uint32_t latest) {
+  hits.first_time = n_hits > 0 ? earliest >> tick_bits << tick_bits : 0;
+  const int64_t span = n_hits > 0 ? latest - hits.first_time : 0;
+  hits.cell_shift = tick_bits;
+  while ((span >> hits.cell_shift) * n_sector_rows > 2 * n_hits) ++hits.cell_shift;
+  hits.n_cells = static_cast<int>(span >> hits.cell_shift) + 1;
+}
+
+}  // namespace
+
+Hits make_hits(const Context& context, const Clusters& clusters, Arena& arena) {
+  const Exec& exec = context.exec;
+  const Geometry& geometry = context.geometry;
+  const Detector& detector = context.detector;
+  const bool placed = !clusters.x.empty();
+  const int64_t n = placed ? clusters.x.size() : clusters.time.size();
+
+  if (placed && !context.conditions.distortion.map.empty())
+    throw Error(
+        "its clusters are given as x, y and z, which are calibrated already, so no distortion map applies");
+
+  Hits hits{};
+  hits.n_rows = geometry.n_rows;
+  hits.cm_per_y = detector.max_y() / 32767;
+  hits.cm_per_error = (detector.resolution_y + detector.resolution_z) / 2 / error_steps;
+  // Pile-up can put a calibrated cluster behind the pads, and times have no sign.
+  hits.trigger_time = placed ? geometry.ticks(geometry.drift_length) + 1 : context.conditions.time_offset;
+
+  Arena scratch(context.pool);
+  const ConvertRows convert{clusters,
+                            geometry,
+                            context.settings.errors,
+                            context.conditions.pad_states,
+                            detector.resolution_y,
+                            detector.resolution_z,
+                            hits.cm_per_y,
+                            hits.cm_per_error,
+                            hits.trigger_time,
+                            scratch.take<Hit>(n),
+                            scratch.take<float>(placed ? n : 0),
+                            filled(exec, scratch, 2, 0U)};
+  launch_teams<Kernel::whole_row>(exec, "tracker::convert_rows", geometry.n_sector_rows(), 0, convert);
+  const uint64_t* extremes = fetch_few(exec, convert.extremes);
+  choose_cells(hits, n, geometry.n_sector_rows(), ~static_cast<uint32_t>(extremes[1]),
+               static_cast<uint32_t>(extremes[0]));
+
+  const SortRows sort{clusters.row_offsets,
+                      convert.hits,
+                      convert.off_row,
+                      hits,
+                      scratch.take<uint32_t>(n),
+                      scratch.take<uint32_t>(n),
+                      arena.take<uint32_t>(int64_t{geometry.n_sector_rows()} * hits.n_cells + 1),
+                      arena.take<uint32_t>(n),
+                      arena.take<Hit>(n + lane_count).part(0, n),
+                      arena.take<float>(convert.off_row.size())};
+  launch_teams<Kernel::whole_row>(exec, "tracker::sort_rows", geometry.n_sector_rows(), 0, sort);
+  hits.hit = sort.hits;
+  hits.cluster = sort.cluster;
+  hits.off_row = sort.off_row;
+  hits.cells = sort.cells;
+  const Span<Range> sectors = arena.take<Range>(geometry.n_sectors());
+  launch(exec, "tracker::bound_sectors", sectors.size(),
+         BoundSectors{clusters.row_offsets, geometry.n_rows, sectors});
+  hits.sectors = sectors;
+
+  const Span<uint8_t> occupancy = arena.take<uint8_t>(n);
+  launch_teams<Kernel::whole_row>(exec, "tracker::map_occupancy", geometry.n_sector_rows(), 0,
+                                  MapOccupancy{geometry, hits, occupancy});
+  hits.occupancy = occupancy;
+  return hits;
+}
+
+}  // namespace driftline::tracker

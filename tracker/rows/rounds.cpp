@@ -1,0 +1,44 @@
+// The rounds of pattern recognition. Each seeds only among hits that no earlier round has claimed, so a
+// track is normally followed once, starting from its sparse outer end.
+#include "tracker/tracker.hpp"
+
+#include "tracker/rows/steps.hpp"
+
+namespace driftline::tracker {
+namespace {
+
+std::vector<Band> plan_rounds(const TrackerSettings& settings, int n_rows) {
+  std::vector<Band> bands;
+  const auto add = [&](int first, int end, int stride) {
+    const Band band{first, stride, (end - first + stride - 1) / stride};
+    if (band.n_rows >= settings.seed_hits) bands.push_back(band);
+  };
+  const int stride = settings.stride;
+  for (int i = settings.bands; i > 0; --i)
+    add(n_rows * (i - 1) / settings.bands / stride * stride, n_rows * i / settings.bands, stride);
+  if (settings.sweeps >= 2) add(1, n_rows, 2);
+  if (settings.sweeps >= 3) add(0, n_rows, 1);
+  return bands;
+}
+
+}  // namespace
+
+ConstSpan<SectorTrack> find_sector_tracks(const Context& context, const Hits& hits, Arena& arena) {
+  Arena scratch(context.pool);
+  const Span<uint8_t> claimed = filled(context.exec, scratch, hits.size(), uint8_t{0});
+  std::vector<ConstSpan<SectorTrack>> rounds;
+  for (const Band band : plan_rounds(context.settings.tracker, context.geometry.n_rows)) {
+    Arena round(context.pool);
+    rounds.push_back(
+        follow_seeds(context, hits, find_seeds(context, hits, claimed, band, round), claimed, arena));
+  }
+  if (context.settings.tracker.turns > 0) {
+    Arena round(context.pool);
+    rounds.push_back(
+        follow_turns(context, hits, concatenate<SectorTrack>(context.exec, rounds, round), claimed, arena));
+  }
+  return select_tracklets(context, hits.size(), concatenate<SectorTrack>(context.exec, rounds, scratch),
+                          arena);
+}
+
+}  // namespace driftline::tracker

@@ -1,0 +1,46 @@
+// The steps of one round of pattern recognition, and the selection that follows the last round.
+#pragma once
+
+#include "core/track/track.hpp"
+
+namespace driftline::tracker {
+
+/// The rows in which a round looks for seeds: first_row, first_row + stride, and so on.
+struct Band {
+  int first_row, stride, n_rows;
+  KOKKOS_FUNCTION int row(int index) const { return first_row + index * stride; }
+};
+
+/// The start of a chain of linked hits.
+struct Seed {
+  HitIndex hit;
+  int16_t sector, row;
+};
+
+struct Seeds {
+  ConstSpan<Seed> seeds;        ///< In the order of their hits.
+  ConstSpan<HitIndex> outward;  ///< For a hit of a chain, the next one, `stride` rows on; or `no_hit`.
+  int stride;
+};
+
+/// Links each unclaimed hit of the band to the pair of neighbours that lines up best with it, keeps the
+/// links that are returned, and lists the chains that are long enough. Waits.
+Seeds find_seeds(const Context& context, const Hits& hits, ConstSpan<uint8_t> claimed, Band band,
+                 Arena& arena);
+
+/// Follows each seed both ways with a Kalman filter, across sector edges. Returns the tracklets that are
+/// good enough, in the order of their seeds, and marks their hits as claimed. Waits.
+ConstSpan<SectorTrack> follow_seeds(const Context& context, const Hits& hits, const Seeds& seeds,
+                                    Span<uint8_t> claimed, Arena& arena);
+
+/// Carries the tracklets that turn back at their outer end round the turn, and follows those that come upon
+/// unclaimed hits. Otherwise as `follow_seeds`.
+ConstSpan<SectorTrack> follow_turns(const Context& context, const Hits& hits,
+                                    ConstSpan<SectorTrack> tracklets, Span<uint8_t> claimed, Arena& arena);
+
+/// Gives each hit to the best tracklet that has it, and cuts each tracklet down to the stretch that it
+/// mostly owns. The result shares the tracklets' paths. Waits.
+ConstSpan<SectorTrack> select_tracklets(const Context& context, int64_t n_hits,
+                                        ConstSpan<SectorTrack> tracklets, Arena& arena);
+
+}  // namespace driftline::tracker

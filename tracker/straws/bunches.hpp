@@ -1,0 +1,84 @@
+// The stream of straw hits, cut into bunches whose hits are grouped by tube.
+//
+// Every search starts from one hit, and looks only at hits within a fixed time of it. The bunch whose core
+// has that hit overlaps its neighbours by that time, so no result depends on where the cuts fall.
+#pragma once
+
+#include "core/parallel/primitives.hpp"
+#include "tracker/straws/layout.hpp"
+
+namespace driftline::tracker {
+
+/// Times are whole ticks that wrap round. Within a bunch their differences are exact, however long the frame.
+inline constexpr int ticks_per_ns = 16;
+
+KOKKOS_FORCEINLINE_FUNCTION uint32_t tick_of(double time) {
+  return static_cast<uint32_t>(static_cast<int64_t>(math::floor(time * ticks_per_ns)));
+}
+
+/// In ns.
+KOKKOS_FORCEINLINE_FUNCTION float time_between(uint32_t earlier, uint32_t later) {
+  return static_cast<float>(static_cast<int32_t>(later - earlier)) * (1.0F / ticks_per_ns);
+}
+
+struct alignas(8) Signal {
+  uint32_t hit, tick;
+};
+
+/// The hits round one, with times in ns that count from it.
+struct Surroundings {
+  ConstSpan<uint32_t> offsets;
+  ConstSpan<Signal> signals;
+  uint32_t origin;
+  float earliest, latest;
+
+  /// Calls `visit(hit, time)` for a tube's hits within a span of time, in order.
+  template <class Visit>
+  KOKKOS_FORCEINLINE_FUNCTION void each_hit(int tube, float from, float to, const Visit& visit) const {
+    from = math::max(from, earliest);
+    to = math::min(to, latest);
+    for (uint32_t k = offsets[tube], end = offsets[tube + 1]; k < end; ++k) {
+      const Signal signal = signals[k];
+      const float time = time_between(origin, signal.tick);
+      if (time >= from && time <= to) visit(signal.hit, time);
+    }
+  }
+};
+
+struct Bunches {
+  StrawLayout layout;
+  ConstSpan<double> times;      ///< Of each hit.
+  ConstSpan<uint16_t> tubes;    ///< The place of each hit's tube.
+  ConstSpan<uint32_t> cores;    ///< The first hit of each bunch's core.
+  ConstSpan<uint32_t> offsets;  ///< For each bunch, where each tube starts in `signals`, and the end.
+  ConstSpan<Signal> signals;
+  float before, after;  ///< The overlaps, in ns.
+
+  KOKKOS_FUNCTION int size() const { return static_cast<int>(cores.size()); }
+  KOKKOS_FUNCTION int layer_of(uint32_t hit) const { return layout.layer_of[tubes[hit]]; }
+  KOKKOS_FUNCTION uint32_t core_end(int bunch) const {
+    return bunch + 1 < size() ? cores[bunch + 1] : static_cast<uint32_t>(times.size());
+  }
+  KOKKOS_FUNCTION ConstSpan<uint32_t> offsets_of(int bunch) const {
+    return offsets.part(int64_t{bunch} * (layout.n_tubes() + 1), layout.n_tubes() + 1);
+  }
+
+  KOKKOS_FUNCTION Surroundings around(uint32_t hit, int bunch) const {
+    return {offsets_of(bunch), signals, tick_of(times[hit]), -before, after};
+  }
+  KOKKOS_FUNCTION Surroundings around(uint32_t hit) const {
+    return around(hit, partition_point(0, size(), [&](int bunch) { return cores[bunch] <= hit; }) - 1);
+  }
+};
+
+/// The hits must have been validated. Waits.
+Bunches make_bunches(const Context& context, const StrawLayout& layout, const StrawHits& hits, Arena& arena);
+
+/// The hits of some layers, given as a bit for each, in order. Those that are `taken` are left out. Waits.
+ConstSpan<uint32_t> hits_in_layers(const Exec& exec, const Bunches& bunches, uint64_t layers,
+                                   ConstSpan<uint8_t> taken, Arena& arena);
+
+/// The layer that an entry of a setting names. Throws an Error unless it is an axial one.
+int axial_layer(const StrawLayout& layout, const char* setting, float entry);
+
+}  // namespace driftline::tracker

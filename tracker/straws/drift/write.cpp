@@ -1,0 +1,188 @@
+// Removes the copies among drift tracks, and writes the table.
+#include "core/parallel/claim.hpp"
+#include "core/track/kalman.hpp"
+#include "tracker/straws.hpp"
+
+namespace driftline::tracker {
+namespace {
+
+enum class Verdict : uint8_t { open, kept, dropped };
+
+struct ClaimStrawHits {
+  ConstSpan<DriftTrack> tracks;
+  ConstSpan<Verdict> verdicts;
+  Span<atomic::Wide> claims;
+
+  KOKKOS_FUNCTION void operator()(int64_t i) const {
+    if (verdicts[i] == Verdict::dropped) return;
+    const DriftTrack& track = tracks[i];
+    for (int64_t k = 0; k < track.hits.size(); ++k)
+      atomic::raise(claims[track.hits[k]], claim_of(track.score, i));
+  }
+};
+
+/// A track is kept once it has lost few hits to anyone, and dropped once it has lost many to kept tracks.
+struct JudgeTracks {
+  ConstSpan<DriftTrack> tracks;
+  ConstSpan<atomic::Wide> claims;
+  ConstSpan<Verdict> before;
+  Span<Verdict> after;
+  float max_shared;
+  bool dropping;
+
+  KOKKOS_FUNCTION void operator()(int64_t i) const {
+    after[i] = before[i];
+    if (before[i] != Verdict::open) return;
+    const DriftTrack& track = tracks[i];
+    int lost = 0;
+    for (int64_t k = 0; k < track.hits.size(); ++k) {
+      const uint32_t owner = claimant(claims[track.hits[k]]);
+      lost += owner != i && (!dropping || before[owner] == Verdict::kept) ? 1 : 0;
+    }
+    const bool many = static_cast<float>(lost) > max_shared * static_cast<float>(track.hits.size());
+    if (many == dropping) after[i] = dropping ? Verdict::dropped : Verdict::kept;
+  }
+};
+
+/// Kept tracks are grouped by blocks of pivots, which sorts them but for a few.
+struct KeyByPivot {
+  static constexpr uint32_t block = 256;
+  ConstSpan<DriftTrack> tracks;
+  ConstSpan<Verdict> verdicts;
+  Span<uint32_t> keys;
+  KOKKOS_FUNCTION void operator()(int64_t i) const {
+    keys[i] = verdicts[i] == Verdict::kept ? tracks[i].pivot / block : UINT32_MAX;
+  }
+};
+
+struct SortByPivot {
+  ConstSpan<DriftTrack> tracks;
+  Groups groups;
+  KOKKOS_FUNCTION void operator()(int64_t i) const {
+    serial_sort(groups.members.slice(groups.offsets, i), [&](uint32_t a, uint32_t b) {
+      return tracks[a].pivot != tracks[b].pivot ? tracks[a].pivot < tracks[b].pivot : a < b;
+    });
+  }
+};
+
+/// A slow particle curls back to the beam line, and each further half turn looks like a track from there. Of
+/// the tracks on one such circle only the best stays.
+struct IsNoLeg {
+  ConstSpan<DriftTrack> tracks;
+  ConstSpan<uint32_t> sorted;
+  ConstSpan<double> times;
+  float least_curvature, window;
+
+  KOKKOS_FUNCTION bool operator()(uint32_t i) const {
+    constexpr float lifetime = 40;     // ns
+    constexpr float tolerance = 0.2F;  // Of the radius.
+    const DriftTrack& own = tracks[sorted[i]];
+    if (math::fabs(own.helix.circle.curvature) < least_curvature) return true;
+    const auto centre_of = [](const Circle& circle) {
+      return 1 / circle.curvature * left_of(circle.heading);
+    };
+    const Flat centre = centre_of(own.helix.circle);
+    for (int step = -1; step <= 1; step += 2) {
+      for (int64_t k = int64_t{i} + step; k >= 0 && k < sorted.size(); k += step) {
+        const DriftTrack& other = tracks[sorted[k]];
+        const auto later = static_cast<float>(times[other.pivot] - times[own.pivot]);
+        if (math::fabs(later) > window + lifetime) break;
+        const Flat apart = centre_of(other.helix.circle) - centre;
+        if (other.score > own.score && math::fabs(later + other.helix.time0 - own.helix.time0) < lifetime &&
+            dot(apart, apart) < tolerance * tolerance * dot(centre, centre))
+          return false;
+      }
+    }
+    return true;
+  }
+};
+
+struct CopyHits {
+  ConstSpan<DriftTrack> tracks;
+  ConstSpan<uint32_t> kept;
+  KOKKOS_FUNCTION void operator()(int64_t i, Sink<uint32_t>& sink) const {
+    const ConstSpan<uint32_t> hits = tracks[kept[i]].hits;
+    for (int64_t k = 0; k < hits.size(); ++k) sink.add(hits[k]);
+  }
+};
+
+struct WriteParameters {
+  ConstSpan<DriftTrack> tracks;
+  ConstSpan<uint32_t> kept;
+  ConstSpan<double> times;
+  StrawMedium medium;
+  float per_curvature, energy_loss;
+  StrawTrackTable<Span> table;
+
+  KOKKOS_FUNCTION void operator()(int64_t i) const {
+    const DriftTrack& track = tracks[kept[i]];
+    const Helix& helix = track.helix;
+    const Circle& circle = helix.circle;
+    // The curvature is that in the middle of the tubes. The loss on the way there goes as the path over
+    // beta^2, and is 1 / beta times as large in momentum.
+    const float pt = medium.pt(circle.curvature);
+    const float per_beta2 = 1 + math::square(medium.mass / pt) / (1 + math::square(helix.tan_lambda));
+    const float lost = energy_loss * per_beta2 * math::sqrt(per_beta2);
+    table.q_over_pt[i] = per_curvature * circle.curvature * pt / (pt + lost);
+    table.phi[i] = azimuth_of(circle);
+    table.tan_lambda[i] = track.has_dip ? helix.tan_lambda : NAN;
+    table.time0[i] = times[track.pivot] + helix.time0;
+  }
+};
+
+ConstSpan<Verdict> judge(const Context& context, int64_t n_hits, ConstSpan<DriftTrack> tracks, Arena& arena) {
+  constexpr int n_rounds = 3;
+  const Exec& exec = context.exec;
+  const float max_shared = context.settings.straws.max_shared;
+  const Span<Verdict> verdicts = filled(exec, arena, tracks.size(), Verdict::open);
+  const Span<Verdict> next = arena.take<Verdict>(tracks.size());
+  for (int round = 0; round < n_rounds; ++round) {
+    Arena scratch(context.pool);
+    const Span<atomic::Wide> claims = filled(exec, scratch, n_hits, atomic::Wide{0});
+    launch(exec, "tracker::claim_straw_hits", tracks.size(), ClaimStrawHits{tracks, verdicts, claims});
+    launch(exec, "tracker::keep_straw_tracks", tracks.size(),
+           JudgeTracks{tracks, claims, verdicts, next, max_shared, false});
+    launch(exec, "tracker::drop_straw_tracks", tracks.size(),
+           JudgeTracks{tracks, claims, next, verdicts, max_shared, true});
+  }
+  return verdicts;
+}
+
+}  // namespace
+
+StrawTrackTable<Span> make_straw_tracks(int64_t n, Arena& arena) {
+  return {arena.take<float>(n), arena.take<float>(n), {}, arena.take<double>(n), {}, {}};
+}
+
+float q_over_pt_per_curvature(float bz) { return bz == 0 ? NAN : 1 / bend_of(bz); }
+
+StrawTracks write_drift_tracks(const Context& context, const Bunches& bunches, ConstSpan<DriftTrack> tracks,
+                               Arena& arena) {
+  const Exec& exec = context.exec;
+  Arena scratch(context.pool);
+  const Span<uint32_t> keys = scratch.take<uint32_t>(tracks.size());
+  launch(exec, "tracker::key_by_pivot", tracks.size(),
+         KeyByPivot{tracks, judge(context, bunches.times.size(), tracks, scratch), keys});
+  const int64_t n_blocks = bunches.times.size() / KeyByPivot::block + 1;
+  const Groups groups = group_by_key(context, keys, n_blocks, scratch);
+  launch(exec, "tracker::sort_by_pivot", n_blocks, SortByPivot{tracks, groups});
+  const ConstSpan<uint32_t> sorted = groups.members.part(0, fetch_last(exec, groups.offsets));
+  const IsNoLeg is_no_leg{tracks, sorted, bunches.times, 1.3F / bunches.layout.r_max, bunches.after};
+  const ConstSpan<uint32_t> kept = gather<uint32_t>(
+      exec, sorted, select(exec, "tracker::drop_legs", sorted.size(), is_no_leg, scratch), scratch);
+
+  StrawTrackTable<Span> parameters = make_straw_tracks(kept.size(), arena);
+  parameters.tan_lambda = arena.take<float>(kept.size());
+  launch(exec, "tracker::write_drift_tracks", kept.size(),
+         WriteParameters{tracks, kept, bunches.times, make_straw_medium(context, bunches.layout),
+                         q_over_pt_per_curvature(context.frame.bz),
+                         context.settings.straws.energy_loss / 1000, parameters});
+  const Lists<uint32_t> hits = list_each<uint32_t, Kernel::streaming>(
+      exec, "tracker::copy_straw_hits", kept.size(), CopyHits{tracks, kept}, arena);
+  StrawTracks table = read_only(parameters);
+  table.hit_offsets = hits.offsets;
+  table.hit_index = hits.values;
+  return table;
+}
+
+}  // namespace driftline::tracker

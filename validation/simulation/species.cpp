@@ -1,0 +1,91 @@
+#include "validation/simulation/species.hpp"
+
+#include <algorithm>
+
+#include "core/base/error.hpp"
+
+namespace driftline::validation {
+namespace {
+
+struct Species {
+  int positive_pdg;
+  double mass, abundance;
+  double c_tau;  ///< cm
+};
+constexpr int pion = 211, positron = -11, antimuon = -13;
+constexpr Species all_species[] = {{pion, 0.13957, 0.82, 780.45},
+                                   {321, 0.49368, 0.11, 371.1},
+                                   {2212, 0.93827, 0.05, INFINITY},
+                                   {positron, 0.000511, 0.01, INFINITY},
+                                   {antimuon, 0.10566, 0.01, INFINITY}};
+constexpr double k0s_mass = 0.49761, k0s_c_tau = 2.684;
+
+const Species& species_of(int pdg) {
+  for (const Species& species : all_species) {
+    if (std::abs(species.positive_pdg) == std::abs(pdg)) return species;
+  }
+  throw Error("particles with PDG code {} cannot be simulated", pdg);
+}
+
+Vector operator*(double factor, const Vector& v) { return {factor * v.across, factor * v.along}; }
+Vector operator+(const Vector& a, const Vector& b) { return {a.across + b.across, a.along + b.along}; }
+double dot(const Vector& a, const Vector& b) {
+  return (a.across * std::conj(b.across)).real() + a.along * b.along;
+}
+
+/// The momentum of the first of two daughters, which fly apart evenly in their parent's frame.
+Vector two_body(const Vector& parent, double mass, double first, double second, Random& random) {
+  const double energy = (mass * mass + first * first - second * second) / (2 * mass);
+  const double cos = 2 * random.flat() - 1;
+  const Vector at_rest = std::sqrt(energy * energy - first * first) *
+                         Vector{std::polar(std::sqrt(1 - cos * cos), 2 * M_PI * random.flat()), cos};
+  const double parent_energy = std::sqrt(dot(parent, parent) + mass * mass);
+  return at_rest + (dot(parent, at_rest) / (parent_energy + mass) + energy) / mass * parent;
+}
+
+}  // namespace
+
+int draw_species(Random& random) {
+  const Species* species = all_species;
+  double left = random.flat();
+  while (left > species->abundance && species + 1 != std::end(all_species)) left -= (species++)->abundance;
+  return random.flat() < 0.5 ? species->positive_pdg : -species->positive_pdg;
+}
+
+Particle make_particle(int pdg, const Vector& position, const Vector& momentum) {
+  const Species& species = species_of(pdg);
+  const double pt = std::abs(momentum.across);
+  return {pdg,
+          species.mass,
+          pdg == species.positive_pdg ? 1.0 : -1.0,
+          position.across,
+          momentum.across / pt,
+          position.along,
+          momentum.along / pt,
+          std::hypot(pt, momentum.along)};
+}
+
+double draw_decay_length(const Particle& particle, Random& random) {
+  return species_of(particle.pdg).c_tau * particle.momentum / particle.mass * random.exponential();
+}
+
+Particle decay_to_muon(const Particle& parent, Random& random) {
+  const Vector momentum = parent.pt() * Vector{parent.direction, parent.tan_lambda};
+  return make_particle(parent.charge > 0 ? antimuon : -antimuon, {parent.position, parent.z},
+                       two_body(momentum, parent.mass, species_of(antimuon).mass, 0, random));
+}
+
+std::array<Particle, 2> draw_pair(double vertex_z, const Vector& momentum, double max_radius,
+                                  Random& random) {
+  const bool photon = random.flat() < 0.5;
+  const double flown = photon ? max_radius * random.flat() / std::abs(momentum.across)
+                              : k0s_c_tau / k0s_mass * random.exponential();
+  const Vector place = Vector{0, vertex_z} + flown * momentum;
+  const double pion_mass = species_of(pion).mass;
+  const Vector first = photon ? (0.02 + 0.96 * random.flat()) * momentum
+                              : two_body(momentum, k0s_mass, pion_mass, pion_mass, random);
+  const int pdg = photon ? positron : pion;
+  return {make_particle(pdg, place, first), make_particle(-pdg, place, momentum + -1 * first)};
+}
+
+}  // namespace driftline::validation
