@@ -16,8 +16,8 @@ struct Options {
 
 /// Clusters on `trails` are coded along them; there need not be any. `protecting` are further tracks, which
 /// only count for rejection. Throws an Error if the clusters lack a column. Waits.
-void compress(const Context& context, const Clusters& clusters, const Trails& trails,
-              const Trails& protecting, const Options& options, Compressed& compressed);
+void compress(const Context& context, const Clusters& clusters, const TrackClusterLists& trails,
+              const TrackClusterLists& protecting, const Options& options, Compressed& compressed);
 
 /// Codes the `records`, a share at a time that fits in the pool. Waits.
 void encode_records(const Context& context, Compressed& compressed);

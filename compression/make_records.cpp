@@ -47,7 +47,7 @@ struct PackRows {
 enum class Pass { reject, protect, claim };
 
 struct MarkTrails {
-  Trails trails;
+  TrackClusterLists trails;
   Pass pass;
   float max_q_over_pt;  ///< Negative if nothing is rejected.
   Span<uint32_t> fates;
@@ -58,7 +58,7 @@ struct MarkTrails {
     const bool junk =
         max_q_over_pt >= 0 && (later_leg || math::fabs(trails.q_over_pt[trail]) > max_q_over_pt);
     if (junk != (pass == Pass::reject)) return;
-    expect(trails.of(trail), fates);
+    prefetch_at(trails.of(trail), fates);
     for (auto k = static_cast<uint32_t>(trails.offsets[trail]) + team.rank(); k < trails.offsets[trail + 1];
          k += team.size()) {
       uint32_t& fate = fates[trails.clusters[k]];
@@ -74,7 +74,7 @@ struct MarkTrails {
 
 /// A flag for each place in the trails' list: whether its cluster is coded there.
 struct FlagCoded {
-  Trails trails;
+  TrackClusterLists trails;
   ConstSpan<uint32_t> fates;
   Span<uint32_t> flags;
   KOKKOS_FUNCTION void operator()(int64_t k) const { flags[k] = fates[trails.clusters[k]] == k ? 1 : 0; }
@@ -83,7 +83,7 @@ struct FlagCoded {
 /// Brings each trail's clusters together, so that the predictor does not wait for memory at every step. Until
 /// then a record's steps hold the cluster's own time, pad and row.
 struct GatherTrails {
-  Trails trails;
+  TrackClusterLists trails;
   ConstSpan<Cluster> clusters;
   ConstSpan<uint16_t> sector_rows;
   ConstSpan<uint32_t> slots;
@@ -112,7 +112,7 @@ struct GatherTrails {
 
 struct CodeTrails {
   Layout layout;
-  Trails trails;
+  TrackClusterLists trails;
   ConstSpan<uint32_t> slots;
   Span<Record> records;
 
@@ -176,8 +176,8 @@ void require_columns(const Clusters& table) {
 
 /// The chains of the tracks, then those of the rows' loose clusters. Waits.
 ConstSpan<Record> make_records(const Context& context, const Layout& layout, const Clusters& table,
-                               const Trails& trails, const Trails& protecting, const Options& options,
-                               Arena& arena) {
+                               const TrackClusterLists& trails, const TrackClusterLists& protecting,
+                               const Options& options, Arena& arena) {
   require_columns(table);
   const Exec& exec = context.exec;
   const int64_t n = table.time.size();
@@ -192,7 +192,7 @@ ConstSpan<Record> make_records(const Context& context, const Layout& layout, con
 
   const float max_q_over_pt =
       options.reject ? 1 / std::max(context.settings.compression.reject_pt, 1e-20F) : -1;
-  const auto mark = [&](const Trails& which, Pass pass) {
+  const auto mark = [&](const TrackClusterLists& which, Pass pass) {
     launch_teams<Kernel::whole_path>(exec, "compression::mark_trails", which.size(), 0,
                                      MarkTrails{which, pass, max_q_over_pt, packed.fates});
   };
@@ -224,8 +224,8 @@ ConstSpan<Record> make_records(const Context& context, const Layout& layout, con
 
 }  // namespace
 
-void compress(const Context& context, const Clusters& clusters, const Trails& trails,
-              const Trails& protecting, const Options& options, Compressed& compressed) {
+void compress(const Context& context, const Clusters& clusters, const TrackClusterLists& trails,
+              const TrackClusterLists& protecting, const Options& options, Compressed& compressed) {
   Arena scratch(context.pool);
   compressed.rows = row_scales(context.detector);
   const Layout layout{upload(context.exec, compressed.rows, scratch), context.geometry.n_sector_rows()};

@@ -16,7 +16,7 @@ inline Navigator make_fit_navigator(const Context& context, const Hits& hits) {
 template <class AnyTrack>
 struct ExtentOf {
   ConstSpan<AnyTrack> tracks;
-  KOKKOS_FUNCTION Extent operator()(int64_t i) const {
+  KOKKOS_FUNCTION RowExtent operator()(int64_t i) const {
     return {tracks[i].inner.sector, tracks[i].path.first_row, tracks[i].path.last_row()};
   }
 };
@@ -28,9 +28,10 @@ Packs pack_tracks(const Context& context, Span<AnyTrack> tracks, Arena& arena) {
 
 /// A hit as the last fit weighs it. In a crowd, a neighbour pulls at the clusters of several rows in the same
 /// way.
-KOKKOS_FORCEINLINE_FUNCTION Points in_crowd(const Navigator& navigator, const Navigator::Lens& lens,
-                                            Words hit, float occupancy_error) {
-  Points point = navigator.measure(lens, hit);
+KOKKOS_FORCEINLINE_FUNCTION Points in_crowd(const Navigator& navigator,
+                                            const Navigator::HitToMeasurement& conversion, Words hit,
+                                            float occupancy_error) {
+  Points point = navigator.measure(conversion, hit);
   const Floats crowding = 1 + occupancy_error * math::rough_exp(navigator.hits.log_densities(hit));
   point.var_y *= crowding;
   point.var_z *= crowding;
@@ -39,10 +40,11 @@ KOKKOS_FORCEINLINE_FUNCTION Points in_crowd(const Navigator& navigator, const Na
 
 /// The tracks with, in every row, the hit that best suits all their other hits. Each gives two: the parts
 /// inside and outside a kink. A part that is not there, or falls apart, has no hits. Waits.
-Span<Track> rebuild(const Context& context, const Hits& hits, ConstSpan<Track> merged, Arena& arena);
+Span<WorkingTrack> rebuild(const Context& context, const Hits& hits, ConstSpan<WorkingTrack> merged,
+                           Arena& arena);
 
 /// Marks each track that continues an earlier leg of the same looper.
-void mark_later_legs(const Context& context, const Hits& hits, Span<Track> tracks);
+void mark_later_legs(const Context& context, const Hits& hits, Span<WorkingTrack> tracks);
 
 /// Adds the columns of the state at the beam line, from those of the state at the first cluster. Without
 /// `masses` all have the usual one.
@@ -54,7 +56,7 @@ struct Losses {
 
 /// For each track, given its trail; 0 if the clusters have no charges or too few are clean.
 Losses measure_dedx(const Context& context, const Clusters& clusters, const Hits& hits,
-                    ConstSpan<Track> tracks, const Trails& trails, Arena& arena);
+                    ConstSpan<WorkingTrack> tracks, const TrackClusterLists& cluster_lists, Arena& arena);
 
 struct FoundCollisions {
   Collisions table;             ///< Empty in a triggered frame.
@@ -63,7 +65,7 @@ struct FoundCollisions {
 
 /// When a track's collision was, in ticks, if the frame is continuous. One with no collision is taken to come
 /// from z = 0, as far as that leaves it inside the drift volume.
-KOKKOS_INLINE_FUNCTION double collision_ticks(const Navigator& navigator, const Track& track,
+KOKKOS_INLINE_FUNCTION double collision_ticks(const Navigator& navigator, const WorkingTrack& track,
                                               const Collisions& collisions, int32_t collision) {
   const Geometry& geometry = navigator.geometry;
   const auto origin = static_cast<double>(track.inner.origin);
@@ -78,7 +80,7 @@ KOKKOS_INLINE_FUNCTION double collision_ticks(const Navigator& navigator, const 
 }
 
 /// Waits.
-FoundCollisions find_collisions(const Context& context, const Hits& hits, ConstSpan<Track> tracks,
+FoundCollisions find_collisions(const Context& context, const Hits& hits, ConstSpan<WorkingTrack> tracks,
                                 Arena& arena);
 
 }  // namespace driftline::merger

@@ -54,7 +54,7 @@ KOKKOS_FORCEINLINE_FUNCTION bool is_ripple(const uint16_t* cell, int stride, int
         highest = math::max(highest, load_lanes<int32_t>(cell + dt * stride + dp));
       rivals = rivals || (highest > height && counting_from(dp) <= rival_pads);
     }
-    if (!any(rivals)) return false;
+    if (!any_lane(rivals)) return false;
   }
   bool ripple = false;
   DRIFTLINE_UNROLL

@@ -171,7 +171,7 @@ FieldTable resample(const Exec& exec, const Detector& detector, const FieldMap& 
   return table;
 }
 
-void add_pads(const Exec& exec, const Detector& detector, const Grid& gain, Conditions& conditions,
+void add_pads(const Exec& exec, const Detector& detector, const CalibrationGrid& gain, Conditions& conditions,
               Arena& arena) {
   const int max_pads = detector.max_pads();
   std::vector<uint16_t> inverse(gain.values.size());

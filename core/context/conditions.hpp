@@ -27,7 +27,7 @@ struct DistortionTable {
   float over_length;
 
   /// `depth` is the distance from the central electrode.
-  KOKKOS_FORCEINLINE_FUNCTION Vector3<Floats> at(Ints sector, int row, const Row& pads, Floats y,
+  KOKKOS_FORCEINLINE_FUNCTION Vector3<Floats> at(Ints sector, int row, const RowGeometry& pads, Floats y,
                                                  Floats depth) const {
     return map.at(sector, row, y / (pads.half_width + margin), (depth + margin) * over_length);
   }
@@ -57,7 +57,7 @@ struct Conditions {
   Ticks time_offset;
   DistortionTable distortion;
   FieldTable field;
-  ConstSpan<Layer> layers;
+  ConstSpan<MaterialLayer> layers;
   bool has_material;  ///< Even if it has no layers.
 };
 

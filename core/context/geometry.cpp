@@ -5,7 +5,7 @@
 namespace driftline {
 
 Geometry make_geometry(const Exec& exec, const Detector& detector, Arena& arena) {
-  std::vector<Row> rows;
+  std::vector<RowGeometry> rows;
   std::vector<int> n_pads;
   for (const PadRow& row : detector.rows) {
     rows.push_back(

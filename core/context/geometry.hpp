@@ -8,7 +8,7 @@
 
 namespace driftline {
 
-struct alignas(16) Row {
+struct alignas(16) RowGeometry {
   float x, half_width, pad_width, pad_height;
 };
 
@@ -23,7 +23,7 @@ struct alignas(8) Rotation {
 };
 
 struct Geometry {
-  ConstSpan<Row> rows;
+  ConstSpan<RowGeometry> rows;
   ConstSpan<int> n_pads;
   ConstSpan<Rotation> rotations;  ///< By (k - `sectors_per_side`) sectors.
   int n_rows, sectors_per_side, max_pads;

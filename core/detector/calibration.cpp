@@ -17,7 +17,7 @@ struct Axis {
   size_t least, most;
 };
 
-void require_shape(const char* name, const Grid& grid, const std::vector<Axis>& axes) {
+void require_shape(const char* name, const CalibrationGrid& grid, const std::vector<Axis>& axes) {
   std::vector<std::string> wanted;
   wanted.reserve(axes.size());
   bool fits = grid.shape.size() == axes.size();
@@ -36,21 +36,21 @@ void require_shape(const char* name, const Grid& grid, const std::vector<Axis>& 
 }
 
 /// Such as "gain[3, 17, 40]".
-std::string place_in(const char* name, const Grid& grid, size_t at) {
+std::string place_in(const char* name, const CalibrationGrid& grid, size_t at) {
   std::vector<size_t> indices(grid.shape.size());
   for (size_t axis = indices.size(); axis-- > 0; at /= grid.shape[axis])
     indices[axis] = at % grid.shape[axis];
   return fmt::format("{}[{}]", name, fmt::join(indices, ", "));
 }
 
-void require_within(const char* name, const Grid& grid, double limit) {
+void require_within(const char* name, const CalibrationGrid& grid, double limit) {
   for (size_t i = 0; i < grid.values.size(); ++i) {
     if (!(std::fabs(grid.values[i]) <= limit))
       require_range(place_in(name, grid, i), grid.values[i], -limit, limit);
   }
 }
 
-void check_gain(const Grid& gain, const Detector& detector) {
+void check_gain(const CalibrationGrid& gain, const Detector& detector) {
   constexpr float least = 0.1F;
   constexpr float most = 10;
   const size_t n_pads = gain.shape[2];
@@ -74,7 +74,7 @@ void check_field(const FieldMap& field, const Detector& detector) {
   require_within("field/b", field.b, 2 * std::fabs(field.nominal_bz));
 }
 
-void check_material(const std::vector<Layer>& layers, const Detector& detector) {
+void check_material(const std::vector<MaterialLayer>& layers, const Detector& detector) {
   if (layers.size() > max_layers) throw Error("material has over {} layers", max_layers);
   for (size_t i = 0; i < layers.size(); ++i) {
     const auto name = [&](const char* column) { return fmt::format("material/{}[{}]", column, i); };

@@ -10,7 +10,7 @@
 namespace driftline {
 
 /// Values on a regular grid. The last index runs fastest.
-struct Grid {
+struct CalibrationGrid {
   std::vector<size_t> shape;
   std::vector<float> values;
 };
@@ -39,30 +39,30 @@ struct Drift {
 struct Distortion {
   /// By sector, row, pad knot and time knot: cm in x, y and z of the sector's frame. The knots run from the
   /// first pad to the last, and from no drift to `last_time`.
-  Grid shift;
+  CalibrationGrid shift;
   float last_time;  ///< Time bins.
 };
 
 struct FieldMap {
   /// By r (0 to `max_r`), phi (0 to just short of a full turn) and z (within `max_z`): Br, Bphi and Bz.
-  Grid b;
+  CalibrationGrid b;
   float max_r, max_z;
   float nominal_bz;  ///< The map is scaled by a frame's field over this.
 };
 
 /// A thin cylinder round the beam line, inside the first row.
-struct Layer {
+struct MaterialLayer {
   float radius, half_length;
   float radiation_lengths;
   float areal_density;  ///< g/cm^2
 };
 
 struct Calibration {
-  std::optional<Grid> gain;  ///< By sector, row and pad; 0 for a dead one.
+  std::optional<CalibrationGrid> gain;  ///< By sector, row and pad; 0 for a dead one.
   std::optional<Drift> drift;
   std::optional<Distortion> distortion;
   std::optional<FieldMap> field;
-  std::optional<std::vector<Layer>> material;  ///< From the inside out.
+  std::optional<std::vector<MaterialLayer>> material;  ///< From the inside out.
 };
 
 inline constexpr size_t max_grid_values = 100'000'000, max_knots = 65, max_layers = 100;

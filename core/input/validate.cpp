@@ -123,7 +123,7 @@ void check_tracks(const HostTracks& tracks, size_t n_clusters) {
   }
 }
 
-void check_tracklets(const HostTracklets& tracklets, const Detector& detector) {
+void check_tracklets(const HostTrdTracklets& tracklets, const Detector& detector) {
   check_lengths("trd_tracklets", tracklets, tracklets.time.size(), is_label);
   const Trd& trd = detector.trd;
   if (trd.n_layers == 0 && !tracklets.time.empty())
@@ -167,8 +167,8 @@ void check_tracklets(const HostTracklets& tracklets, const Detector& detector) {
   }
 }
 
-void check_matches(const HostMatches& matches, size_t n_tracks,
-                   const std::optional<HostTracklets>& tracklets) {
+void check_matches(const HostTrdMatches& matches, size_t n_tracks,
+                   const std::optional<HostTrdTracklets>& tracklets) {
   check_lengths("trd_matches", matches, matches.track.size(), none);
   const size_t n_tracklets = tracklets ? tracklets->time.size() : 0;
   const auto key = [&](size_t i) {

@@ -107,7 +107,7 @@ Span<T> concatenate(const Exec& exec, const std::vector<ConstSpan<T>>& parts, Ar
 
 /// Has a host fetch the values at some indices, all at once. An index that is out of range is passed over.
 template <class T>
-KOKKOS_FORCEINLINE_FUNCTION void expect(ConstSpan<uint32_t> indices, Span<T> values) {
+KOKKOS_FORCEINLINE_FUNCTION void prefetch_at(ConstSpan<uint32_t> indices, Span<T> values) {
   if constexpr (policies::device_is_host) {
     for (int64_t k = 0; k < indices.size(); ++k)
       prefetch(values.data() + math::min(int64_t{indices[k]}, values.size()));

@@ -5,7 +5,7 @@
 namespace driftline {
 
 /// What compression needs of tracks: their clusters, in the order of their rows, and their worth.
-struct Trails {
+struct TrackClusterLists {
   ConstSpan<uint64_t> offsets;  ///< Where each starts in `clusters`, and the end. Empty if there are none.
   ConstSpan<uint32_t> clusters;
   ConstSpan<float> q_over_pt;

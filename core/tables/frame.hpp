@@ -13,8 +13,8 @@ namespace driftline {
 using HostDigits = DigitTable<HostColumn>;
 using HostClusters = ClusterTable<HostColumn>;
 using HostTracks = TrackTable<HostColumn>;
-using HostTracklets = TrackletTable<HostColumn>;
-using HostMatches = MatchTable<HostColumn>;
+using HostTrdTracklets = TrdTrackletTable<HostColumn>;
+using HostTrdMatches = TrdMatchTable<HostColumn>;
 using HostStrawHits = StrawHitTable<HostColumn>;
 using HostStrawTracks = StrawTrackTable<HostColumn>;
 using HostParticles = ParticleTable<HostColumn>;
@@ -33,8 +33,8 @@ struct Frame {
   std::optional<HostDigits> digits;
   std::optional<HostClusters> clusters;
   std::optional<HostTracks> tracks;
-  std::optional<HostTracklets> trd_tracklets;
-  std::optional<HostMatches> trd_matches;
+  std::optional<HostTrdTracklets> trd_tracklets;
+  std::optional<HostTrdMatches> trd_matches;
   std::optional<Windows> windows;
   std::optional<HostStrawHits> straw_hits;
   std::optional<HostStrawTracks> straw_tracks;

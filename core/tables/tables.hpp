@@ -152,7 +152,7 @@ struct TrackTable {
 
 /// TRD tracklets, sorted by time. Places are in the sector's frame.
 template <template <class> class Column>
-struct TrackletTable {
+struct TrdTrackletTable {
   Column<double> time;  ///< Of the collision that triggered the readout, in the TPC's time bins.
   Column<uint8_t> sector, layer;
   Column<float> x, y, z;     ///< z is the middle of the pad row, and y is as if the track had passed there.
@@ -174,7 +174,7 @@ struct TrackletTable {
 
 /// A row for each tracklet of a track, sorted by track and layer.
 template <template <class> class Column>
-struct MatchTable {
+struct TrdMatchTable {
   Column<uint32_t> track, tracklet;
   /// The tracklet less what the TPC and the layers before it predicted.
   Column<float> residual_y, residual_z, residual_slope, chi2;

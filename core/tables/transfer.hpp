@@ -9,9 +9,9 @@ namespace driftline {
 
 using Digits = DigitTable<ConstSpan>;
 using Clusters = ClusterTable<ConstSpan>;
-using Tracks = TrackTable<ConstSpan>;
-using Tracklets = TrackletTable<ConstSpan>;
-using Matched = MatchTable<ConstSpan>;
+using TrackColumns = TrackTable<ConstSpan>;
+using TrdTracklets = TrdTrackletTable<ConstSpan>;
+using TrdMatches = TrdMatchTable<ConstSpan>;
 using StrawHits = StrawHitTable<ConstSpan>;
 using StrawTracks = StrawTrackTable<ConstSpan>;
 using Collisions = CollisionTable<ConstSpan>;

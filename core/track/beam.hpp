@@ -12,29 +12,30 @@ KOKKOS_INLINE_FUNCTION Real distance_to_beam(const State<Real>& state, float ben
          state.x * state.sin_phi;
 }
 
-/// How much further from the central electrode a track must lie than its pose says, to come from z = 0 on the
-/// beam line. A later collision time puts it there.
-KOKKOS_INLINE_FUNCTION float shift_to_beam(const Geometry& geometry, float bend, const Pose& pose) {
-  const TrackState& state = pose.state;
+/// How much further from the central electrode a track must lie than its local state says, to come from z = 0
+/// on the beam line. A later collision time puts it there.
+KOKKOS_INLINE_FUNCTION float shift_to_beam(const Geometry& geometry, float bend, const LocalState& local) {
+  const TrackState& state = local.state;
   const float chord = math::sqrt(state.x * state.x + state.y * state.y);
   const float half_turn = math::clamp(math::fabs(bend * state.q_over_pt) * chord / 2, 1e-4F, 1.0F);
-  return geometry.side(pose.sector) *
+  return geometry.side(local.sector) *
          (state.tan_lambda * chord * math::asin(half_turn) / half_turn - state.z);
 }
 
 /// The same helix, with its z taken for another collision time.
-KOKKOS_INLINE_FUNCTION Pose with_origin(const Geometry& geometry, Pose pose, Ticks origin) {
-  pose.state.z +=
-      geometry.side(pose.sector) * static_cast<float>(origin - pose.origin) * geometry.cm_per_tick;
-  pose.origin = origin;
-  return pose;
+KOKKOS_INLINE_FUNCTION LocalState with_origin(const Geometry& geometry, LocalState local, Ticks origin) {
+  local.state.z +=
+      geometry.side(local.sector) * static_cast<float>(origin - local.origin) * geometry.cm_per_tick;
+  local.origin = origin;
+  return local;
 }
 
 /// With the collision time at which it would come from z = 0, as far as that leaves it in the drift volume.
-KOKKOS_INLINE_FUNCTION Pose from_beam(const Geometry& geometry, float bend, const Pose& pose) {
-  const float depth = geometry.side(pose.sector) * pose.state.z;
-  const float shift = math::clamp(shift_to_beam(geometry, bend, pose), -depth, geometry.drift_length - depth);
-  return with_origin(geometry, pose, pose.origin + geometry.ticks(shift));
+KOKKOS_INLINE_FUNCTION LocalState from_beam(const Geometry& geometry, float bend, const LocalState& local) {
+  const float depth = geometry.side(local.sector) * local.state.z;
+  const float shift =
+      math::clamp(shift_to_beam(geometry, bend, local), -depth, geometry.drift_length - depth);
+  return with_origin(geometry, local, local.origin + geometry.ticks(shift));
 }
 
 }  // namespace driftline

@@ -78,7 +78,7 @@ KOKKOS_FORCEINLINE_FUNCTION MaskOf<Real> propagate(State<Real>& state, Same<Real
   const Real s0 = state.sin_phi;
   const Real full_turn = bend * state.q_over_pt * (x - state.x);
   const MaskOf<Real> able = wanted && math::max(s0 * s0, math::square(s0 + full_turn)) < max_sin * max_sin;
-  if (!any(able)) return able;
+  if (!any_lane(able)) return able;
   const Real dx = pick(able, x - state.x, 0);
   const Real turn = pick(able, full_turn, 0);
   const Real s1 = s0 + turn;
@@ -183,8 +183,8 @@ KOKKOS_FORCEINLINE_FUNCTION Point<Real> combine(const Point<Real>& a, const Poin
 
 /// Takes in a measurement at the state's x, and returns its chi2.
 template <class Real>
-KOKKOS_FORCEINLINE_FUNCTION Real update(State<Real>& state, const Point<Real>& measured,
-                                        MaskOf<Real> wanted = true) {
+KOKKOS_FORCEINLINE_FUNCTION Real kalman_update(State<Real>& state, const Point<Real>& measured,
+                                               MaskOf<Real> wanted = true) {
   Covariance<Real>& c = state.cov;
   const Real weight_y = pick(wanted, 1 / (c.y_y + measured.var_y), 0);
   const Real dy = pick(wanted, measured.y - state.y, 0);
@@ -223,8 +223,8 @@ KOKKOS_FORCEINLINE_FUNCTION void scale_covariance(State<Real>& state, Same<Real>
 /// Prepares a fitted state for another pass over the same hits. The errors become so large that the
 /// old fit has no weight in the new one, yet small enough to keep the filter near the right helix.
 template <class Real>
-KOKKOS_FORCEINLINE_FUNCTION void forget(State<Real>& fitted, MaskOf<Real> wanted = true) {
-  if (!any(wanted)) return;
+KOKKOS_FORCEINLINE_FUNCTION void reset_covariance(State<Real>& fitted, MaskOf<Real> wanted = true) {
+  if (!any_lane(wanted)) return;
   const Covariance<Real> old = fitted.cov;
   State<Real> state = fitted;
   state.cov = {};

@@ -16,7 +16,7 @@ struct Slopes {
   Floats var_y, var_z;  ///< The added variance.
 };
 
-struct Matches {
+struct HitMatch {
   Mask found;
   Words hit;
   Floats score;  ///< The log-likelihood that the track made the hit, against chance.
@@ -42,91 +42,91 @@ struct Navigator {
   /// Whether a track's true z matters, and with it its collision time.
   KOKKOS_FUNCTION bool needs_z() const { return !distortion.map.empty() || !medium.field.map.empty(); }
 
-  KOKKOS_FORCEINLINE_FUNCTION Floats side(const Poses& poses) const {
-    return pick(poses.sector < geometry.sectors_per_side, Floats(1), -1);
+  KOKKOS_FORCEINLINE_FUNCTION Floats side(const LocalStates& locals) const {
+    return pick(locals.sector < geometry.sectors_per_side, Floats(1), -1);
   }
   KOKKOS_FORCEINLINE_FUNCTION Ints turn(Ints sector) const {
     return pick(sector < geometry.sectors_per_side, sector, sector - geometry.sectors_per_side);
   }
 
-  /// Turns poses into the frame of any sector, on either side.
-  KOKKOS_FORCEINLINE_FUNCTION Mask enter(Poses& poses, Ints sector, Mask wanted) const {
-    const Mask turning = wanted && sector != poses.sector;
-    if (!any(turning)) return wanted;
-    const Ints apart = pick(turning, turn(sector) - turn(poses.sector), 0) + geometry.sectors_per_side;
+  /// Turns local states into the frame of any sector, on either side.
+  KOKKOS_FORCEINLINE_FUNCTION Mask enter(LocalStates& locals, Ints sector, Mask wanted) const {
+    const Mask turning = wanted && sector != locals.sector;
+    if (!any_lane(turning)) return wanted;
+    const Ints apart = pick(turning, turn(sector) - turn(locals.sector), 0) + geometry.sectors_per_side;
     const WordPairs by = pairs_of([&](int l) { return geometry.rotations[lane(apart, l)]; });
     const Mask turned =
-        rotate(poses.state, same_bits<float>(by.low), same_bits<float>(by.high), max_sin, turning);
-    poses.sector = pick(turned, sector, poses.sector);
+        rotate(locals.state, same_bits<float>(by.low), same_bits<float>(by.high), max_sin, turning);
+    locals.sector = pick(turned, sector, locals.sector);
     return turned || (wanted && !turning);
   }
 
   /// Looks up the distortion where the tracks will meet a row. That place depends on the distortion in turn,
   /// but hardly differs from one row to the next, so one look is nearly always enough.
-  KOKKOS_FORCEINLINE_FUNCTION void locate(Poses& poses, int row, Floats row_x, Mask wanted) const {
+  KOKKOS_FORCEINLINE_FUNCTION void locate(LocalStates& locals, int row, Floats row_x, Mask wanted) const {
     constexpr float settled = 0.4F;  // cm
-    const State<Floats>& state = poses.state;
+    const State<Floats>& state = locals.state;
     const Floats secant = 1 / math::sqrt(math::max(1 - math::square(state.sin_phi), 0.02F));
     const Floats half_bend = 0.5F * medium.bend * state.q_over_pt * secant * secant;
-    for (int look = 0; look < 4 && any(wanted); ++look) {
-      const Floats dx = row_x + poses.shift.x - state.x;
-      const Vector3<Floats> shift = distortion.at(poses.sector, row, geometry.rows[row],
+    for (int look = 0; look < 4 && any_lane(wanted); ++look) {
+      const Floats dx = row_x + locals.shift.x - state.x;
+      const Vector3<Floats> shift = distortion.at(locals.sector, row, geometry.rows[row],
                                                   state.y + dx * secant * (state.sin_phi + half_bend * dx),
-                                                  side(poses) * (state.z + dx * secant * state.tan_lambda));
-      const Mask again = wanted && math::fabs(shift.x - poses.shift.x) > settled;
-      poses.shift = {pick(wanted, shift.x, poses.shift.x), pick(wanted, shift.y, poses.shift.y),
-                     pick(wanted, shift.z, poses.shift.z)};
+                                                  side(locals) * (state.z + dx * secant * state.tan_lambda));
+      const Mask again = wanted && math::fabs(shift.x - locals.shift.x) > settled;
+      locals.shift = {pick(wanted, shift.x, locals.shift.x), pick(wanted, shift.y, locals.shift.y),
+                      pick(wanted, shift.z, locals.shift.z)};
       wanted = again;
     }
   }
 
   /// Moves to a row of the same sector or, with distortions, to where the row's clusters come from.
-  KOKKOS_FORCEINLINE_FUNCTION Mask move_within(Poses& poses, const Material<Floats>& material, int row,
+  KOKKOS_FORCEINLINE_FUNCTION Mask move_within(LocalStates& locals, const Material<Floats>& material, int row,
                                                Mask wanted) const {
     if (steps != nullptr) atomic::fetch_add(*steps, atomic::Wide(math::popcount(lane_bits(wanted))));
-    State<Floats>& state = poses.state;
+    State<Floats>& state = locals.state;
     Floats x = geometry.rows[row].x;
-    if (geometry.circular) x = x_on_circle(state, medium.bend, poses.shift.x, geometry.rows[row].x, wanted);
-    if (!distortion.map.empty()) locate(poses, row, x, wanted);
-    x += poses.shift.x;
+    if (geometry.circular) x = x_on_circle(state, medium.bend, locals.shift.x, geometry.rows[row].x, wanted);
+    if (!distortion.map.empty()) locate(locals, row, x, wanted);
+    x += locals.shift.x;
     if (medium.field.map.empty()) return propagate(state, x, medium.bend, material, max_sin, wanted);
-    return medium.propagate_in(medium.field.at(turn(poses.sector), 0.5F * (state.x + x), state.y, state.z),
+    return medium.propagate_in(medium.field.at(turn(locals.sector), 0.5F * (state.x + x), state.y, state.z),
                                state, x, material, max_sin, wanted);
   }
 
   /// Moves to a row. A lane that is `free` goes on into whichever sector it meets that row in.
-  KOKKOS_FORCEINLINE_FUNCTION Mask move(Poses& poses, const Material<Floats>& material, int row, Mask wanted,
-                                        Mask free) const {
+  KOKKOS_FORCEINLINE_FUNCTION Mask move(LocalStates& locals, const Material<Floats>& material, int row,
+                                        Mask wanted, Mask free) const {
     Mask arrived = false;
     for (bool second = false;; second = true) {
-      const Mask moved = move_within(poses, material, row, wanted);
-      const Floats y = poses.state.y - poses.shift.y;
-      const Floats x = geometry.circular ? poses.state.x - poses.shift.x : Floats(geometry.rows[row].x);
+      const Mask moved = move_within(locals, material, row, wanted);
+      const Floats y = locals.state.y - locals.shift.y;
+      const Floats x = geometry.circular ? locals.state.x - locals.shift.x : Floats(geometry.rows[row].x);
       const Mask outside = moved && free && math::fabs(y) > x * geometry.tan_half_sector;
-      if (second || !any(outside)) return arrived || moved;
+      if (second || !any_lane(outside)) return arrived || moved;
       arrived = moved && !outside;
       const Ints step = pick(y > 0, Ints(1), -1);
-      const Ints next = turn(poses.sector) + step;
+      const Ints next = turn(locals.sector) + step;
       const Ints wrap = one_if(next < 0) - one_if(next == geometry.sectors_per_side);
-      wanted = enter(poses, poses.sector + step + wrap * geometry.sectors_per_side, outside);
+      wanted = enter(locals, locals.sector + step + wrap * geometry.sectors_per_side, outside);
     }
   }
 
   /// Turns the lanes that have a hit into the frame of its sector.
-  KOKKOS_FORCEINLINE_FUNCTION Mask enter_at(Poses& poses, Words hit) const {
+  KOKKOS_FORCEINLINE_FUNCTION Mask enter_at(LocalStates& locals, Words hit) const {
     const Mask present = hit != no_hit;
-    const WordPairs own = pairs_of([&](int l) { return hits.sectors[lane(poses.sector, l)]; });
+    const WordPairs own = pairs_of([&](int l) { return hits.sectors[lane(locals.sector, l)]; });
     const Mask elsewhere = present && (hit < own.low || hit >= own.high);
-    if (!any(elsewhere)) return present;
-    Ints sector = poses.sector;
+    if (!any_lane(elsewhere)) return present;
+    Ints sector = locals.sector;
     each_lane(elsewhere, [&](int l) { set_lane(sector, l, hits.sector_of(lane(hit, l))); });
-    return enter(poses, sector, present);
+    return enter(locals, sector, present);
   }
 
   /// Moves the lanes that have a hit to its row and sector.
-  KOKKOS_FORCEINLINE_FUNCTION Mask move_to_hit(Poses& poses, const Material<Floats>& material, int row,
+  KOKKOS_FORCEINLINE_FUNCTION Mask move_to_hit(LocalStates& locals, const Material<Floats>& material, int row,
                                                Words hit) const {
-    return move_within(poses, material, row, enter_at(poses, hit));
+    return move_within(locals, material, row, enter_at(locals, hit));
   }
 
   KOKKOS_FORCEINLINE_FUNCTION Slopes slopes(const State<Floats>& state, int row) const {
@@ -147,7 +147,7 @@ struct Navigator {
   }
 
   /// How a hit's numbers become a measurement of a track. Every fit and search takes its hits through one.
-  struct Lens {
+  struct HitToMeasurement {
     Words origin;
     Floats shift_y, z_at_origin, z_per_tick;
     Slopes slopes;
@@ -155,48 +155,49 @@ struct Navigator {
     int row;
   };
 
-  KOKKOS_FORCEINLINE_FUNCTION Lens lens(const Poses& poses, int row) const {
-    return {poses.origin,
-            poses.shift.y,
-            side(poses) * geometry.drift_length + poses.shift.z,
-            side(poses) * -geometry.cm_per_tick,
-            slopes(poses.state, row),
-            poses.state.x - poses.shift.x,
+  KOKKOS_FORCEINLINE_FUNCTION HitToMeasurement conversion(const LocalStates& locals, int row) const {
+    return {locals.origin,
+            locals.shift.y,
+            side(locals) * geometry.drift_length + locals.shift.z,
+            side(locals) * -geometry.cm_per_tick,
+            slopes(locals.state, row),
+            locals.state.x - locals.shift.x,
             row};
   }
 
   /// Hits as measurements of the tracks, which have been moved to their row. It means nothing for `no_hit`.
-  KOKKOS_FORCEINLINE_FUNCTION Points measure(const Lens& lens, Words index) const {
+  KOKKOS_FORCEINLINE_FUNCTION Points measure(const HitToMeasurement& conversion, Words index) const {
     const Words safe = pick(index != no_hit, index, 0U);
     const WordPairs hit = pairs_of([&](int l) { return hits.hit[lane(safe, l)]; });
     const Ints errors = convert<int32_t>(hit.high >> 16);
-    Points point{low_half(hit.high) * hits.cm_per_y + lens.shift_y,
-                 lens.z_at_origin + lens.z_per_tick * convert<float>(convert<int32_t>(hit.low - lens.origin)),
-                 math::square(convert<float>(errors & 0xFF) * hits.cm_per_error) + lens.slopes.var_y,
-                 math::square(convert<float>(errors >> 8) * hits.cm_per_error) + lens.slopes.var_z};
+    Points point{low_half(hit.high) * hits.cm_per_y + conversion.shift_y,
+                 conversion.z_at_origin +
+                     conversion.z_per_tick * convert<float>(convert<int32_t>(hit.low - conversion.origin)),
+                 math::square(convert<float>(errors & 0xFF) * hits.cm_per_error) + conversion.slopes.var_y,
+                 math::square(convert<float>(errors >> 8) * hits.cm_per_error) + conversion.slopes.var_z};
     if (hits.off_row.empty() && !geometry.circular) return point;
 
     // The hit is not in the track's plane, so it is moved there along the track.
     Floats beyond = 0;
     if (!hits.off_row.empty()) beyond = lanes_of<float>([&](int l) { return hits.off_row[lane(safe, l)]; });
     if (geometry.circular) {
-      const Floats radius = geometry.rows[lens.row].x + beyond;
-      const Floats y = point.y - lens.shift_y;
+      const Floats radius = geometry.rows[conversion.row].x + beyond;
+      const Floats y = point.y - conversion.shift_y;
       const Floats x = geometry.x_at(radius, y);
-      beyond = x - lens.plane;
+      beyond = x - conversion.plane;
       // It errs along the arc.
-      point.var_y *= math::max(math::square((x + lens.slopes.y * y) / radius), 0.1F);
+      point.var_y *= math::max(math::square((x + conversion.slopes.y * y) / radius), 0.1F);
     }
-    point.y -= lens.slopes.y * beyond;
-    point.z -= lens.slopes.z * beyond;
+    point.y -= conversion.slopes.y * beyond;
+    point.z -= conversion.slopes.z * beyond;
     return point;
   }
-  KOKKOS_FORCEINLINE_FUNCTION Points measure(const Poses& poses, int row, Words hit) const {
-    return measure(lens(poses, row), hit);
+  KOKKOS_FORCEINLINE_FUNCTION Points measure(const LocalStates& locals, int row, Words hit) const {
+    return measure(conversion(locals, row), hit);
   }
 
   /// Has a host fetch the hits that paths have in a row that is soon to come.
-  KOKKOS_FORCEINLINE_FUNCTION void expect(const Paths& paths, int row) const {
+  KOKKOS_FORCEINLINE_FUNCTION void prefetch_hits(const Paths& paths, int row) const {
     if constexpr (lane_count > 1) {
       const Words hit = paths[row];
       const Words safe = pick(hit != no_hit, hit, 0U);
@@ -205,34 +206,35 @@ struct Navigator {
   }
 
   /// Whether the pads would have seen a track that passes where it is expected.
-  KOKKOS_FORCEINLINE_FUNCTION Mask is_live(const Poses& poses, const Points& expected, int row) const {
-    const Row& pads = geometry.rows[row];
-    const Floats y = geometry.along_row(row, expected.y - poses.shift.y);
+  KOKKOS_FORCEINLINE_FUNCTION Mask is_live(const LocalStates& locals, const Points& expected, int row) const {
+    const RowGeometry& pads = geometry.rows[row];
+    const Floats y = geometry.along_row(row, expected.y - locals.shift.y);
     const Mask inside = math::fabs(y) + pads.pad_width + math::sqrt(expected.var_y) < pads.half_width;
     if (pad_states.empty()) return inside;
     const Ints pad =
-        convert<int32_t>(pick(inside, (side(poses) * y + pads.half_width) / pads.pad_width, 0.0F));
+        convert<int32_t>(pick(inside, (side(locals) * y + pads.half_width) / pads.pad_width, 0.0F));
     const Ints state =
-        lanes_of<int32_t>([&](int l) { return pad_states.row(lane(poses.sector, l), row)[lane(pad, l)]; });
+        lanes_of<int32_t>([&](int l) { return pad_states.row(lane(locals.sector, l), row)[lane(pad, l)]; });
     return inside && state != static_cast<int32_t>(PadState::dead);
   }
 
   /// The score of finding no hit: no mark against a track that passes beside the pads, or over dead ones.
-  KOKKOS_FORCEINLINE_FUNCTION Floats miss_score(const Poses& poses, const Points& expected, int row) const {
-    return pick(is_live(poses, expected, row), Floats(log_missed), 0.05F * log_missed);
+  KOKKOS_FORCEINLINE_FUNCTION Floats miss_score(const LocalStates& locals, const Points& expected,
+                                                int row) const {
+    return pick(is_live(locals, expected, row), Floats(log_missed), 0.05F * log_missed);
   }
 
   /// The Kalman update, kept from turning a track past the steepest angle that can be followed. Returns the
   /// chi2, or 0 where it is not wanted.
   KOKKOS_FORCEINLINE_FUNCTION Floats filter(State<Floats>& state, const Points& point, Mask wanted) const {
-    const Floats chi2 = update(state, point, wanted);
+    const Floats chi2 = kalman_update(state, point, wanted);
     state.sin_phi =
         pick(wanted, math::clamp(state.sin_phi, -0.9999F * max_sin, 0.9999F * max_sin), state.sin_phi);
     return chi2;
   }
 };
 
-/// How many rows ahead `Navigator::expect` should look.
+/// How many rows ahead `Navigator::prefetch_hits` should look.
 inline constexpr int rows_ahead = 3;
 
 inline Navigator make_navigator(const Context& context, const Hits& hits, float max_sin) {

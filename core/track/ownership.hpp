@@ -15,46 +15,46 @@ struct Ownership {
 
 namespace detail {
 
-template <class Track>
+template <class AnyTrack>
 struct WeighHits {
-  ConstSpan<Track> tracks;
+  ConstSpan<AnyTrack> tracks;
   Span<atomic::Wide> weights;
 
   KOKKOS_FUNCTION void operator()(const Team& team) const {
-    const Track& track = tracks[team.item()];
+    const AnyTrack& track = tracks[team.item()];
     const atomic::Wide weight = claim_of(track.score, team.item());
-    expect(track.path.hits, weights);
+    prefetch_at(track.path.hits, weights);
     for (int k = team.rank(); k < track.path.hits.size(); k += team.size()) {
       if (track.path.hits[k] != no_hit) atomic::raise(weights[track.path.hits[k]], weight);
     }
   }
 };
 
-template <class Track>
+template <class AnyTrack>
 struct HasHits {
-  ConstSpan<Track> tracks;
+  ConstSpan<AnyTrack> tracks;
   KOKKOS_FUNCTION bool operator()(uint32_t i) const { return tracks[i].n_hits > 0; }
 };
 
 }  // namespace detail
 
-/// Any kind of `Track` will do that has a `path` and a `score`. Among equal scores the lower index wins.
-template <class Track>
-Ownership contest_hits(const Exec& exec, ConstSpan<Track> tracks, int64_t n_hits, Arena& arena) {
+/// Any kind of `AnyTrack` will do that has a `path` and a `score`. Among equal scores the lower index wins.
+template <class AnyTrack>
+Ownership contest_hits(const Exec& exec, ConstSpan<AnyTrack> tracks, int64_t n_hits, Arena& arena) {
   const Span<atomic::Wide> weights = filled(exec, arena, n_hits, atomic::Wide{0});
   launch_teams<Kernel::whole_path>(exec, "core::weigh_hits", static_cast<int>(tracks.size()), 0,
-                                   detail::WeighHits<Track>{tracks, weights});
+                                   detail::WeighHits<AnyTrack>{tracks, weights});
   return {weights};
 }
 
 /// Those that have not been given up, which an `n_hits` of 0 marks. Waits.
-template <class Track>
-Span<Track> survivors(const Context& context, ConstSpan<Track> tracks, Arena& arena) {
+template <class AnyTrack>
+Span<AnyTrack> survivors(const Context& context, ConstSpan<AnyTrack> tracks, Arena& arena) {
   Arena scratch(context.pool);
-  return gather<Track>(
-      context.exec, tracks,
-      select(context.exec, "core::select_survivors", tracks.size(), detail::HasHits<Track>{tracks}, scratch),
-      arena);
+  return gather<AnyTrack>(context.exec, tracks,
+                          select(context.exec, "core::select_survivors", tracks.size(),
+                                 detail::HasHits<AnyTrack>{tracks}, scratch),
+                          arena);
 }
 
 }  // namespace driftline

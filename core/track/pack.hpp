@@ -46,40 +46,40 @@ struct Packs {
   }
 };
 
-struct Poses {
+struct LocalStates {
   State<Floats> state;
   Ints sector;
   Words origin;     ///< The low 32 bits.
   Ints origin_bin;  ///< The whole of it, in time bins.
   Vector3<Floats> shift;
 
-  KOKKOS_FORCEINLINE_FUNCTION Pose operator[](int l) const {
-    Pose pose{};
-    each_term([&](float& to, const Floats& from) { to = lane(from, l); }, pose.state, state);
-    pose.sector = lane(sector, l);
-    pose.origin = Ticks{lane(origin_bin, l)} * position_scale + lane(origin, l) % position_scale;
-    pose.off_row = lane(shift.x, l);
-    return pose;
+  KOKKOS_FORCEINLINE_FUNCTION LocalState operator[](int l) const {
+    LocalState local{};
+    each_term([&](float& to, const Floats& from) { to = lane(from, l); }, local.state, state);
+    local.sector = lane(sector, l);
+    local.origin = Ticks{lane(origin_bin, l)} * position_scale + lane(origin, l) % position_scale;
+    local.off_row = lane(shift.x, l);
+    return local;
   }
 };
 
-/// `pose(item)` gives each one's.
-template <class PoseOf>
-KOKKOS_FORCEINLINE_FUNCTION Poses load_poses(const Pack& pack, const PoseOf& pose) {
-  Pose all[lane_count];
-  for (int l = 0; l < lane_count; ++l) all[l] = pose(pack.item[l]);
-  Poses poses{};
+/// `local(item)` gives each one's.
+template <class StateOf>
+KOKKOS_FORCEINLINE_FUNCTION LocalStates load_states(const Pack& pack, const StateOf& local) {
+  LocalState all[lane_count];
+  for (int l = 0; l < lane_count; ++l) all[l] = local(pack.item[l]);
+  LocalStates locals{};
   for (int l = 0; l < lane_count; ++l)
-    each_term([&](Floats& to, float from) { set_lane(to, l, from); }, poses.state, all[l].state);
-  poses.sector = lanes_of<int32_t>([&](int l) { return all[l].sector; });
-  poses.origin = lanes_of<uint32_t>([&](int l) { return all[l].origin; });
-  poses.origin_bin = lanes_of<int32_t>([&](int l) { return all[l].origin >> tick_bits; });
-  poses.shift.x = lanes_of<float>([&](int l) { return all[l].off_row; });
-  return poses;
+    each_term([&](Floats& to, float from) { set_lane(to, l, from); }, locals.state, all[l].state);
+  locals.sector = lanes_of<int32_t>([&](int l) { return all[l].sector; });
+  locals.origin = lanes_of<uint32_t>([&](int l) { return all[l].origin; });
+  locals.origin_bin = lanes_of<int32_t>([&](int l) { return all[l].origin >> tick_bits; });
+  locals.shift.x = lanes_of<float>([&](int l) { return all[l].off_row; });
+  return locals;
 }
 
 /// Copies the lanes in which the mask holds. The two must have the same origins.
-KOKKOS_FORCEINLINE_FUNCTION void assign_where(Mask mask, Poses& to, const Poses& from) {
+KOKKOS_FORCEINLINE_FUNCTION void assign_where(Mask mask, LocalStates& to, const LocalStates& from) {
   each_term([&](Floats& a, const Floats& b) { a = pick(mask, b, a); }, to.state, from.state);
   to.sector = pick(mask, from.sector, to.sector);
   to.shift.x = pick(mask, from.shift.x, to.shift.x);
@@ -139,11 +139,11 @@ struct KeyPaths {
 
 }  // namespace detail
 
-struct Extent {
+struct RowExtent {
   int sector, first_row, last_row;
 };
 
-/// Packs n tracks, given `describe(i)` for the `Extent` of each. Those that run through the same rows come
+/// Packs n tracks, given `describe(i)` for the `RowExtent` of each. Those that run through the same rows come
 /// together, which keeps all lanes and all threads of a warp busy. The sector counts first, for the caches
 /// and the TLB: with the sectors mixed, a search on a GPU takes several times as long.
 template <class Describe>

@@ -10,26 +10,27 @@ inline constexpr float longest_reach = 6;
 
 /// The likeliest hit near each expected position, if there is one within `max_chi2`. The rows that follow in
 /// the direction of `step` are made ready.
-KOKKOS_FORCEINLINE_FUNCTION Matches search(const Navigator& navigator, const Poses& poses, int row, int step,
-                                           const Points& expected, float max_chi2, Mask wanted) {
+KOKKOS_FORCEINLINE_FUNCTION HitMatch best_hit_in_row(const Navigator& navigator, const LocalStates& locals,
+                                                     int row, int step, const Points& expected,
+                                                     float max_chi2, Mask wanted) {
   const Hits& hits = navigator.hits;
-  const Navigator::Lens lens = navigator.lens(poses, row);
+  const Navigator::HitToMeasurement conversion = navigator.conversion(locals, row);
   const float poor = math::square(64 * hits.cm_per_error);  // The variance of a poor cluster.
-  const Floats reach_y = math::sqrt(max_chi2 * (expected.var_y + lens.slopes.var_y + poor));
+  const Floats reach_y = math::sqrt(max_chi2 * (expected.var_y + conversion.slopes.var_y + poor));
   const Floats reach_z =
-      math::min(math::sqrt(max_chi2 * (expected.var_z + lens.slopes.var_z + poor)), longest_reach);
+      math::min(math::sqrt(max_chi2 * (expected.var_z + conversion.slopes.var_z + poor)), longest_reach);
   const auto whole = [](Floats value) { return convert<int32_t>(math::clamp(value, -1e9F, 1e9F)); };
-  const Ints low_y = whole((expected.y - lens.shift_y - reach_y) * (1 / hits.cm_per_y));
+  const Ints low_y = whole((expected.y - conversion.shift_y - reach_y) * (1 / hits.cm_per_y));
   const Ints span_y = math::max(whole(reach_y * (2 / hits.cm_per_y)), 0);
-  const Ints from = whole((navigator.side(poses) * (lens.z_at_origin - expected.z) - reach_z) *
+  const Ints from = whole((navigator.side(locals) * (conversion.z_at_origin - expected.z) - reach_z) *
                           navigator.geometry.ticks_per_cm);
   const Ints span = whole(reach_z * (2 * navigator.geometry.ticks_per_cm));
 
   const Ints from_bin =
-      from + convert<int32_t>(poses.origin & (position_scale - 1U));  // In ticks from `origin_bin`.
-  const Ints first_cell = hits.cell_of_bin(poses.sector, row, poses.origin_bin + (from_bin >> tick_bits));
+      from + convert<int32_t>(locals.origin & (position_scale - 1U));  // In ticks from `origin_bin`.
+  const Ints first_cell = hits.cell_of_bin(locals.sector, row, locals.origin_bin + (from_bin >> tick_bits));
   const Ints last_cell =
-      hits.cell_of_bin(poses.sector, row, poses.origin_bin + ((from_bin + span) >> tick_bits));
+      hits.cell_of_bin(locals.sector, row, locals.origin_bin + ((from_bin + span) >> tick_bits));
   if (lane_count > 1 && row + 2 * step >= 0 && row + 2 * step < hits.n_rows) {
     // The next windows lie at nearly the same time. Each takes two loads, of which the second needs the
     // first.
@@ -45,7 +46,7 @@ KOKKOS_FORCEINLINE_FUNCTION Matches search(const Navigator& navigator, const Pos
   Ints end =
       pick(wanted, lanes_of<int32_t>([&](int l) { return hits.cells[lane(last_cell, l) + 1]; }), begin);
   each_lane(end - begin > Hits::crowded, [&](int l) {
-    const Ticks time = Ticks{lane(poses.origin_bin, l)} * position_scale + lane(from_bin, l);
+    const Ticks time = Ticks{lane(locals.origin_bin, l)} * position_scale + lane(from_bin, l);
     const Range range =
         hits.narrowed({static_cast<HitIndex>(lane(begin, l)), static_cast<HitIndex>(lane(end, l))}, time,
                       time + lane(span, l));
@@ -53,20 +54,20 @@ KOKKOS_FORCEINLINE_FUNCTION Matches search(const Navigator& navigator, const Pos
     set_lane(end, l, static_cast<int32_t>(range.end));
   });
 
-  Matches match{false, no_hit, 0.0F, expected};
+  HitMatch match{false, no_hit, 0.0F, expected};
   Floats least = 1e30F;  // Twice the negative log-likelihood, but for a constant.
-  const Words time = poses.origin + convert<uint32_t>(from);
-  for (; any(begin < end); begin += 32) {
+  const Words time = locals.origin + convert<uint32_t>(from);
+  for (; any_lane(begin < end); begin += 32) {
     uint32_t inside[lane_count];
     for (int l = 0; l < lane_count; ++l) {
       inside[l] =
           hits.in_box({static_cast<HitIndex>(lane(begin, l)), static_cast<HitIndex>(lane(end, l))},
                       {lane(low_y, l), lane(span_y, l), lane(time, l), static_cast<uint32_t>(lane(span, l))});
     }
-    for (Words bits = lanes_of<uint32_t>([&](int l) { return inside[l]; }); any(bits != 0U);
+    for (Words bits = lanes_of<uint32_t>([&](int l) { return inside[l]; }); any_lane(bits != 0U);
          bits &= bits - 1U) {
       const Words hit = pick(bits != 0U, convert<uint32_t>(begin + math::lowest_bits(bits)), no_hit);
-      const Points point = navigator.measure(lens, hit);
+      const Points point = navigator.measure(conversion, hit);
       const Floats var_y = point.var_y + expected.var_y;
       const Floats var_z = point.var_z + expected.var_z;
       const Floats chi2 =
@@ -91,49 +92,50 @@ inline constexpr int material_rows = 8;
 
 /// Tracks on their way through the rows. Each takes the likeliest hit of a row until its score has fallen too
 /// far. It ends where the score was highest, which cuts off what it picked up by chance past its true end.
-struct Runners {
-  Poses poses, best;
+struct Candidates {
+  LocalStates locals, best;
   Material<Floats> material;
   Floats score, best_score;
   Ints row;       ///< The next to be searched; -1 once it has given up.
   Ints best_row;  ///< -1 if the score never rose.
 };
 
-KOKKOS_FORCEINLINE_FUNCTION Runners start_running(const Navigator& navigator, const Poses& poses, Ints row) {
-  return {poses, poses, navigator.medium.material(poses.state), 0.0F, 0.0F, row, -1};
+KOKKOS_FORCEINLINE_FUNCTION Candidates start_following(const Navigator& navigator, const LocalStates& locals,
+                                                       Ints row) {
+  return {locals, locals, navigator.medium.material(locals.state), 0.0F, 0.0F, row, -1};
 }
 
 /// Runs outwards (step 1) or inwards (step -1) up to the row `end`, which is left out. `found(mask, row,
 /// hits)` is told of every row that is searched.
 template <class Found>
-KOKKOS_FORCEINLINE_FUNCTION void run(const Navigator& navigator, Runners& runners, int step, int end,
-                                     float give_up, const Found& found) {
-  Poses& poses = runners.poses;
+KOKKOS_FORCEINLINE_FUNCTION void follow_rows(const Navigator& navigator, Candidates& candidates, int step,
+                                             int end, float give_up, const Found& found) {
+  LocalStates& locals = candidates.locals;
   const auto next_row = [&] {
-    return step * least_lane(pick(runners.row >= 0, runners.row * step, INT16_MAX));
+    return step * least_lane(pick(candidates.row >= 0, candidates.row * step, INT16_MAX));
   };
   for (int row = next_row(); row * step < end * step; row = next_row()) {
-    const Mask running = runners.row == row;
+    const Mask running = candidates.row == row;
     if (row % material_rows == 0) {
-      const Material<Floats> now = navigator.medium.material(poses.state);
-      runners.material = {pick(running, now.scattering, runners.material.scattering),
-                          pick(running, now.slowing, runners.material.slowing)};
+      const Material<Floats> now = navigator.medium.material(locals.state);
+      candidates.material = {pick(running, now.scattering, candidates.material.scattering),
+                             pick(running, now.slowing, candidates.material.slowing)};
     }
-    const Mask moved = navigator.move(poses, runners.material, row, running, true);
-    const Points expected = position(poses.state);
-    const Matches match = search(navigator, poses, row, step, expected, search_chi2, moved);
-    const Floats miss = navigator.miss_score(poses, expected, row);
+    const Mask moved = navigator.move(locals, candidates.material, row, running, true);
+    const Points expected = position(locals.state);
+    const HitMatch match = best_hit_in_row(navigator, locals, row, step, expected, search_chi2, moved);
+    const Floats miss = navigator.miss_score(locals, expected, row);
     const Mask taken = match.found && match.score > miss;
-    navigator.filter(poses.state, match.point, taken);
+    navigator.filter(locals.state, match.point, taken);
     found(moved, row, pick(taken, match.hit, no_hit));
 
-    runners.score += pick(taken, match.score, pick(moved, miss, 0.0F));
-    const Mask improved = taken && runners.score > runners.best_score;
-    assign_where(improved, runners.best, poses);
-    runners.best_score = pick(improved, runners.score, runners.best_score);
-    runners.best_row = pick(improved, Ints(row), runners.best_row);
-    const Mask goes_on = moved && runners.score > runners.best_score - give_up;
-    runners.row = pick(running, pick(goes_on, Ints(row + step), -1), runners.row);
+    candidates.score += pick(taken, match.score, pick(moved, miss, 0.0F));
+    const Mask improved = taken && candidates.score > candidates.best_score;
+    assign_where(improved, candidates.best, locals);
+    candidates.best_score = pick(improved, candidates.score, candidates.best_score);
+    candidates.best_row = pick(improved, Ints(row), candidates.best_row);
+    const Mask goes_on = moved && candidates.score > candidates.best_score - give_up;
+    candidates.row = pick(running, pick(goes_on, Ints(row + step), -1), candidates.row);
   }
 }
 

@@ -21,30 +21,30 @@ struct Path {
 };
 
 /// A track state with the frame that it is given in.
-struct Pose {
+struct LocalState {
   TrackState state;
   int sector;
   Ticks origin;   ///< The collision time that its z assumes.
   float off_row;  ///< How far its x lies from its row's, because of distortions.
 };
 
-/// What the tracker hands to the merger: a piece of a particle's path, on one side of the central
+/// What the tracker hands to the merger: a tracklet of a particle's path, on one side of the central
 /// electrode, with a hit in its first and its last row.
-struct SectorTrack {
+struct Tracklet {
   Path path;
-  Pose inner, outer;  ///< Near the two ends.
+  LocalState inner, outer;  ///< Near the two ends.
   int n_hits;
   float score;  ///< The log-likelihood against chance.
 };
 
 /// A whole track, or one leg of a looper, from the merger on.
-struct Track {
+struct WorkingTrack {
   Path path;
-  Pose inner, outer;  ///< At the first and the last row.
-  int n_hits;         ///< 0 once the track has been given up.
-  float score;        ///< The log-likelihood against chance.
+  LocalState inner, outer;  ///< At the first and the last row.
+  int n_hits;               ///< 0 once the track has been given up.
+  float score;              ///< The log-likelihood against chance.
   float chi2;
-  bool crosses_electrode;  ///< Then the origin of its poses is the measured collision time.
+  bool crosses_electrode;  ///< Then the origin of its local states is the measured collision time.
   bool later_leg;          ///< Whether it continues an earlier leg of a looper. Set by the final fit.
 };
 

@@ -13,15 +13,15 @@ namespace {
 constexpr const char* format_name = "driftline-calibration";
 constexpr int32_t format_version = 1;
 
-constexpr std::pair<const char*, float Layer::*> layer_columns[] = {
-    {"radius", &Layer::radius},
-    {"half_length", &Layer::half_length},
-    {"radiation_lengths", &Layer::radiation_lengths},
-    {"areal_density", &Layer::areal_density}};
+constexpr std::pair<const char*, float MaterialLayer::*> layer_columns[] = {
+    {"radius", &MaterialLayer::radius},
+    {"half_length", &MaterialLayer::half_length},
+    {"radiation_lengths", &MaterialLayer::radiation_lengths},
+    {"areal_density", &MaterialLayer::areal_density}};
 
-Grid read_grid(const Group& group, const char* name) {
+CalibrationGrid read_grid(const Group& group, const char* name) {
   const Dataset dataset = group.dataset(name);
-  Grid grid{dataset.shape(), {}};
+  CalibrationGrid grid{dataset.shape(), {}};
   dataset.read(grid.values, max_grid_values, max_grid_values);
   return grid;
 }
@@ -38,10 +38,10 @@ Drift read_drift(const Group& group, const Detector& detector) {
           static_cast<float>(offset.value_or(0))};
 }
 
-std::vector<Layer> read_layers(const Group& group) {
+std::vector<MaterialLayer> read_layers(const Group& group) {
   std::vector<float> values;
   group.dataset("radius").read(values, max_layers);
-  std::vector<Layer> layers(values.size());
+  std::vector<MaterialLayer> layers(values.size());
   for (const auto& [name, member] : layer_columns) {
     group.dataset(name).read(values, max_layers);
     if (values.size() != layers.size())
@@ -165,7 +165,7 @@ Calibration read_calibration(const std::vector<std::string>& paths, const Detect
   }
   if (calibration.material) {
     std::stable_sort(calibration.material->begin(), calibration.material->end(),
-                     [](const Layer& a, const Layer& b) { return a.radius < b.radius; });
+                     [](const MaterialLayer& a, const MaterialLayer& b) { return a.radius < b.radius; });
   }
   return calibration;
 }

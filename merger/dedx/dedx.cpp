@@ -106,7 +106,7 @@ struct DescribeCharges {
 struct MeasureLoss {
   Navigator navigator;
   ConstSpan<Charge> charges;
-  ConstSpan<Track> tracks;
+  ConstSpan<WorkingTrack> tracks;
   Packs packs;
   ConstSpan<uint64_t> offsets;
   DedxSettings settings;
@@ -116,8 +116,8 @@ struct MeasureLoss {
   KOKKOS_FUNCTION void operator()(int64_t i) const {
     const Pack pack = packs[i];
     const Paths paths(pack, [&](uint32_t k) { return tracks[k].path; });
-    Poses poses = load_poses(pack, [&](uint32_t k) { return tracks[k].inner; });
-    const Floats secant_lambda = math::sqrt(1 + math::square(poses.state.tan_lambda));
+    LocalStates locals = load_states(pack, [&](uint32_t k) { return tracks[k].inner; });
+    const Floats secant_lambda = math::sqrt(1 + math::square(locals.state.tan_lambda));
     Ints n = 0;
     Ints n_split = 0;
     Ints n_faint = 0;
@@ -127,8 +127,8 @@ struct MeasureLoss {
       const Words ahead = paths[row + rows_ahead];
       each_lane(ahead != no_hit, [&](int l) { prefetch(&charges[lane(ahead, l)]); });
       const Words hit = paths[row];
-      const Floats shift_before = poses.shift.x;
-      const Mask moved = navigator.move_to_hit(poses, {}, row, hit);
+      const Floats shift_before = locals.shift.x;
+      const Mask moved = navigator.move_to_hit(locals, {}, row, hit);
       const Words safe = pick(moved, hit, 0U);
       const WordPairs charge = pairs_of([&](int l) { return charges[lane(safe, l)]; });
       const Floats q_tot = same_bits<float>(charge.low);
@@ -137,10 +137,10 @@ struct MeasureLoss {
       // Distortions squeeze a longer or a shorter stretch of the track into a row.
       const Floats collected =
           navigator.geometry.rows[row].pad_height +
-          math::clamp((poses.shift.x - shift_before) / convert<float>(math::max(row - row_before, 1)),
+          math::clamp((locals.shift.x - shift_before) / convert<float>(math::max(row - row_before, 1)),
                       -0.3F * navigator.geometry.rows[row].pad_height,
                       0.3F * navigator.geometry.rows[row].pad_height);
-      const Floats length = collected * secant_lambda / navigator.cos_to_row(poses.state);
+      const Floats length = collected * secant_lambda / navigator.cos_to_row(locals.state);
       // The most probable loss per cm rises with the logarithm of the length.
       const Floats per_cm = 1 / (length * math::max(1 + settings.path_rise * math::rough_log(length), 0.2F));
       const Floats by_total = math::max(q_tot * per_cm, 1e-18F);
@@ -154,7 +154,7 @@ struct MeasureLoss {
       n_split += one_if(moved && q_tot == -1);
       n_faint += one_if(clean && q_max < 2 * settings.threshold);
       n_gaps += one_if(moved && row - row_before == 2 &&
-                       navigator.is_live(poses, {poses.state.y, 0.0F, 0.0F, 0.0F}, math::max(row - 1, 0)));
+                       navigator.is_live(locals, {locals.state.y, 0.0F, 0.0F, 0.0F}, math::max(row - 1, 0)));
       row_before = pick(moved, Ints(row), row_before);
     }
 
@@ -180,7 +180,7 @@ struct MeasureLoss {
 }  // namespace
 
 Losses measure_dedx(const Context& context, const Clusters& clusters, const Hits& hits,
-                    ConstSpan<Track> tracks, const Trails& trails, Arena& arena) {
+                    ConstSpan<WorkingTrack> tracks, const TrackClusterLists& cluster_lists, Arena& arena) {
   const Exec& exec = context.exec;
   const Span<float> total = filled(exec, arena, tracks.size(), 0.0F);
   const Span<float> peak = filled(exec, arena, tracks.size(), 0.0F);
@@ -196,8 +196,8 @@ Losses measure_dedx(const Context& context, const Clusters& clusters, const Hits
   const Packs packs = pack_tracks(context, tracks, scratch);
   launch<Kernel::fit_path>(
       exec, "merger::measure_dedx", packs.size(),
-      MeasureLoss{make_fit_navigator(context, hits), charges, tracks, packs, trails.offsets,
-                  context.settings.dedx, scratch.take<Sample>(trails.clusters.size()), total, peak});
+      MeasureLoss{make_fit_navigator(context, hits), charges, tracks, packs, cluster_lists.offsets,
+                  context.settings.dedx, scratch.take<Sample>(cluster_lists.clusters.size()), total, peak});
   return {total, shaped ? peak : filled(exec, arena, tracks.size(), 0.0F)};
 }
 

@@ -13,7 +13,7 @@ constexpr int most_steps = 400;
 struct ReachBeamLine {
   Medium medium;
   Geometry geometry;
-  ConstSpan<Layer> layers;
+  ConstSpan<MaterialLayer> layers;
   ConstSpan<float> masses;
   TrackTable<Span> out;
 
@@ -48,7 +48,7 @@ struct ReachBeamLine {
     medium.propagate_in(turned, state, x, material, 0.99F, true);
   }
 
-  KOKKOS_FUNCTION void cross(TrackState& state, const Layer& layer, float mass) const {
+  KOKKOS_FUNCTION void cross(TrackState& state, const MaterialLayer& layer, float mass) const {
     if (math::fabs(state.z) > layer.half_length) return;
     const Substance aluminium = make_substance(layer.radiation_lengths, layer.areal_density, 0.48F, 166e-9F);
     const float slant = layer.radius / math::max(state.x, 0.1F * layer.radius);

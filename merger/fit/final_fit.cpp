@@ -10,12 +10,12 @@ namespace {
 struct DropCopies {
   Ownership ownership;
   int min_clusters;
-  Span<Track> tracks;
+  Span<WorkingTrack> tracks;
 
   KOKKOS_FUNCTION void operator()(const Team& team) const {
-    Track& track = tracks[team.item()];
+    WorkingTrack& track = tracks[team.item()];
     const Span<HitIndex> hits = track.path.hits;
-    expect(hits, ownership.weights);
+    prefetch_at(hits, ownership.weights);
     int owned = 0;
     for (int k = team.rank(); k < hits.size(); k += team.size())
       owned += hits[k] != no_hit && ownership.owner(hits[k]) == static_cast<uint32_t>(team.item()) ? 1 : 0;
@@ -28,10 +28,10 @@ struct DropCopies {
 struct SettleTimes {
   Navigator navigator;
   FoundCollisions collisions;
-  Span<Track> tracks;
+  Span<WorkingTrack> tracks;
 
   KOKKOS_FUNCTION void operator()(int64_t i) const {
-    Track& track = tracks[i];
+    WorkingTrack& track = tracks[i];
     const auto origin =
         static_cast<Ticks>(collision_ticks(navigator, track, collisions.table, collisions.of_track[i]));
     track.outer = with_origin(navigator.geometry, track.outer, origin);
@@ -43,35 +43,35 @@ struct FinalFit {
   Packs packs;
   int min_clusters;
   float occupancy_error;
-  Span<Track> tracks;
+  Span<WorkingTrack> tracks;
 
   KOKKOS_FUNCTION void operator()(int64_t i) const {
     const Pack pack = packs[i];
     const Paths paths(pack, [&](uint32_t k) { return tracks[k].path; });
-    Poses poses = load_poses(pack, [&](uint32_t k) { return tracks[k].outer; });
-    const Material<Floats> material = navigator.medium.material(poses.state);
+    LocalStates locals = load_states(pack, [&](uint32_t k) { return tracks[k].outer; });
+    const Material<Floats> material = navigator.medium.material(locals.state);
     Ints n_hits = 0;
     Ints first_row = paths.last;
     Floats chi2 = 0;
     for (int row = paths.highest; row >= paths.lowest; --row) {
-      navigator.expect(paths, row - rows_ahead);
+      navigator.prefetch_hits(paths, row - rows_ahead);
       const Words hit = paths[row];
-      const Ints sector = poses.sector;
-      const Mask moved = navigator.move_to_hit(poses, material, row, hit);
-      if (const Mask lost = hit != no_hit && !moved; any(lost)) {
+      const Ints sector = locals.sector;
+      const Mask moved = navigator.move_to_hit(locals, material, row, hit);
+      if (const Mask lost = hit != no_hit && !moved; any_lane(lost)) {
         paths.set(lost, row, no_hit);
-        navigator.enter(poses, sector, lost);  // The state stays that at the last hit, in its sector.
+        navigator.enter(locals, sector, lost);  // The state stays that at the last hit, in its sector.
       }
-      forget(poses.state, moved && n_hits == 0);
+      reset_covariance(locals.state, moved && n_hits == 0);
       n_hits += one_if(moved);
-      chi2 += navigator.filter(poses.state,
-                               in_crowd(navigator, navigator.lens(poses, row), hit, occupancy_error), moved);
+      chi2 += navigator.filter(
+          locals.state, in_crowd(navigator, navigator.conversion(locals, row), hit, occupancy_error), moved);
       first_row = pick(moved, Ints(row), first_row);
     }
     pack.each([&](int l, uint32_t k) {
-      Track& track = tracks[k];
+      WorkingTrack& track = tracks[k];
       track.path = track.path.rows(lane(first_row, l), track.path.last_row());
-      track.inner = poses[l];
+      track.inner = locals[l];
       track.chi2 = lane(chi2, l);
       const bool sound = lane(n_hits, l) >= min_clusters && is_sound(track.inner.state) && track.chi2 < 1e30F;
       track.n_hits = sound ? lane(n_hits, l) : 0;
@@ -81,16 +81,18 @@ struct FinalFit {
 
 }  // namespace
 
-ConstSpan<Track> fit_tracks(const Context& context, const Hits& hits, ConstSpan<Track> merged, Arena& arena) {
+ConstSpan<WorkingTrack> fit_tracks(const Context& context, const Hits& hits, ConstSpan<WorkingTrack> merged,
+                                   Arena& arena) {
   const Exec& exec = context.exec;
   const Navigator navigator = make_fit_navigator(context, hits);
   const int min_clusters = context.settings.merger.min_clusters;
   Arena scratch(context.pool);
-  const Span<Track> rivals = survivors<Track>(context, rebuild(context, hits, merged, arena), scratch);
+  const Span<WorkingTrack> rivals =
+      survivors<WorkingTrack>(context, rebuild(context, hits, merged, arena), scratch);
   launch_teams<Kernel::whole_path>(
       exec, "merger::drop_copies", static_cast<int>(rivals.size()), 0,
-      DropCopies{contest_hits<Track>(exec, rivals, hits.size(), scratch), min_clusters, rivals});
-  const Span<Track> tracks = survivors<Track>(context, rivals, scratch);
+      DropCopies{contest_hits<WorkingTrack>(exec, rivals, hits.size(), scratch), min_clusters, rivals});
+  const Span<WorkingTrack> tracks = survivors<WorkingTrack>(context, rivals, scratch);
   if (context.frame.continuous && navigator.needs_z()) {
     launch(exec, "merger::settle_times", tracks.size(),
            SettleTimes{navigator, find_collisions(context, hits, tracks, scratch), tracks});
@@ -99,7 +101,7 @@ ConstSpan<Track> fit_tracks(const Context& context, const Hits& hits, ConstSpan<
   launch<Kernel::fit_path>(
       exec, "merger::final_fit", packs.size(),
       FinalFit{navigator, packs, min_clusters, context.settings.errors.occupancy, tracks});
-  const Span<Track> fitted = survivors<Track>(context, tracks, arena);
+  const Span<WorkingTrack> fitted = survivors<WorkingTrack>(context, tracks, arena);
   mark_later_legs(context, hits, fitted);
   return fitted;
 }

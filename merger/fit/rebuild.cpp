@@ -18,9 +18,9 @@ struct alignas(32) Expectation {
 };
 
 /// What all passes share. Track i is rebuilt as 2i, and as 2i + 1 beyond a kink.
-struct Workshop {
+struct RebuildBuffers {
   Navigator navigator;
-  ConstSpan<Track> merged;
+  ConstSpan<WorkingTrack> merged;
   Packs packs;
   ConstSpan<uint64_t> offsets;  ///< Where each pack starts in `expectations`.
   Span<Expectation> expectations;
@@ -28,7 +28,7 @@ struct Workshop {
   /// a load from a cache line that it has just written to.
   Span<Floats> chi2_beyond;
   Span<HitIndex> rows;  ///< A hit for each track and row.
-  Span<Track> rebuilt;
+  Span<WorkingTrack> rebuilt;
 
   KOKKOS_FORCEINLINE_FUNCTION Paths old_paths(const Pack& pack) const {
     return {pack, [&](uint32_t k) { return merged[k].path; }};
@@ -36,57 +36,57 @@ struct Workshop {
   KOKKOS_FUNCTION Path all_rows(uint32_t track) const {
     return {rows.part(int64_t{track} * navigator.geometry.n_rows, navigator.geometry.n_rows), 0};
   }
-  KOKKOS_FUNCTION Track& result(uint32_t track) const { return rebuilt[2 * int64_t{track}]; }
+  KOKKOS_FUNCTION WorkingTrack& result(uint32_t track) const { return rebuilt[2 * int64_t{track}]; }
 };
 
 struct CountRows {
-  Workshop shop;
+  RebuildBuffers buffers;
   Span<uint64_t> counts;
   KOKKOS_FUNCTION void operator()(int64_t i) const {
-    const Paths paths = shop.old_paths(shop.packs[i]);
+    const Paths paths = buffers.old_paths(buffers.packs[i]);
     counts[i] = paths.highest - paths.lowest + 1;
   }
 };
 
 struct LookOutwards {
-  Workshop shop;
+  RebuildBuffers buffers;
 
   KOKKOS_FUNCTION void operator()(int64_t i) const {
-    const Navigator& navigator = shop.navigator;
-    const Pack pack = shop.packs[i];
-    const Paths paths = shop.old_paths(pack);
-    const Span<Expectation> expected = shop.expectations.slice(shop.offsets, i);
-    Poses poses = load_poses(pack, [&](uint32_t k) { return shop.merged[k].inner; });
-    const Material<Floats> material = navigator.medium.material(poses.state);
-    forget(poses.state);
+    const Navigator& navigator = buffers.navigator;
+    const Pack pack = buffers.packs[i];
+    const Paths paths = buffers.old_paths(pack);
+    const Span<Expectation> expected = buffers.expectations.slice(buffers.offsets, i);
+    LocalStates locals = load_states(pack, [&](uint32_t k) { return buffers.merged[k].inner; });
+    const Material<Floats> material = navigator.medium.material(locals.state);
+    reset_covariance(locals.state);
     for (int row = paths.lowest; row <= paths.highest; ++row) {
-      navigator.expect(paths, row + rows_ahead);
+      navigator.prefetch_hits(paths, row + rows_ahead);
       const Words hit = paths[row];
       const Mask gap = paths.cover(row) && hit == no_hit;
-      const Mask reached = navigator.move(poses, material, row, navigator.enter_at(poses, hit) || gap, gap);
-      expected[row - paths.lowest] = {position(poses.state), pick(reached, poses.sector, -1)};
-      const Points point = navigator.measure(poses, row, hit);
-      navigator.filter(poses.state, point,
-                       reached && !gap && chi2_between(point, position(poses.state)) < wild_chi2);
+      const Mask reached = navigator.move(locals, material, row, navigator.enter_at(locals, hit) || gap, gap);
+      expected[row - paths.lowest] = {position(locals.state), pick(reached, locals.sector, -1)};
+      const Points point = navigator.measure(locals, row, hit);
+      navigator.filter(locals.state, point,
+                       reached && !gap && chi2_between(point, position(locals.state)) < wild_chi2);
     }
-    pack.each([&](int l, uint32_t k) { shop.result(k).outer = poses[l]; });
+    pack.each([&](int l, uint32_t k) { buffers.result(k).outer = locals[l]; });
   }
 };
 
 struct ChooseInwards {
-  Workshop shop;
+  RebuildBuffers buffers;
   float outlier_chi2;
 
   KOKKOS_FUNCTION void operator()(int64_t i) const {
-    const Navigator& navigator = shop.navigator;
-    const Pack pack = shop.packs[i];
+    const Navigator& navigator = buffers.navigator;
+    const Pack pack = buffers.packs[i];
     const Paths paths(pack, [&](uint32_t k) {
-      return shop.all_rows(k).rows(shop.merged[k].path.first_row, shop.merged[k].path.last_row());
+      return buffers.all_rows(k).rows(buffers.merged[k].path.first_row, buffers.merged[k].path.last_row());
     });
-    const Span<Expectation> expected = shop.expectations.slice(shop.offsets, i);
-    Poses poses = load_poses(pack, [&](uint32_t k) { return shop.result(k).outer; });
-    const Material<Floats> material = navigator.medium.material(poses.state);
-    forget(poses.state);
+    const Span<Expectation> expected = buffers.expectations.slice(buffers.offsets, i);
+    LocalStates locals = load_states(pack, [&](uint32_t k) { return buffers.result(k).outer; });
+    const Material<Floats> material = navigator.medium.material(locals.state);
+    reset_covariance(locals.state);
     Ints n_hits = 0;
     Floats score = 0;
     Floats chi2 = 0;
@@ -94,26 +94,26 @@ struct ChooseInwards {
     Ints last_row = paths.first - 1;
     for (int row = paths.highest; row >= paths.lowest; --row) {
       const Expectation outward = expected[row - paths.lowest];
-      shop.chi2_beyond.slice(shop.offsets, i)[row - paths.lowest] = chi2;
-      const Mask moved = navigator.move_within(poses, material, row,
-                                               navigator.enter(poses, outward.sector, outward.sector >= 0));
-      const Points between = combine(position(poses.state), outward.point);
-      const Matches match = search(navigator, poses, row, -1, between, outlier_chi2, moved);
+      buffers.chi2_beyond.slice(buffers.offsets, i)[row - paths.lowest] = chi2;
+      const Mask moved = navigator.move_within(locals, material, row,
+                                               navigator.enter(locals, outward.sector, outward.sector >= 0));
+      const Points between = combine(position(locals.state), outward.point);
+      const HitMatch match = best_hit_in_row(navigator, locals, row, -1, between, outlier_chi2, moved);
       paths.set(paths.cover(row), row, match.hit);
-      score += pick(match.found, match.score, pick(moved, navigator.miss_score(poses, between, row), 0.0F));
-      chi2 += navigator.filter(poses.state, match.point, match.found);
+      score += pick(match.found, match.score, pick(moved, navigator.miss_score(locals, between, row), 0.0F));
+      chi2 += navigator.filter(locals.state, match.point, match.found);
       first_row = pick(match.found, Ints(row), first_row);
       last_row = pick(match.found && n_hits == 0, Ints(row), last_row);
       n_hits += one_if(match.found);
     }
     pack.each([&](int l, uint32_t k) {
-      Track& track = shop.result(k);
-      track.path = shop.all_rows(k).rows(lane(first_row, l), lane(last_row, l));
-      track.inner = poses[l];
+      WorkingTrack& track = buffers.result(k);
+      track.path = buffers.all_rows(k).rows(lane(first_row, l), lane(last_row, l));
+      track.inner = locals[l];
       track.n_hits = lane(n_hits, l);
       track.score = lane(score, l);
       track.chi2 = lane(chi2, l);
-      track.crosses_electrode = shop.merged[k].crosses_electrode;
+      track.crosses_electrode = buffers.merged[k].crosses_electrode;
       track.later_leg = false;
     });
   }
@@ -122,44 +122,44 @@ struct ChooseInwards {
 /// Up to a row, the chi2 outwards and the chi2 of the rows beyond are those of two free helices. The track
 /// is split where they add up to least, if that is enough below the chi2 of one.
 struct SplitAtKinks {
-  Workshop shop;
+  RebuildBuffers buffers;
   float kink_chi2;
   int kink_hits;
 
   KOKKOS_FUNCTION void operator()(int64_t i) const {
-    const Navigator& navigator = shop.navigator;
-    const Pack pack = shop.packs[i];
-    const Paths paths(pack, [&](uint32_t k) { return shop.result(k).path; });
-    const Span<Floats> beyond = shop.chi2_beyond.slice(shop.offsets, i);
-    const int first_expected = shop.old_paths(pack).lowest;
-    const Ints n_hits = pack.load<int32_t>([&](uint32_t k) { return shop.result(k).n_hits; });
-    Poses poses = load_poses(pack, [&](uint32_t k) { return shop.result(k).inner; });
-    const Material<Floats> material = navigator.medium.material(poses.state);
-    forget(poses.state);
+    const Navigator& navigator = buffers.navigator;
+    const Pack pack = buffers.packs[i];
+    const Paths paths(pack, [&](uint32_t k) { return buffers.result(k).path; });
+    const Span<Floats> beyond = buffers.chi2_beyond.slice(buffers.offsets, i);
+    const int first_expected = buffers.old_paths(pack).lowest;
+    const Ints n_hits = pack.load<int32_t>([&](uint32_t k) { return buffers.result(k).n_hits; });
+    LocalStates locals = load_states(pack, [&](uint32_t k) { return buffers.result(k).inner; });
+    const Material<Floats> material = navigator.medium.material(locals.state);
+    reset_covariance(locals.state);
     Floats chi2 = 0;
-    Floats least = pack.load<float>([&](uint32_t k) { return shop.result(k).chi2; }) - kink_chi2;
+    Floats least = pack.load<float>([&](uint32_t k) { return buffers.result(k).chi2; }) - kink_chi2;
     Ints n_seen = 0;
     Ints n_inside = 0;
     Ints kink_row = 0;
     for (int row = paths.lowest; row <= paths.highest; ++row) {
-      navigator.expect(paths, row + rows_ahead);
+      navigator.prefetch_hits(paths, row + rows_ahead);
       const Words hit = paths[row];
       n_seen += one_if(hit != no_hit);
-      const Mask moved = navigator.move_to_hit(poses, material, row, hit);
-      chi2 += navigator.filter(poses.state, navigator.measure(poses, row, hit), moved);
+      const Mask moved = navigator.move_to_hit(locals, material, row, hit);
+      chi2 += navigator.filter(locals.state, navigator.measure(locals, row, hit), moved);
       const Floats both = chi2 + beyond[row - first_expected];
       const Mask better = moved && n_seen >= kink_hits && n_hits - n_seen >= kink_hits && both < least;
       least = pick(better, both, least);
       n_inside = pick(better, n_seen, n_inside);
       kink_row = pick(better, Ints(row), kink_row);
-      each_lane(better, [&](int l) { shop.result(pack.item[l]).outer = poses[l]; });
+      each_lane(better, [&](int l) { buffers.result(pack.item[l]).outer = locals[l]; });
     }
-    pack.each([&](int l, uint32_t k) { split(k, poses[l], lane(kink_row, l), lane(n_inside, l)); });
+    pack.each([&](int l, uint32_t k) { split(k, locals[l], lane(kink_row, l), lane(n_inside, l)); });
   }
 
-  KOKKOS_FUNCTION void split(uint32_t index, const Pose& end, int kink_row, int n_inside) const {
-    Track& track = shop.result(index);
-    Track& beyond = shop.rebuilt[2 * int64_t{index} + 1];
+  KOKKOS_FUNCTION void split(uint32_t index, const LocalState& end, int kink_row, int n_inside) const {
+    WorkingTrack& track = buffers.result(index);
+    WorkingTrack& beyond = buffers.rebuilt[2 * int64_t{index} + 1];
     beyond.n_hits = 0;
     if (n_inside == 0) {
       track.outer = end;
@@ -181,29 +181,29 @@ struct SplitAtKinks {
 /// A track from the beam line has crossed all the inner rows, even where it had to leave their hits to a
 /// neighbour. Any other may well begin where it seems to.
 struct ExtendInwards {
-  Workshop shop;
+  RebuildBuffers buffers;
   float beam_distance, give_up;
 
   KOKKOS_FUNCTION void operator()(int64_t i) const {
-    const Navigator& navigator = shop.navigator;
-    const Pack pack = shop.packs[i];
+    const Navigator& navigator = buffers.navigator;
+    const Pack pack = buffers.packs[i];
     const Ints start = pack.load<int32_t>([&](uint32_t k) {
-      const Track& track = shop.result(k);
+      const WorkingTrack& track = buffers.result(k);
       const bool points =
           math::fabs(distance_to_beam(track.inner.state, navigator.medium.bend)) < beam_distance;
-      return track.n_hits > 0 && points ? shop.merged[k].path.first_row - 1 : -1;
+      return track.n_hits > 0 && points ? buffers.merged[k].path.first_row - 1 : -1;
     });
-    if (!any(start >= 0)) return;
-    Runners runners =
-        start_running(navigator, load_poses(pack, [&](uint32_t k) { return shop.result(k).inner; }), start);
-    run(navigator, runners, -1, -1, give_up, [&](Mask searched, int row, Words hit) {
-      each_lane(searched, [&](int l) { shop.all_rows(pack.item[l])[row] = lane(hit, l); });
+    if (!any_lane(start >= 0)) return;
+    Candidates candidates = start_following(
+        navigator, load_states(pack, [&](uint32_t k) { return buffers.result(k).inner; }), start);
+    follow_rows(navigator, candidates, -1, -1, give_up, [&](Mask searched, int row, Words hit) {
+      each_lane(searched, [&](int l) { buffers.all_rows(pack.item[l])[row] = lane(hit, l); });
     });
     pack.each([&](int l, uint32_t k) {
-      const int reached = lane(runners.best_row, l);
+      const int reached = lane(candidates.best_row, l);
       if (reached < 0) return;
-      Track& track = shop.result(k);
-      const Path all = shop.all_rows(k);
+      WorkingTrack& track = buffers.result(k);
+      const Path all = buffers.all_rows(k);
       for (int row = reached; row <= lane(start, l); ++row) track.n_hits += all[row] != no_hit ? 1 : 0;
       track.path = all.rows(reached, track.path.last_row());
     });
@@ -212,34 +212,36 @@ struct ExtendInwards {
 
 }  // namespace
 
-Span<Track> rebuild(const Context& context, const Hits& hits, ConstSpan<Track> merged, Arena& arena) {
+Span<WorkingTrack> rebuild(const Context& context, const Hits& hits, ConstSpan<WorkingTrack> merged,
+                           Arena& arena) {
   const Exec& exec = context.exec;
   Arena scratch(context.pool);
   const Packs packs = pack_tracks(context, merged, scratch);
   const Span<uint64_t> offsets = scratch.take<uint64_t>(packs.size() + 1);
-  Workshop shop{make_fit_navigator(context, hits),
-                merged,
-                packs,
-                offsets,
-                {},
-                {},
-                arena.take<HitIndex>(merged.size() * context.geometry.n_rows),
-                arena.take<Track>(2 * merged.size())};
-  launch(exec, "merger::count_rows", packs.size(), CountRows{shop, offsets});
-  shop.expectations = scratch.take<Expectation>(count_total(exec, offsets));
-  shop.chi2_beyond = scratch.take<Floats>(shop.expectations.size());
+  RebuildBuffers buffers{make_fit_navigator(context, hits),
+                         merged,
+                         packs,
+                         offsets,
+                         {},
+                         {},
+                         arena.take<HitIndex>(merged.size() * context.geometry.n_rows),
+                         arena.take<WorkingTrack>(2 * merged.size())};
+  launch(exec, "merger::count_rows", packs.size(), CountRows{buffers, offsets});
+  buffers.expectations = scratch.take<Expectation>(count_total(exec, offsets));
+  buffers.chi2_beyond = scratch.take<Floats>(buffers.expectations.size());
   const MergerSettings& settings = context.settings.merger;
   // Without a momentum the scattering is not known, and a soft track would seem to be full of kinks.
-  const float kink_chi2 = shop.navigator.medium.has_field() ? settings.kink_chi2 : 1e30F;
+  const float kink_chi2 = buffers.navigator.medium.has_field() ? settings.kink_chi2 : 1e30F;
   // One kernel for each pass, so that the threads of a warp start each pass together.
-  launch<Kernel::fit_path>(exec, "merger::look_outwards", packs.size(), LookOutwards{shop});
+  launch<Kernel::fit_path>(exec, "merger::look_outwards", packs.size(), LookOutwards{buffers});
   launch<Kernel::fit_path>(exec, "merger::choose_inwards", packs.size(),
-                           ChooseInwards{shop, settings.outlier_chi2});
+                           ChooseInwards{buffers, settings.outlier_chi2});
   launch<Kernel::fit_path>(exec, "merger::split_at_kinks", packs.size(),
-                           SplitAtKinks{shop, kink_chi2, settings.kink_hits});
-  launch<Kernel::follow_seeds>(exec, "merger::extend_inwards", packs.size(),
-                               ExtendInwards{shop, settings.beam_distance, context.settings.tracker.give_up});
-  return shop.rebuilt;
+                           SplitAtKinks{buffers, kink_chi2, settings.kink_hits});
+  launch<Kernel::follow_seeds>(
+      exec, "merger::extend_inwards", packs.size(),
+      ExtendInwards{buffers, settings.beam_distance, context.settings.tracker.give_up});
+  return buffers.rebuilt;
 }
 
 }  // namespace driftline::merger

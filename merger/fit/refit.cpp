@@ -11,15 +11,15 @@ struct SweepRows {
   Navigator navigator;
   Packs packs;
   float occupancy_error;
-  int step;                ///< 1 outwards, -1 inwards.
-  ConstSpan<Pose> starts;  ///< Empty to start from `inner`.
+  int step;                      ///< 1 outwards, -1 inwards.
+  ConstSpan<LocalState> starts;  ///< Empty to start from `inner`.
   Refitted fit;
 
   KOKKOS_FUNCTION void operator()(int64_t i) const {
     const Pack pack = packs[i];
     const Paths paths(pack, [&](uint32_t k) { return fit.tracks[k].path; });
-    Poses poses =
-        load_poses(pack, [&](uint32_t k) { return starts.empty() ? fit.tracks[k].inner : starts[k]; });
+    LocalStates locals =
+        load_states(pack, [&](uint32_t k) { return starts.empty() ? fit.tracks[k].inner : starts[k]; });
     const Floats masses = pack.load<float>([&](uint32_t k) { return fit.masses[k]; });
     const Mask alive = pack.load<int32_t>([&](uint32_t k) { return fit.tracks[k].n_hits; }) > 0;
     const Mask fresh =
@@ -30,30 +30,30 @@ struct SweepRows {
     Floats chi2 = 0;
     for (int row = step > 0 ? paths.lowest : paths.highest; row >= paths.lowest && row <= paths.highest;
          row += step) {
-      navigator.expect(paths, row + step * rows_ahead);
+      navigator.prefetch_hits(paths, row + step * rows_ahead);
       const Words hit = pick(alive, paths[row], no_hit);
-      const Ints sector = poses.sector;
+      const Ints sector = locals.sector;
       Material<Floats> material =
-          navigator.medium.effect_on(masses, poses.state, navigator.medium.gas, 1e-3F);
+          navigator.medium.effect_on(masses, locals.state, navigator.medium.gas, 1e-3F);
       // The fit of a heavy particle forgets within some 30 cm, for which Highland's logarithm is smaller.
       material.scattering *= pick(heavy, Floats(0.9F), 1.0F);
-      const Mask moved = navigator.move_to_hit(poses, material, row, hit);
-      navigator.enter(poses, sector, hit != no_hit && !moved);
-      forget(poses.state, fresh && moved && n_hits == 0);
+      const Mask moved = navigator.move_to_hit(locals, material, row, hit);
+      navigator.enter(locals, sector, hit != no_hit && !moved);
+      reset_covariance(locals.state, fresh && moved && n_hits == 0);
       n_hits += one_if(moved);
       // A slow particle's clusters are wide because they are large, not because they are poor. Along the
       // drift that gain is lost again to the pulse's tail, more of which passes the threshold.
-      Points point = in_crowd(navigator, navigator.lens(poses, row), hit, occupancy_error);
+      Points point = in_crowd(navigator, navigator.conversion(locals, row), hit, occupancy_error);
       const Floats over_beta2 =
-          1 + math::square(masses * poses.state.q_over_pt) / (1 + math::square(poses.state.tan_lambda));
+          1 + math::square(masses * locals.state.q_over_pt) / (1 + math::square(locals.state.tan_lambda));
       point.var_y *=
           pick(heavy, math::rough_exp(-0.62F * math::rough_log(math::min(over_beta2, 8.0F))), 1.0F);
-      chi2 += navigator.filter(poses.state, point, moved);
+      chi2 += navigator.filter(locals.state, point, moved);
       end_row = pick(moved, Ints(row), end_row);
     }
     pack.each([&](int l, uint32_t k) {
-      Track& track = fit.tracks[k];
-      const Pose end = poses[l];
+      WorkingTrack& track = fit.tracks[k];
+      const LocalState end = locals[l];
       (step > 0 ? track.outer : track.inner) = end;
       track.n_hits =
           lane(n_hits, l) >= 3 && is_sound(end.state) && lane(chi2, l) < 1e30F ? lane(n_hits, l) : 0;
@@ -68,25 +68,25 @@ struct SweepRows {
 /// back is fitted without its tracklets.
 struct ThroughTrd {
   TrdModel model;
-  Matched matches;
+  TrdMatches matches;
   Refitted fit;
-  Span<Pose> starts;
+  Span<LocalState> starts;
 
   /// Moves to a layer, and takes in the tracklet `wanted` if it is in that layer.
-  KOKKOS_FUNCTION bool visit(Pose& pose, int layer, uint32_t wanted, float mass, int step, bool last,
+  KOKKOS_FUNCTION bool visit(LocalState& local, int layer, uint32_t wanted, float mass, int step, bool last,
                              float& chi2) const {
     const bool here = model.tracklets.layer[wanted] == layer;
-    if (!(here ? model.turn_to(pose, model.tracklets.sector[wanted]) && model.move_within(pose, layer, mass)
-               : model.move(pose, layer, mass)))
+    if (!(here ? model.turn_to(local, model.tracklets.sector[wanted]) && model.move_within(local, layer, mass)
+               : model.move(local, layer, mass)))
       return false;
-    if (step < 0 && !last) model.cross(pose.state, layer, step, mass);
-    if (here) chi2 += TrdModel::filter(pose.state, model.compare(pose.state, wanted));
-    if (step > 0 && !last) model.cross(pose.state, layer, step, mass);
+    if (step < 0 && !last) model.cross(local.state, layer, step, mass);
+    if (here) chi2 += TrdModel::filter(local.state, model.compare(local.state, wanted));
+    if (step > 0 && !last) model.cross(local.state, layer, step, mass);
     return true;
   }
 
   KOKKOS_FUNCTION void operator()(int64_t i) const {
-    Track& track = fit.tracks[i];
+    WorkingTrack& track = fit.tracks[i];
     const auto from = [&](uint32_t row) {
       return partition_point(int64_t{0}, matches.track.size(),
                              [&](int64_t k) { return matches.track[k] < row; });
@@ -94,8 +94,8 @@ struct ThroughTrd {
     const int64_t begin = from(fit.rows[i]);
     const int64_t end = from(fit.rows[i] + 1);
     const float mass = fit.masses[i];
-    Pose pose = starts[i] = track.outer;
-    if (begin == end || track.n_hits == 0 || !model.leave_tpc(pose, mass)) return;
+    LocalState local = starts[i] = track.outer;
+    if (begin == end || track.n_hits == 0 || !model.leave_tpc(local, mass)) return;
 
     const auto layer_of = [&](int64_t k) { return int{model.tracklets.layer[matches.tracklet[k]]}; };
     const int last = layer_of(end - 1);
@@ -103,29 +103,29 @@ struct ThroughTrd {
     int64_t k = begin;
     for (int layer = 0; layer <= last; ++layer) {
       k += layer > layer_of(k) ? 1 : 0;
-      if (!visit(pose, layer, matches.tracklet[k], mass, 1, layer == last, chi2)) return;
+      if (!visit(local, layer, matches.tracklet[k], mass, 1, layer == last, chi2)) return;
     }
-    const Pose outermost = pose;
+    const LocalState outermost = local;
     // The tracklets say nothing of z, which the tilt needs, so the fit in z keeps its values and stays loose.
-    forget(pose.state);
+    reset_covariance(local.state);
     chi2 = 0;
     for (int layer = last; layer >= 0; --layer) {
       k -= layer < layer_of(k) && k > begin ? 1 : 0;
-      if (!visit(pose, layer, matches.tracklet[k], mass, -1, layer == last, chi2)) return;
+      if (!visit(local, layer, matches.tracklet[k], mass, -1, layer == last, chi2)) return;
     }
-    if (!model.move(pose, TrdModel::wall, mass)) return;
-    model.misalign(pose.state);
-    model.cross(pose.state, TrdModel::wall, -1, mass);
-    if (!is_sound(pose.state) || !is_sound(outermost.state)) return;
-    pose.off_row = 0;
-    starts[i] = pose;
+    if (!model.move(local, TrdModel::wall, mass)) return;
+    model.misalign(local.state);
+    model.cross(local.state, TrdModel::wall, -1, mass);
+    if (!is_sound(local.state) || !is_sound(outermost.state)) return;
+    local.off_row = 0;
+    starts[i] = local;
     track.outer = outermost;
     track.chi2 = chi2;
     fit.tracklets[i] = static_cast<int32_t>(end - begin);
   }
 };
 
-void sweep_rows(const Context& context, const Hits& hits, int step, ConstSpan<Pose> starts,
+void sweep_rows(const Context& context, const Hits& hits, int step, ConstSpan<LocalState> starts,
                 const Refitted& fit) {
   if (hits.size() == 0) return;
   Arena scratch(context.pool);
@@ -146,17 +146,18 @@ void fit_outwards(const Context& context, const Hits& hits, const Refitted& fit)
   sweep_rows(context, hits, 1, {}, fit);
 }
 
-void fit_inwards(const Context& context, const Hits& hits, const Tracklets& tracklets, const Matched& matches,
-                 const Refitted& fit) {
+void fit_inwards(const Context& context, const Hits& hits, const TrdTracklets& tracklets,
+                 const TrdMatches& matches, const Refitted& fit) {
   Arena scratch(context.pool);
-  const Span<Pose> starts = scratch.take<Pose>(fit.rows.size());
+  const Span<LocalState> starts = scratch.take<LocalState>(fit.rows.size());
   launch<Kernel::walk_path>(context.exec, "merger::through_trd", starts.size(),
                             ThroughTrd{make_trd_model(context, tracklets), matches, fit, starts});
   sweep_rows(context, hits, -1, starts, fit);
 }
 
-RefittedTable refit_tracks(const Context& context, const Hits& hits, const Tracks& stored,
-                           const Tracklets& tracklets, const Matched& matches, bool outward, Arena& arena) {
+RefittedTable refit_tracks(const Context& context, const Hits& hits, const TrackColumns& stored,
+                           const TrdTracklets& tracklets, const TrdMatches& matches, bool outward,
+                           Arena& arena) {
   Arena scratch(context.pool);
   const Refitted fit =
       load_tracks(context, hits, stored,
@@ -164,7 +165,7 @@ RefittedTable refit_tracks(const Context& context, const Hits& hits, const Track
   fit_outwards(context, hits, fit);
   fit_inwards(context, hits, tracklets, matches, fit);
   return {store_tracks(context, hits, stored, fit, outward, arena),
-          fit.tracks.size() - survivors<Track>(context, fit.tracks, scratch).size()};
+          fit.tracks.size() - survivors<WorkingTrack>(context, fit.tracks, scratch).size()};
 }
 
 }  // namespace driftline::merger

@@ -9,7 +9,7 @@ namespace driftline::merger {
 /// Some rows of a track table on their way through a fit. One that fails has no hits.
 struct Refitted {
   ConstSpan<uint32_t> rows;
-  Span<Track> tracks;
+  Span<WorkingTrack> tracks;
   Span<float> masses;
   Span<double> times;       ///< Each one's `time0`.
   Span<int32_t> tracklets;  ///< How many each has taken in.
@@ -17,20 +17,20 @@ struct Refitted {
 
 /// Their paths and, as `inner`, the helix through three of their hits: a fit does not depend on the one
 /// before.
-Refitted load_tracks(const Context& context, const Hits& hits, const Tracks& table, ConstSpan<uint32_t> rows,
-                     Arena& arena);
+Refitted load_tracks(const Context& context, const Hits& hits, const TrackColumns& table,
+                     ConstSpan<uint32_t> rows, Arena& arena);
 
 /// From `inner` to `outer`.
 void fit_outwards(const Context& context, const Hits& hits, const Refitted& fit);
 
 /// From `outer`, through any tracklets that the rows are matched to, to `inner`. It moves `outer` to the last
 /// tracklet.
-void fit_inwards(const Context& context, const Hits& hits, const Tracklets& tracklets, const Matched& matches,
-                 const Refitted& fit);
+void fit_inwards(const Context& context, const Hits& hits, const TrdTracklets& tracklets,
+                 const TrdMatches& matches, const Refitted& fit);
 
 /// The table with the rows that were fitted replaced. It shares the other columns. With `outward` every row
 /// must have been tried.
-Tracks store_tracks(const Context& context, const Hits& hits, const Tracks& table, const Refitted& fit,
-                    bool outward, Arena& arena);
+TrackColumns store_tracks(const Context& context, const Hits& hits, const TrackColumns& table,
+                          const Refitted& fit, bool outward, Arena& arena);
 
 }  // namespace driftline::merger

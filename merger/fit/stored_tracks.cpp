@@ -15,26 +15,26 @@ struct NumberHits {
 
 struct LoadStored {
   Navigator navigator;
-  Tracks table;
+  TrackColumns table;
   ConstSpan<HitIndex> hit_of_cluster;
   bool continuous;
   Refitted fit;
   Span<HitIndex> paths;  ///< Room for every row, for each track.
 
-  /// A hit in the frame of a pose, without any distortion.
-  KOKKOS_FUNCTION Vector3<float> place(const Pose& pose, int row, HitIndex index) const {
+  /// A hit in the frame of a local state, without any distortion.
+  KOKKOS_FUNCTION Vector3<float> place(const LocalState& local, int row, HitIndex index) const {
     const Geometry& geometry = navigator.geometry;
     const Hits& hits = navigator.hits;
     const int sector = hits.sector_of(index);
     const float y = hits.y(hits.hit[index]);
     const float x = geometry.x_at(geometry.rows[row].x + (hits.off_row.empty() ? 0 : hits.off_row[index]), y);
     const Rotation by =
-        geometry.rotations[geometry.turn(pose.sector) - geometry.turn(sector) + geometry.sectors_per_side];
+        geometry.rotations[geometry.turn(local.sector) - geometry.turn(sector) + geometry.sectors_per_side];
     return {x * by.cos + y * by.sin, y * by.cos - x * by.sin,
-            geometry.z_of(sector, hits.hit[index].time, pose.origin)};
+            geometry.z_of(sector, hits.hit[index].time, local.origin)};
   }
 
-  KOKKOS_FUNCTION void seed(Track& track) const {
+  KOKKOS_FUNCTION void seed(WorkingTrack& track) const {
     const Path& path = track.path;
     int middle = path.first_row;
     for (int seen = 0; seen < track.n_hits / 2; seen += path[middle] != no_hit ? 1 : 0) ++middle;
@@ -76,7 +76,7 @@ struct LoadStored {
     const uint32_t stored = fit.rows[i];
     const Path all{paths.part(i * hits.n_rows, hits.n_rows), 0};
     for (int row = 0; row < hits.n_rows; ++row) all[row] = no_hit;
-    Track track{};
+    WorkingTrack track{};
     int first = hits.n_rows - 1;
     int last = 0;
     for (uint64_t k = table.cluster_offsets[stored]; k < table.cluster_offsets[stored + 1]; ++k) {
@@ -113,7 +113,7 @@ struct StoreRefitted {
   TrackTable<Span> out;
 
   KOKKOS_FUNCTION void operator()(int64_t k) const {
-    const Track& track = fit.tracks[k];
+    const WorkingTrack& track = fit.tracks[k];
     if (track.n_hits == 0) return;
     const int64_t i = fit.rows[k];
     const double ticks = fit.times[k] * position_scale + static_cast<double>(navigator.hits.trigger_time);
@@ -135,10 +135,10 @@ struct StoreRefitted {
 
 }  // namespace
 
-Refitted load_tracks(const Context& context, const Hits& hits, const Tracks& table, ConstSpan<uint32_t> rows,
-                     Arena& arena) {
+Refitted load_tracks(const Context& context, const Hits& hits, const TrackColumns& table,
+                     ConstSpan<uint32_t> rows, Arena& arena) {
   const int64_t n = rows.size();
-  const Refitted fit{rows, arena.take<Track>(n), arena.take<float>(n), arena.take<double>(n),
+  const Refitted fit{rows, arena.take<WorkingTrack>(n), arena.take<float>(n), arena.take<double>(n),
                      arena.take<int32_t>(n)};
   const Span<HitIndex> paths = arena.take<HitIndex>(n * hits.n_rows);
   Arena scratch(context.pool);
@@ -150,14 +150,14 @@ Refitted load_tracks(const Context& context, const Hits& hits, const Tracks& tab
   return fit;
 }
 
-Tracks store_tracks(const Context& context, const Hits& hits, const Tracks& table, const Refitted& fit,
-                    bool outward, Arena& arena) {
+TrackColumns store_tracks(const Context& context, const Hits& hits, const TrackColumns& table,
+                          const Refitted& fit, bool outward, Arena& arena) {
   const Exec& exec = context.exec;
   const int64_t n = table.x.size();
   // A state at the beam line or at the outer end would be the old fit's, so it is made anew or left out.
   TrackTable<Span> out;
-  Tracks result;
-  Tracks::columns(
+  TrackColumns result;
+  TrackColumns::columns(
       [&](std::string_view name, const auto& from, auto& changed, auto& to) {
         using Value = typename std::decay_t<decltype(changed)>::value_type;
         const bool outer = name.substr(0, 6) == "outer_";
@@ -176,7 +176,7 @@ Tracks store_tracks(const Context& context, const Hits& hits, const Tracks& tabl
       exec, "merger::store_refitted", fit.rows.size(),
       StoreRefitted{make_fit_navigator(context, hits), fit, context.settings.errors.occupancy, out});
   if (context.conditions.has_material) reach_beam_line(context, table.mass, out, arena);
-  Tracks::columns(
+  TrackColumns::columns(
       [](const char*, const auto& changed, auto& to) {
         if (!changed.empty()) to = changed;
       },

@@ -27,8 +27,9 @@ KOKKOS_INLINE_FUNCTION Covariance<float> widened(const Covariance<float>& c, flo
 }
 
 /// Writes a fitted track into row i, with its z for a collision at `ticks`.
-KOKKOS_INLINE_FUNCTION void store_inner_state(const Navigator& navigator, const Track& track, double ticks,
-                                              float occupancy_error, const TrackTable<Span>& out, int64_t i) {
+KOKKOS_INLINE_FUNCTION void store_inner_state(const Navigator& navigator, const WorkingTrack& track,
+                                              double ticks, float occupancy_error,
+                                              const TrackTable<Span>& out, int64_t i) {
   const Geometry& geometry = navigator.geometry;
   const Hits& hits = navigator.hits;
   TrackState state = track.inner.state;

@@ -7,32 +7,32 @@ namespace driftline::merger {
 namespace {
 
 struct IsFirstLeg {
-  ConstSpan<Track> tracks;
+  ConstSpan<WorkingTrack> tracks;
   KOKKOS_FUNCTION bool operator()(uint32_t i) const { return !tracks[i].later_leg; }
 };
 
 struct CountClusters {
-  ConstSpan<Track> tracks;
+  ConstSpan<WorkingTrack> tracks;
   Span<uint64_t> counts;
   KOKKOS_FUNCTION void operator()(int64_t i) const { counts[i] = tracks[i].n_hits; }
 };
 
-struct WriteTrails {
+struct ListClusters {
   Hits hits;
-  ConstSpan<Track> tracks;
+  ConstSpan<WorkingTrack> tracks;
   ConstSpan<uint64_t> offsets;
   Span<uint32_t> clusters;
   Span<float> q_over_pt;
   Span<uint8_t> later_leg;
 
   KOKKOS_FUNCTION void operator()(const Team& team) const {
-    const Track& track = tracks[team.item()];
+    const WorkingTrack& track = tracks[team.item()];
     if (team.rank() == 0) {
       q_over_pt[team.item()] = track.inner.state.q_over_pt;
       later_leg[team.item()] = track.later_leg;
     }
     const Span<uint32_t> own = clusters.slice(offsets, team.item());
-    expect(track.path.hits, hits.cluster);
+    prefetch_at(track.path.hits, hits.cluster);
     uint32_t next = 0;
     for (int base = 0; base < track.path.hits.size(); base += team.size()) {
       const int k = base + team.rank();
@@ -45,14 +45,14 @@ struct WriteTrails {
 
 struct WriteTracks {
   Navigator navigator;
-  ConstSpan<Track> tracks;
+  ConstSpan<WorkingTrack> tracks;
   bool continuous;
   float occupancy_error;
   FoundCollisions collisions;
   TrackTable<Span> out;
 
   KOKKOS_FUNCTION void operator()(int64_t i) const {
-    const Track& track = tracks[i];
+    const WorkingTrack& track = tracks[i];
     const double ticks = continuous
                              ? collision_ticks(navigator, track, collisions.table, collisions.of_track[i])
                              : static_cast<double>(track.inner.origin);
@@ -62,25 +62,26 @@ struct WriteTracks {
 
 }  // namespace
 
-Trails write_trails(const Context& context, const Hits& hits, ConstSpan<Track> fitted, Arena& arena) {
+TrackClusterLists list_clusters(const Context& context, const Hits& hits, ConstSpan<WorkingTrack> fitted,
+                                Arena& arena) {
   const int64_t n = fitted.size();
   const Span<uint64_t> offsets = arena.take<uint64_t>(n + 1);
   launch(context.exec, "merger::count_clusters", n, CountClusters{fitted, offsets});
-  const WriteTrails write{hits,
-                          fitted,
-                          offsets,
-                          arena.take<uint32_t>(count_total(context.exec, offsets)),
-                          arena.take<float>(n),
-                          arena.take<uint8_t>(n)};
+  const ListClusters write{hits,
+                           fitted,
+                           offsets,
+                           arena.take<uint32_t>(count_total(context.exec, offsets)),
+                           arena.take<float>(n),
+                           arena.take<uint8_t>(n)};
   launch_teams<Kernel::whole_path>(context.exec, "merger::write_trails", static_cast<int>(n), 0, write);
   return {offsets, write.clusters, write.q_over_pt, write.later_leg};
 }
 
 Output write_tracks(const Context& context, const Clusters& clusters, const Hits& hits,
-                    ConstSpan<Track> fitted, Arena& arena) {
+                    ConstSpan<WorkingTrack> fitted, Arena& arena) {
   const Exec& exec = context.exec;
   Arena scratch(context.pool);
-  const ConstSpan<Track> tracks = gather<Track>(
+  const ConstSpan<WorkingTrack> tracks = gather<WorkingTrack>(
       exec, fitted, select(exec, "merger::select_first_legs", fitted.size(), IsFirstLeg{fitted}, scratch),
       scratch);
   const int64_t n = tracks.size();
@@ -98,11 +99,11 @@ Output write_tracks(const Context& context, const Clusters& clusters, const Hits
                                         context.settings.errors.occupancy, collisions, out});
   if (context.conditions.has_material) reach_beam_line(context, {}, out, arena);
 
-  const Trails trails = write_trails(context, hits, tracks, arena);
-  Tracks result = read_only(out);
-  result.cluster_offsets = trails.offsets;
-  result.cluster_index = trails.clusters;
-  const Losses losses = measure_dedx(context, clusters, hits, tracks, trails, arena);
+  const TrackClusterLists cluster_lists = list_clusters(context, hits, tracks, arena);
+  TrackColumns result = read_only(out);
+  result.cluster_offsets = cluster_lists.offsets;
+  result.cluster_index = cluster_lists.clusters;
+  const Losses losses = measure_dedx(context, clusters, hits, tracks, cluster_lists, arena);
   result.dedx = losses.total;
   result.dedx_max = losses.peak;
   result.collision = collisions.of_track;

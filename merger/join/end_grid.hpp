@@ -5,8 +5,8 @@
 
 namespace driftline::merger {
 
-KOKKOS_INLINE_FUNCTION Ticks time_at(const Geometry& geometry, const Pose& pose) {
-  return geometry.time_of(pose.sector, pose.state.z, pose.origin);
+KOKKOS_INLINE_FUNCTION Ticks time_at(const Geometry& geometry, const LocalState& local) {
+  return geometry.time_of(local.sector, local.state.z, local.origin);
 }
 
 /// Enough of a track's end to turn most partners down without loading the track.
@@ -44,7 +44,7 @@ struct EndGrid {
 namespace detail {
 
 struct DescribeEnds {
-  ConstSpan<Track> tracks;
+  ConstSpan<WorkingTrack> tracks;
   bool outer;
   Geometry geometry;
   EndGrid grid;
@@ -52,23 +52,23 @@ struct DescribeEnds {
   Span<uint32_t> keys;
 
   KOKKOS_FUNCTION void operator()(int64_t i) const {
-    const Track& track = tracks[i];
-    const Pose& pose = outer ? track.outer : track.inner;
-    ends[i] = {time_at(geometry, pose),
-               pose.state.tan_lambda,
-               pose.state.cov.tan_tan,
+    const WorkingTrack& track = tracks[i];
+    const LocalState& local = outer ? track.outer : track.inner;
+    ends[i] = {time_at(geometry, local),
+               local.state.tan_lambda,
+               local.state.cov.tan_tan,
                static_cast<uint32_t>(i),
                static_cast<int16_t>(track.path.first_row),
                static_cast<int16_t>(track.path.last_row())};
-    keys[i] = grid.key(pose.sector, ends[i].time);
+    keys[i] = grid.key(local.sector, ends[i].time);
   }
 };
 
 }  // namespace detail
 
 /// Of the tracks' outer ends, or else of their inner ones.
-inline EndGrid make_end_grid(const Context& context, const Hits& hits, ConstSpan<Track> tracks, bool outer,
-                             Arena& arena) {
+inline EndGrid make_end_grid(const Context& context, const Hits& hits, ConstSpan<WorkingTrack> tracks,
+                             bool outer, Arena& arena) {
   EndGrid grid{hits, hits.n_cells / EndGrid::coarser + 1, {}, {}};
   const detail::DescribeEnds describe{tracks,
                                       outer,

@@ -20,10 +20,10 @@ struct Turn {
   Ticks time;
 };
 
-KOKKOS_FUNCTION Turn turn_at(const Geometry& geometry, float bend, const Pose& pose, float outwards) {
-  const TrackState& state = pose.state;
+KOKKOS_FUNCTION Turn turn_at(const Geometry& geometry, float bend, const LocalState& local, float outwards) {
+  const TrackState& state = local.state;
   const float radius = 1 / (bend * state.q_over_pt);
-  const auto [cos, sin] = geometry.rotations[geometry.turn(pose.sector) + geometry.sectors_per_side];
+  const auto [cos, sin] = geometry.rotations[geometry.turn(local.sector) + geometry.sectors_per_side];
   const float to_x = radius * state.sin_phi;
   const float to_y = -radius * state.cos_phi();
   return {(state.x - to_x) * cos - (state.y - to_y) * sin,
@@ -32,31 +32,31 @@ KOKKOS_FUNCTION Turn turn_at(const Geometry& geometry, float bend, const Pose& p
           to_x * cos - to_y * sin,
           to_x * sin + to_y * cos,
           radius > 0 ? outwards : -outwards,
-          -outwards * geometry.side(pose.sector) * state.tan_lambda,
+          -outwards * geometry.side(local.sector) * state.tan_lambda,
           math::fabs(radius * radius * bend) * math::sqrt(state.cov.q_q),
           math::sqrt(state.cov.tan_tan),
-          time_at(geometry, pose)};
+          time_at(geometry, local)};
 }
 
 struct DescribeTurns {
   Geometry geometry;
   float bend;
-  ConstSpan<Track> tracks;
+  ConstSpan<WorkingTrack> tracks;
   bool outer;
   Span<Turn> turns;
 
   KOKKOS_FUNCTION void operator()(int64_t i) const {
-    const Pose& pose = outer ? tracks[i].outer : tracks[i].inner;
+    const LocalState& local = outer ? tracks[i].outer : tracks[i].inner;
     // A circle that is wider than the detector cannot come back.
-    const bool loops = math::fabs(bend * pose.state.q_over_pt) * geometry.rows[geometry.n_rows - 1].x > 1.8F;
-    turns[i] = loops ? turn_at(geometry, bend, pose, outer ? 1.0F : -1.0F) : Turn{};
+    const bool loops = math::fabs(bend * local.state.q_over_pt) * geometry.rows[geometry.n_rows - 1].x > 1.8F;
+    turns[i] = loops ? turn_at(geometry, bend, local, outer ? 1.0F : -1.0F) : Turn{};
   }
 };
 
 /// Particles fly away from the central electrode, so the leg before is the one with the longer drift.
 struct FindLegsBefore {
   Geometry geometry;
-  Span<Track> tracks;
+  Span<WorkingTrack> tracks;
   ConstSpan<Turn> turns;
   EndGrid ends;
   bool outer;
@@ -121,7 +121,7 @@ struct FindLegsBefore {
 
 }  // namespace
 
-void mark_later_legs(const Context& context, const Hits& hits, Span<Track> tracks) {
+void mark_later_legs(const Context& context, const Hits& hits, Span<WorkingTrack> tracks) {
   const Exec& exec = context.exec;
   const float tolerance = context.settings.merger.looper_tolerance;
   if (tolerance == 0) return;

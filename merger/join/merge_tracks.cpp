@@ -1,5 +1,5 @@
-// Merging. Each piece is fitted to both its ends, and its outer end is compared with the inner ends nearby.
-// One test serves a gap within a sector, a sector edge and the central electrode.
+// Merging. Each tracklet is fitted to both its ends, and its outer end is compared with the inner ends
+// nearby. One test serves a gap within a sector, a sector edge and the central electrode.
 #include "merger/join/end_grid.hpp"
 #include "merger/merger.hpp"
 #include "merger/steps.hpp"
@@ -9,45 +9,45 @@ namespace {
 
 constexpr uint32_t no_track = 0xFFFFFFFF;
 
-/// Two pieces of one particle may both cover this much of x, in cm.
+/// Two tracklets of one particle may both cover this much of x, in cm.
 constexpr float max_overlap = 15;
 
 /// How far a cluster may seem to lie behind the central electrode, in cm.
 constexpr float electrode_tolerance = 1;
 
-/// Filters each piece's hits outwards, then inwards. A hit that the track cannot reach is passed over.
+/// Filters each tracklet's hits outwards, then inwards. A hit that the track cannot reach is passed over.
 struct FitEnds {
   Navigator navigator;
-  ConstSpan<SectorTrack> pieces;
+  ConstSpan<Tracklet> tracklets;
   Packs packs;
   bool guess_z;
-  Span<Track> tracks;
+  Span<WorkingTrack> tracks;
 
   KOKKOS_FUNCTION void operator()(int64_t i) const {
     const Pack pack = packs[i];
-    const Paths paths(pack, [&](uint32_t k) { return pieces[k].path; });
-    Poses poses = load_poses(pack, [&](uint32_t k) {
-      return guess_z ? from_beam(navigator.geometry, navigator.medium.bend, pieces[k].inner)
-                     : pieces[k].inner;
+    const Paths paths(pack, [&](uint32_t k) { return tracklets[k].path; });
+    LocalStates locals = load_states(pack, [&](uint32_t k) {
+      return guess_z ? from_beam(navigator.geometry, navigator.medium.bend, tracklets[k].inner)
+                     : tracklets[k].inner;
     });
     for (int step = 1; step >= -1; step -= 2) {
-      const Material<Floats> material = navigator.medium.material(poses.state);
+      const Material<Floats> material = navigator.medium.material(locals.state);
       Ints n_used = 0;
       for (int done = 0; done <= paths.highest - paths.lowest; ++done) {
         const int row = step > 0 ? paths.lowest + done : paths.highest - done;
-        if (step > 0) navigator.expect(paths, row + rows_ahead);
+        if (step > 0) navigator.prefetch_hits(paths, row + rows_ahead);
         const Words hit = paths[row];
-        const Mask moved = navigator.move_to_hit(poses, material, row, hit);
-        forget(poses.state, moved && n_used == 0);
+        const Mask moved = navigator.move_to_hit(locals, material, row, hit);
+        reset_covariance(locals.state, moved && n_used == 0);
         n_used += one_if(moved);
-        navigator.filter(poses.state, navigator.measure(poses, row, hit), moved);
+        navigator.filter(locals.state, navigator.measure(locals, row, hit), moved);
       }
       pack.each([&](int l, uint32_t k) {
-        Track& track = tracks[k];
-        (step > 0 ? track.outer : track.inner) = poses[l];
-        track.path = pieces[k].path;
+        WorkingTrack& track = tracks[k];
+        (step > 0 ? track.outer : track.inner) = locals[l];
+        track.path = tracklets[k].path;
         track.n_hits = lane(n_used, l);
-        track.score = pieces[k].score;
+        track.score = tracklets[k].score;
         track.chi2 = 0;
         track.crosses_electrode = track.later_leg = false;
       });
@@ -80,27 +80,27 @@ KOKKOS_FUNCTION float compare(const TrackState& a, const TrackState& b) {
                   : 1e30F;
 }
 
-/// A piece's choice of the one that continues it.
+/// A tracklet's choice of the one that continues it.
 struct Joint {
   uint32_t next;
   Ticks origin;  ///< The collision time, if they meet at the central electrode.
 };
 
-/// One team looks for the piece that best continues one piece.
+/// One team looks for the tracklet that best continues one tracklet.
 struct MatchEnds {
   Navigator navigator;
-  ConstSpan<Track> tracks;
+  ConstSpan<WorkingTrack> tracks;
   EndGrid inner_ends;
   float max_chi2, max_gap;
   bool continuous;
-  Span<atomic::Wide> choices;  ///< For each piece, the least cost and, below it, the index that has it.
+  Span<atomic::Wide> choices;  ///< For each tracklet, the least cost and, below it, the index that has it.
 
-  /// The cost of joining, or a negative number if the pieces do not fit.
-  KOKKOS_FUNCTION float cost(const Track& first, const Track& second, Ticks& origin) const {
+  /// The cost of joining, or a negative number if the tracklets do not fit.
+  KOKKOS_FUNCTION float cost(const WorkingTrack& first, const WorkingTrack& second, Ticks& origin) const {
     const Geometry& geometry = navigator.geometry;
     const float gap = second.inner.state.x - first.outer.state.x;
     if (gap > max_gap || gap < -max_overlap) return -1;
-    Pose a = first.outer;
+    LocalState a = first.outer;
     const float side = geometry.side(a.sector);
     const Rotation by = geometry.rotations[geometry.turn(second.inner.sector) - geometry.turn(a.sector) +
                                            geometry.sectors_per_side];
@@ -108,10 +108,10 @@ struct MatchEnds {
         !propagate(a.state, second.inner.state.x, navigator.medium.bend, navigator.medium.material(a.state),
                    navigator.max_sin))
       return -1;
-    Pose b = with_origin(geometry, second.inner, a.origin);
+    LocalState b = with_origin(geometry, second.inner, a.origin);
     origin = a.origin;
     if (side != geometry.side(b.sector)) {
-      // A later collision time moves the two sides apart: find the one at which the pieces meet.
+      // A later collision time moves the two sides apart: find the one at which the tracklets meet.
       const float shift = continuous ? (b.state.z - a.state.z) / 2 : 0;
       a.state.z += shift;
       b.state.z -= shift;
@@ -122,14 +122,14 @@ struct MatchEnds {
         return -1;
     }
     const float chi2 = compare(a.state, b.state);
-    // Of two pieces that both continue a third, the nearer one comes first.
+    // Of two tracklets that both continue a third, the nearer one comes first.
     return chi2 < max_chi2 ? chi2 + math::fabs(gap) : -1;
   }
 
   KOKKOS_FUNCTION void operator()(const Team& team) const {
     const Geometry& geometry = navigator.geometry;
-    const Track& track = tracks[team.item()];
-    const Pose& end = track.outer;
+    const WorkingTrack& track = tracks[team.item()];
+    const LocalState& end = track.outer;
     const float room = math::min(max_gap, geometry.rows[geometry.n_rows - 1].x - end.state.x);
     const float slope =
         -geometry.side(end.sector) * end.state.tan_lambda / math::max(end.state.cos_phi(), 0.3F);
@@ -145,7 +145,7 @@ struct MatchEnds {
       for (int step = -1; step <= 1; ++step) {
         const int sector = geometry.neighbour(across == 1 ? geometry.opposite(end.sector) : end.sector, step);
         inner_ends.each(team, sector, from, to, [&](const End& other) {
-          // Pieces only lead outwards, so no chain of them can close on itself.
+          // Tracklets only lead outwards, so no chain of them can close on itself.
           if (other.first_row <= track.path.first_row || other.last_row <= track.path.last_row()) return;
           const float spread = end.state.cov.tan_tan + other.var_tan_lambda + math::square(0.02F);
           if (!(math::square(end.state.tan_lambda - other.tan_lambda) < max_chi2 * spread)) return;
@@ -159,11 +159,11 @@ struct MatchEnds {
   }
 };
 
-/// Of several pieces that chose the same one, the cheapest gets it.
+/// Of several tracklets that chose the same one, the cheapest gets it.
 struct Propose {
   MatchEnds match;
   Span<Joint> joints;
-  Span<atomic::Wide> suitors;  ///< For each piece, the least cost and index among those that chose it.
+  Span<atomic::Wide> suitors;  ///< For each tracklet, the least cost and index among those that chose it.
 
   KOKKOS_FUNCTION void operator()(int64_t i) const {
     Joint& joint = joints[i];
@@ -181,36 +181,36 @@ struct StartsChain {
 
 struct JoinChains {
   Geometry geometry;
-  ConstSpan<Track> pieces;
+  ConstSpan<WorkingTrack> tracklets;
   ConstSpan<Joint> joints;
   ConstSpan<atomic::Wide> suitors;
   ConstSpan<uint32_t> starts;
   Span<HitIndex> rows;
-  Span<Track> merged;
+  Span<WorkingTrack> merged;
 
   KOKKOS_FUNCTION void operator()(const Team& team) const {
     const Path path{rows.part(int64_t{team.item()} * geometry.n_rows, geometry.n_rows), 0};
-    Track track = pieces[starts[team.item()]];
+    WorkingTrack track = tracklets[starts[team.item()]];
     for (int row = team.rank(); row < geometry.n_rows; row += team.size()) path[row] = track.path.at(row);
     for (uint32_t i = starts[team.item()];
          joints[i].next != no_track && static_cast<uint32_t>(suitors[joints[i].next]) == i;
          i = joints[i].next) {
-      const Track& piece = pieces[joints[i].next];
+      const WorkingTrack& tracklet = tracklets[joints[i].next];
       for (int row = team.rank(); row < geometry.n_rows; row += team.size()) {
-        if (path[row] == no_hit) path[row] = piece.path.at(row);
+        if (path[row] == no_hit) path[row] = tracklet.path.at(row);
       }
-      if (geometry.side(piece.inner.sector) != geometry.side(track.outer.sector)) {
+      if (geometry.side(tracklet.inner.sector) != geometry.side(track.outer.sector)) {
         track.crosses_electrode = true;
         track.inner = with_origin(geometry, track.inner, joints[i].origin);
       }
-      // A short inner piece knows little of the curvature.
-      if (piece.inner.state.cov.q_q < track.inner.state.cov.q_q) {
-        track.inner.state.q_over_pt = piece.inner.state.q_over_pt;
-        track.inner.state.cov.q_q = piece.inner.state.cov.q_q;
+      // A short inner tracklet knows little of the curvature.
+      if (tracklet.inner.state.cov.q_q < track.inner.state.cov.q_q) {
+        track.inner.state.q_over_pt = tracklet.inner.state.q_over_pt;
+        track.inner.state.cov.q_q = tracklet.inner.state.cov.q_q;
       }
-      track.outer = piece.outer;
-      track.path = path.rows(track.path.first_row, piece.path.last_row());
-      track.n_hits += piece.n_hits;
+      track.outer = tracklet.outer;
+      track.path = path.rows(track.path.first_row, tracklet.path.last_row());
+      track.n_hits += tracklet.n_hits;
     }
     track.path = path.rows(track.path.first_row, track.path.last_row());
     if (team.rank() == 0) merged[team.item()] = track;
@@ -219,19 +219,19 @@ struct JoinChains {
 
 }  // namespace
 
-ConstSpan<Track> merge_tracks(const Context& context, const Hits& hits, ConstSpan<SectorTrack> pieces,
-                              Arena& arena) {
+ConstSpan<WorkingTrack> merge_tracks(const Context& context, const Hits& hits, ConstSpan<Tracklet> tracklets,
+                                     Arena& arena) {
   const Exec& exec = context.exec;
   const MergerSettings& settings = context.settings.merger;
   const Navigator navigator = make_fit_navigator(context, hits);
-  const int64_t n = pieces.size();
+  const int64_t n = tracklets.size();
   Arena scratch(context.pool);
 
-  const Span<Track> tracks = scratch.take<Track>(n);
-  const Packs packs = pack_tracks(context, pieces, scratch);
+  const Span<WorkingTrack> tracks = scratch.take<WorkingTrack>(n);
+  const Packs packs = pack_tracks(context, tracklets, scratch);
   launch<Kernel::fit_path>(
       exec, "merger::fit_ends", packs.size(),
-      FitEnds{navigator, pieces, packs, context.frame.continuous && navigator.needs_z(), tracks});
+      FitEnds{navigator, tracklets, packs, context.frame.continuous && navigator.needs_z(), tracks});
   const Span<Joint> joints = scratch.take<Joint>(n);
   const Span<atomic::Wide> suitors = filled(exec, scratch, n, ~atomic::Wide{0});
   const MatchEnds match{navigator,
@@ -245,7 +245,7 @@ ConstSpan<Track> merge_tracks(const Context& context, const Hits& hits, ConstSpa
   launch<Kernel::walk_path>(exec, "merger::propose", n, Propose{match, joints, suitors});
 
   const ConstSpan<uint32_t> starts = select(exec, "merger::select_starts", n, StartsChain{suitors}, scratch);
-  const Span<Track> merged = arena.take<Track>(starts.size());
+  const Span<WorkingTrack> merged = arena.take<WorkingTrack>(starts.size());
   launch_teams<Kernel::whole_path>(
       exec, "merger::join_chains", static_cast<int>(starts.size()), 0,
       JoinChains{context.geometry, tracks, joints, suitors, starts,

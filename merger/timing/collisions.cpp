@@ -39,17 +39,17 @@ struct Vote {
 struct CastVotes {
   Geometry geometry;
   float bend, beam_distance;
-  ConstSpan<Track> tracks;
+  ConstSpan<WorkingTrack> tracks;
   Span<Vote> votes;
   Timeline<uint32_t> counts, first_voter;
 
   KOKKOS_FUNCTION void operator()(int64_t i) const {
-    const Pose& pose = tracks[i].inner;
-    const bool points = math::fabs(distance_to_beam(pose.state, bend)) < beam_distance;
-    const Vote vote{pose.origin + geometry.ticks(shift_to_beam(geometry, bend, pose)),
-                    !points                          ? -1
-                    : geometry.side(pose.sector) > 0 ? 0
-                                                     : 1};
+    const LocalState& local = tracks[i].inner;
+    const bool points = math::fabs(distance_to_beam(local.state, bend)) < beam_distance;
+    const Vote vote{local.origin + geometry.ticks(shift_to_beam(geometry, bend, local)),
+                    !points                           ? -1
+                    : geometry.side(local.sector) > 0 ? 0
+                                                      : 1};
     votes[i] = vote;
     if (!points) return;
     atomic::fetch_add(counts(vote.side, vote.bin()), 1U);
@@ -121,7 +121,7 @@ struct DescribePeaks {
 /// time.
 struct FindExits {
   Geometry geometry;
-  ConstSpan<Track> tracks;
+  ConstSpan<WorkingTrack> tracks;
   ConstSpan<Vote> votes;
   Timeline<uint32_t> peak_at;
   float ticks_per_sigma;
@@ -257,7 +257,7 @@ struct AssignTracks {
 
 }  // namespace
 
-FoundCollisions find_collisions(const Context& context, const Hits& hits, ConstSpan<Track> tracks,
+FoundCollisions find_collisions(const Context& context, const Hits& hits, ConstSpan<WorkingTrack> tracks,
                                 Arena& arena) {
   const Exec& exec = context.exec;
   const Geometry& geometry = context.geometry;

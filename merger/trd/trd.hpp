@@ -20,37 +20,37 @@ struct TrdModel {
   static constexpr float max_sin = 0.85F;
 
   Trd trd;
-  Tracklets tracklets;
+  TrdTracklets tracklets;
   Geometry geometry;
   Medium medium;
   Substance wall_substance, layer_substance;
   float lorentz;  ///< The sin(phi) at which a tracklet is sharpest.
 
   /// Into the frame of a sector, which is counted round the ring.
-  KOKKOS_FUNCTION bool turn_to(Pose& pose, int turn) const {
-    const int apart = turn - geometry.turn(pose.sector);
+  KOKKOS_FUNCTION bool turn_to(LocalState& local, int turn) const {
+    const int apart = turn - geometry.turn(local.sector);
     const Rotation by = geometry.rotations[apart + geometry.sectors_per_side];
-    if (apart != 0 && !rotate(pose.state, by.cos, by.sin, max_sin)) return false;
-    pose.sector += apart;
+    if (apart != 0 && !rotate(local.state, by.cos, by.sin, max_sin)) return false;
+    local.sector += apart;
     return true;
   }
 
-  KOKKOS_FUNCTION bool move_within(Pose& pose, int plane, float mass) const {
-    TrackState& state = pose.state;
+  KOKKOS_FUNCTION bool move_within(LocalState& local, int plane, float mass) const {
+    TrackState& state = local.state;
     const float x = plane == wall ? trd.wall_x : trd.layers[plane].x;
     const Material<float> gas = medium.effect_on(mass, state, medium.gas, 1e-3F);
     if (medium.field.map.empty()) return propagate(state, x, medium.bend, gas, max_sin);
     const Vector3<Floats> b =
-        medium.field.at(geometry.turn(pose.sector), 0.5F * (state.x + x), state.y, state.z);
+        medium.field.at(geometry.turn(local.sector), 0.5F * (state.x + x), state.y, state.z);
     return medium.propagate_in({lane(b.x, 0), lane(b.y, 0), lane(b.z, 0)}, state, x, gas, max_sin, true);
   }
 
   /// To a plane, in whichever sector the track meets it.
-  KOKKOS_FUNCTION bool move(Pose& pose, int plane, float mass) const {
-    if (!move_within(pose, plane, mass)) return false;
-    if (math::fabs(pose.state.y) <= pose.state.x * geometry.tan_half_sector) return true;
-    return turn_to(pose, geometry.turn(geometry.neighbour(pose.sector, pose.state.y > 0 ? 1 : -1))) &&
-           move_within(pose, plane, mass);
+  KOKKOS_FUNCTION bool move(LocalState& local, int plane, float mass) const {
+    if (!move_within(local, plane, mass)) return false;
+    if (math::fabs(local.state.y) <= local.state.x * geometry.tan_half_sector) return true;
+    return turn_to(local, geometry.turn(geometry.neighbour(local.sector, local.state.y > 0 ? 1 : -1))) &&
+           move_within(local, plane, mass);
   }
 
   /// Through the material of a plane, outwards (step 1) or inwards (step -1).
@@ -62,10 +62,10 @@ struct TrdModel {
   }
 
   /// From the TPC to just behind the wall. The two detectors may be shifted and turned against each other.
-  KOKKOS_FUNCTION bool leave_tpc(Pose& pose, float mass) const {
-    if (!move(pose, wall, mass)) return false;
-    cross(pose.state, wall, 1, mass);
-    misalign(pose.state);
+  KOKKOS_FUNCTION bool leave_tpc(LocalState& local, float mass) const {
+    if (!move(local, wall, mass)) return false;
+    cross(local.state, wall, 1, mass);
+    misalign(local.state);
     return true;
   }
 
@@ -112,13 +112,13 @@ struct TrdModel {
 
   /// Only y is taken in: beside what the TPC knows, a pad row and a slope tell nothing. Returns its chi2.
   KOKKOS_FUNCTION static float filter(TrackState& state, const TrackletResidual& r) {
-    const float chi2 = update(state, Point<float>{state.y + r.y, state.z, r.own_var_y, 1e12F});
+    const float chi2 = kalman_update(state, Point<float>{state.y + r.y, state.z, r.own_var_y, 1e12F});
     state.sin_phi = math::clamp(state.sin_phi, -0.999F * max_sin, 0.999F * max_sin);
     return chi2;
   }
 };
 
-inline TrdModel make_trd_model(const Context& context, const Tracklets& tracklets) {
+inline TrdModel make_trd_model(const Context& context, const TrdTracklets& tracklets) {
   const Trd& trd = context.detector.trd;
   const auto light = [&](float lengths) {
     return make_substance(lengths, lengths * trd.grams_per_length, 0.5F, 100e-9F);

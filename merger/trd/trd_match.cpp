@@ -28,7 +28,7 @@ struct TrackletCells {
 };
 
 struct KeyTracklets {
-  Tracklets tracklets;
+  TrdTracklets tracklets;
   TrackletCells cells;
   Span<uint32_t> keys;
 
@@ -55,11 +55,11 @@ struct TrackletChain {
 };
 
 /// The same track, had its collision been at another time. A track over the electrode has only one.
-KOKKOS_INLINE_FUNCTION Pose at_time(const Geometry& geometry, const Hits& hits, const Track& track,
-                                    const Pose& pose, double time) {
-  Pose moved = with_origin(geometry, pose,
-                           static_cast<Ticks>(math::floor(time * position_scale + 0.5)) + hits.trigger_time);
-  if (geometry.side(track.inner.sector) != geometry.side(pose.sector)) moved.state.z = pose.state.z;
+KOKKOS_INLINE_FUNCTION LocalState at_time(const Geometry& geometry, const Hits& hits,
+                                          const WorkingTrack& track, const LocalState& local, double time) {
+  LocalState moved = with_origin(
+      geometry, local, static_cast<Ticks>(math::floor(time * position_scale + 0.5)) + hits.trigger_time);
+  if (geometry.side(track.inner.sector) != geometry.side(local.sector)) moved.state.z = local.state.z;
   return moved;
 }
 
@@ -77,7 +77,7 @@ struct SearchChains {
   Span<TrackletChain> chains;
 
   struct Hypothesis {
-    Pose pose;
+    LocalState local;
     TrackletChain chain;
   };
 
@@ -99,8 +99,8 @@ struct SearchChains {
   };
 
   KOKKOS_FUNCTION void extend(Hypothesis from, int layer, float mass, Kept& kept) const {
-    const bool arrived = model.move(from.pose, layer, mass);
-    const TrackState& state = from.pose.state;
+    const bool arrived = model.move(from.local, layer, mass);
+    const TrackState& state = from.local.state;
     from.chain.tracklets[layer] = no_tracklet;
     const auto add = [&](float score, uint32_t tracklet, const TrackletResidual* residual) {
       Hypothesis* next = kept.offer(from.chain.score + score, tracklet, layer, settings.hypotheses);
@@ -109,16 +109,16 @@ struct SearchChains {
       next->chain.score += score;
       next->chain.tracklets[layer] = tracklet;
       if (residual != nullptr) {
-        TrdModel::filter(next->pose.state, *residual);
+        TrdModel::filter(next->local.state, *residual);
         ++next->chain.size;
       }
-      if (arrived) model.cross(next->pose.state, layer, 1, mass);
+      if (arrived) model.cross(next->local.state, layer, 1, mass);
     };
     add(arrived && model.in_chamber(state, layer) ? log_missed : 0, no_tracklet, nullptr);
     if (!arrived) return;
 
     const ConstSpan<uint32_t> near = cells.groups.members.slice(
-        cells.groups.offsets, cells.key(from.chain.trigger, model.geometry.turn(from.pose.sector), layer));
+        cells.groups.offsets, cells.key(from.chain.trigger, model.geometry.turn(from.local.sector), layer));
     // Chance tracklets are taken to fill the layer evenly, with slopes that span 1.
     const float room =
         model.trd.layers[layer].width * 2 * model.half_length(layer) / static_cast<float>(near.size() + 20);
@@ -137,7 +137,7 @@ struct SearchChains {
   KOKKOS_FUNCTION void allowed_times(int64_t i, double& earliest, double& latest) const {
     constexpr float slack = 5;  // cm
     const Geometry& geometry = model.geometry;
-    const Track& track = fit.tracks[i];
+    const WorkingTrack& track = fit.tracks[i];
     const float per_cm = geometry.ticks_per_cm / position_scale;
     const float inner = geometry.side(track.inner.sector) * track.inner.state.z;
     const float outer = geometry.side(track.outer.sector) * track.outer.state.z;
@@ -150,8 +150,8 @@ struct SearchChains {
     TrackletChain& best = chains[i];
     if (best.settled) return;
     best = {settings.min_score, 0, 0, {}, true};
-    const Track& track = fit.tracks[i];
-    Pose start = track.outer;
+    const WorkingTrack& track = fit.tracks[i];
+    LocalState start = track.outer;
     if (track.n_hits == 0) return;
     start.state.cov = widened(start.state.cov, 0);
     if (!model.leave_tpc(start, fit.masses[i])) return;
@@ -225,42 +225,42 @@ struct WriteMatches {
   Refitted fit;
   ConstSpan<TrackletChain> chains;
   ConstSpan<uint32_t> offsets;
-  MatchTable<Span> out;
+  TrdMatchTable<Span> out;
   Span<int32_t> collisions;
 
   KOKKOS_FUNCTION void operator()(int64_t i) const {
     constexpr double same_collision = 3;  // Time bins.
     const TrackletChain& chain = chains[i];
-    Track& track = fit.tracks[i];
+    WorkingTrack& track = fit.tracks[i];
     if (continuous) {
       const double time = model.tracklets.time[triggers[chain.trigger]];
       if (math::fabs(time - fit.times[i]) > same_collision) collisions[fit.rows[i]] = no_collision;
       fit.times[i] = time;
       track.outer = at_time(model.geometry, hits, track, track.outer, time);
     }
-    Pose pose = track.outer;
-    pose.state.cov = widened(pose.state.cov, 0);
-    model.leave_tpc(pose, fit.masses[i]);
+    LocalState local = track.outer;
+    local.state.cov = widened(local.state.cov, 0);
+    model.leave_tpc(local, fit.masses[i]);
     uint32_t k = offsets[i];
     for (int layer = 0; layer < model.trd.n_layers; ++layer) {
       const uint32_t tracklet = chain.tracklets[layer];
-      const bool arrived = model.move(pose, layer, fit.masses[i]);
+      const bool arrived = model.move(local, layer, fit.masses[i]);
       if (tracklet != no_tracklet) {
-        const TrackletResidual r = model.compare(pose.state, tracklet);
+        const TrackletResidual r = model.compare(local.state, tracklet);
         out.track[k] = fit.rows[i];
         out.tracklet[k] = tracklet;
         out.residual_y[k] = r.y;
         out.residual_z[k] = r.z;
         out.residual_slope[k] = r.slope;
         out.chi2[k++] = r.chi2;
-        TrdModel::filter(pose.state, r);
+        TrdModel::filter(local.state, r);
       }
-      if (arrived) model.cross(pose.state, layer, 1, fit.masses[i]);
+      if (arrived) model.cross(local.state, layer, 1, fit.masses[i]);
     }
   }
 };
 
-TrackletCells make_cells(const Context& context, const Tracklets& tracklets, Arena& arena) {
+TrackletCells make_cells(const Context& context, const TrdTracklets& tracklets, Arena& arena) {
   const int64_t n = tracklets.time.size();
   TrackletCells cells{select(context.exec, "merger::find_triggers", n, StartsTrigger{tracklets.time}, arena),
                       context.geometry.sectors_per_side,
@@ -277,8 +277,8 @@ TrackletCells make_cells(const Context& context, const Tracklets& tracklets, Are
 
 }  // namespace
 
-TrdOutput match_trd(const Context& context, const Hits& hits, const Tracks& table, const Tracklets& tracklets,
-                    Arena& arena) {
+TrdOutput match_trd(const Context& context, const Hits& hits, const TrackColumns& table,
+                    const TrdTracklets& tracklets, Arena& arena) {
   constexpr int n_rounds = 3;
   const Exec& exec = context.exec;
   const TrdSettings& settings = context.settings.trd;
@@ -306,7 +306,7 @@ TrdOutput match_trd(const Context& context, const Hits& hits, const Tracks& tabl
 
   const ConstSpan<uint32_t> winners = select(exec, "merger::select_matched", n, HasChain{chains}, scratch);
   const Refitted matched{gather<uint32_t>(exec, stiff.rows, winners, scratch),
-                         gather<Track>(exec, stiff.tracks, winners, scratch),
+                         gather<WorkingTrack>(exec, stiff.tracks, winners, scratch),
                          gather<float>(exec, stiff.masses, winners, scratch),
                          gather<double>(exec, stiff.times, winners, scratch),
                          filled(exec, scratch, winners.size(), 0)};
@@ -314,8 +314,8 @@ TrdOutput match_trd(const Context& context, const Hits& hits, const Tracks& tabl
   const Span<uint32_t> offsets = scratch.take<uint32_t>(won.size() + 1);
   launch(exec, "merger::count_chains", won.size(), CountChains{won, offsets});
   const int64_t n_matches = count_total(exec, offsets);
-  MatchTable<Span> out;
-  MatchTable<Span>::columns(
+  TrdMatchTable<Span> out;
+  TrdMatchTable<Span>::columns(
       [&](const char*, auto& column) {
         column = arena.take<typename std::decay_t<decltype(column)>::value_type>(n_matches);
       },

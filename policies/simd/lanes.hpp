@@ -103,7 +103,7 @@ KOKKOS_FORCEINLINE_FUNCTION To same_bits(From from) {
 KOKKOS_FORCEINLINE_FUNCTION uint32_t lane_bits(bool mask) { return mask ? 1 : 0; }
 
 template <class AnyMask>
-KOKKOS_FORCEINLINE_FUNCTION bool any(AnyMask mask) {
+KOKKOS_FORCEINLINE_FUNCTION bool any_lane(AnyMask mask) {
   return lane_bits(mask) != 0;
 }
 
@@ -114,7 +114,7 @@ KOKKOS_FORCEINLINE_FUNCTION Ints one_if(Mask mask) { return pick(mask, Ints(1), 
 template <class Visit>
 KOKKOS_FORCEINLINE_FUNCTION void each_lane(Mask mask, const Visit& visit) {
   if constexpr (lane_count == 1) {
-    if (any(mask)) visit(0);
+    if (any_lane(mask)) visit(0);
   } else {
     for (uint32_t bits = lane_bits(mask); bits != 0; bits &= bits - 1) visit(math::lowest_bit(bits));
   }

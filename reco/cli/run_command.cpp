@@ -33,8 +33,8 @@ class Run {
     try {
       ranks_.together([&] { journal_->enter(ranks_.leads() && ranks_.size() > 1); });
       ranks_.together([&] {
-        Dealer dealer(ranks_, frames_->size());
-        times_ = work_through(*job_, run_, *frames_, *journal_, dealer,
+        FrameQueue queue(ranks_, frames_->size());
+        times_ = work_through(*job_, run_, *frames_, *journal_, queue,
                               ranks_.leads() && isatty(STDERR_FILENO) != 0, console_.warnings);
         if (ranks_.leads()) return;
         journal_->leave();

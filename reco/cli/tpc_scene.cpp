@@ -63,8 +63,8 @@ class Scene {
   /// track.
   void put_tracklets(const Drawing& drawing) const {
     constexpr double half_length = 4;  // cm
-    const HostTracklets none;
-    const HostTracklets& all = frame_.trd_tracklets ? *frame_.trd_tracklets : none;
+    const HostTrdTracklets none;
+    const HostTrdTracklets& all = frame_.trd_tracklets ? *frame_.trd_tracklets : none;
     std::vector<double> track(all.time.size(), -1);
     for (size_t k = 0; frame_.trd_matches && k < frame_.trd_matches->track.size(); ++k)
       track[frame_.trd_matches->tracklet[k]] = frame_.trd_matches->track[k];

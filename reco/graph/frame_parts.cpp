@@ -130,7 +130,7 @@ TimePart::TimePart(const FrameInfo& info, const HostClusters& clusters, const Ho
   append_rows(*tracks, kept, pieces);
 }
 
-void TimePart::add_tracklets(const HostTracklets& tracklets, Stretch stretch) {
+void TimePart::add_tracklets(const HostTrdTracklets& tracklets, Stretch stretch) {
   for (uint32_t i = 0; i < tracklets.time.size(); ++i) {
     if (stretch.has(std::llround(tracklets.time[i] * position_scale))) tracklets_.push_back(i);
   }
@@ -157,7 +157,7 @@ void TimePart::append(const Frame& result, Stretch owned, Frame& whole) const {
   const size_t first_new = tracks.x.size();
   append_rows(found, kept, tracks);
   if (result.trd_matches) {
-    HostMatches& matches = whole.trd_matches ? *whole.trd_matches : whole.trd_matches.emplace();
+    HostTrdMatches& matches = whole.trd_matches ? *whole.trd_matches : whole.trd_matches.emplace();
     for (uint32_t k = 0; k < result.trd_matches->track.size(); ++k) {
       const auto [place, after] = std::equal_range(kept.begin(), kept.end(), result.trd_matches->track[k]);
       if (place == after) continue;

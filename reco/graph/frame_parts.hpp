@@ -39,7 +39,7 @@ class TimePart {
   const Frame& frame() const { return frame_; }
 
   /// Those of the triggers within a stretch.
-  void add_tracklets(const HostTracklets& tracklets, Stretch stretch);
+  void add_tracklets(const HostTrdTracklets& tracklets, Stretch stretch);
 
   /// Adds those of the tracks that were made of the part whose earliest cluster is `owned`, with their
   /// collisions and TRD matches.

@@ -21,7 +21,7 @@ bool arrived(Work& w, Arena& arena) {
   return true;
 }
 
-Trails input_trails(const Work& w, Arena& arena) {
+TrackClusterLists input_cluster_lists(const Work& w, Arena& arena) {
   if (!w.input.tracks || w.input.digits || w.input.pages) return {};
   const Exec& exec = w.context.exec;
   const HostTracks& tracks = *w.input.tracks;
@@ -53,8 +53,8 @@ void refit(Work& w, Arena& arena) {
   const bool with_trd = w.wanted.refit->with_trd && w.input.trd_matches && w.input.trd_tracklets;
   const merger::RefittedTable refitted = merger::refit_tracks(
       w.context, w.hits, upload(exec, *w.input.tracks, arena),
-      with_trd ? upload(exec, *w.input.trd_tracklets, arena) : Tracklets{},
-      with_trd ? upload(exec, *w.input.trd_matches, arena) : Matched{}, w.wanted.refit->outward, arena);
+      with_trd ? upload(exec, *w.input.trd_tracklets, arena) : TrdTracklets{},
+      with_trd ? upload(exec, *w.input.trd_matches, arena) : TrdMatches{}, w.wanted.refit->outward, arena);
   w.tracks.tracks = refitted.tracks;
   w.output.failed_refits = refitted.n_failed;
 }
@@ -91,16 +91,16 @@ const Stage stages[] = {
      [](Work& w, Arena& a) { w.clusters = upload(w.context.exec, *w.input.clusters, a); }},
     {"download", table::clusters, table::clusters_out,
      [](Work& w, Arena& /*a*/) { download(w.copies, w.clusters, reuse(w.output.clusters)); }},
-    {"upload", table::host_tracks, table::trails,
-     [](Work& w, Arena& a) { w.trails = input_trails(w, a); }},
+    {"upload", table::host_tracks, table::cluster_lists,
+     [](Work& w, Arena& a) { w.cluster_lists = input_cluster_lists(w, a); }},
     {"hits", table::clusters, table::hits,
      [](Work& w, Arena& a) { w.hits = tracker::make_hits(w.context, w.clusters, a); }},
     {"refit", table::hits | table::host_stored, table::refitted, refit},
     {"download", table::refitted, table::tracks_out, download_tracks},
-    {"tracker", table::hits, table::sector_tracks,
-     [](Work& w, Arena& a) { w.sector_tracks = tracker::find_sector_tracks(w.context, w.hits, a); }},
-    {"merger", table::hits | table::sector_tracks, table::merged_tracks,
-     [](Work& w, Arena& a) { w.merged_tracks = merger::merge_tracks(w.context, w.hits, w.sector_tracks, a); }},
+    {"tracker", table::hits, table::tracklets,
+     [](Work& w, Arena& a) { w.tracklets = tracker::find_tracklets(w.context, w.hits, a); }},
+    {"merger", table::hits | table::tracklets, table::merged_tracks,
+     [](Work& w, Arena& a) { w.merged_tracks = merger::merge_tracks(w.context, w.hits, w.tracklets, a); }},
     {"fit", table::hits | table::merged_tracks, table::fitted_tracks,
      [](Work& w, Arena& a) { w.fitted_tracks = merger::fit_tracks(w.context, w.hits, w.merged_tracks, a); }},
     {"tracks", table::clusters | table::hits | table::fitted_tracks, table::tracks,
@@ -112,14 +112,14 @@ const Stage stages[] = {
        download(w.copies, w.matches, reuse(w.output.trd_matches));
      }},
     {"download", table::tracks, table::tracks_out, download_tracks},
-    {"compress", table::hits | table::fitted_tracks, table::trails,
+    {"compress", table::hits | table::fitted_tracks, table::cluster_lists,
      [](Work& w, Arena& a) {
-       w.trails = merger::write_trails(w.context, w.hits, w.fitted_tracks, a);
-       w.protecting = input_trails(w, a);
+       w.cluster_lists = merger::list_clusters(w.context, w.hits, w.fitted_tracks, a);
+       w.protecting = input_cluster_lists(w, a);
      }},
-    {"compress", table::clusters | table::trails, table::compressed_out,
+    {"compress", table::clusters | table::cluster_lists, table::compressed_out,
      [](Work& w, Arena& /*a*/) {
-       compression::compress(w.context, w.clusters, w.trails, w.protecting,
+       compression::compress(w.context, w.clusters, w.cluster_lists, w.protecting,
                              {w.wanted.round, w.wanted.reject, w.wanted.only_records}, reuse(w.output.compressed));
      }},
 

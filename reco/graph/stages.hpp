@@ -23,11 +23,11 @@ enum : Tables {
   tiles = 1 << 8,
   clusters = 1 << 9,
   hits = 1 << 10,
-  sector_tracks = 1 << 11,
+  tracklets = 1 << 11,
   merged_tracks = 1 << 12,
   fitted_tracks = 1 << 13,
   tracks = 1 << 14,
-  trails = 1 << 15,
+  cluster_lists = 1 << 15,
   digits_out = 1 << 16,
   clusters_out = 1 << 17,
   tracks_out = 1 << 18,
@@ -77,11 +77,11 @@ struct Work {
   DigitTiles tiles{};
   Clusters clusters{};
   Hits hits{};
-  ConstSpan<SectorTrack> sector_tracks{};
-  ConstSpan<Track> merged_tracks{}, fitted_tracks{};
+  ConstSpan<Tracklet> tracklets{};
+  ConstSpan<WorkingTrack> merged_tracks{}, fitted_tracks{};
   merger::Output tracks{};
-  Matched matches{};
-  Trails trails{}, protecting{};
+  TrdMatches matches{};
+  TrackClusterLists cluster_lists{}, protecting{};
   StrawHits straw_hits{};
   tracker::Bunches bunches{};
   ConstSpan<tracker::StrawCandidate> candidates{};

@@ -8,8 +8,8 @@ namespace driftline {
 /// the disk need not hold the run twice.
 void Join::take(size_t frame, const FinishedFrame& finished, Encoded encoded) {
   const io::FrameHead head = frames_.head(frame, finished.stored.head.info);
-  volumes_.rename(finished.stored.head, head, encoded);
-  records_.write(frame, {finished.counts, volumes_.append(head, encoded)});
+  part_files_.rename(finished.stored.head, head, encoded);
+  records_.write(frame, {finished.counts, part_files_.append(head, encoded)});
   discard_frame(run_, finished.stored);
 }
 
@@ -30,7 +30,7 @@ void Join::follow() {
   });
 }
 
-Volumes& Join::complete(const std::function<void()>& interrupted) {
+PartFiles& Join::complete(const std::function<void()>& interrupted) {
   const auto wait = [&] {
     if (copying_.valid()) copying_.get();
   };
@@ -49,7 +49,7 @@ Volumes& Join::complete(const std::function<void()>& interrupted) {
         });
   }
   wait();
-  return volumes_;
+  return part_files_;
 }
 
 }  // namespace driftline

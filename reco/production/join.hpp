@@ -10,7 +10,7 @@ namespace driftline {
 class Join {
  public:
   Join(const Job& job, const RunOptions& run, const FrameList& frames, const Records& records)
-      : run_(run), frames_(frames), records_(records), volumes_(job, run, frames.has_several_inputs()) {}
+      : run_(run), frames_(frames), records_(records), part_files_(job, run, frames.has_several_inputs()) {}
   ~Join() { ending_ = true; }
   Join(const Join&) = delete;
   Join& operator=(const Join&) = delete;
@@ -20,7 +20,7 @@ class Join {
   void follow();
 
   /// Takes the rest, which must all be finished or bad. `interrupted` is asked between frames, and may throw.
-  Volumes& complete(const std::function<void()>& interrupted);
+  PartFiles& complete(const std::function<void()>& interrupted);
 
  private:
   void take(size_t frame, const FinishedFrame& finished, Encoded encoded);
@@ -28,7 +28,7 @@ class Join {
   const RunOptions& run_;
   const FrameList& frames_;
   const Records& records_;
-  Volumes volumes_;
+  PartFiles part_files_;
   size_t next_ = 0;
   std::atomic<bool> ending_{false};
   std::future<void> copying_;  // Last, so that its task ends before the rest goes.

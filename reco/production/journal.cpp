@@ -198,7 +198,7 @@ void Journal::leave() {
 
 void Journal::finish(const Tally& tally, const std::function<void()>& interrupted) {
   if (!join_ && own_->n_frames() != tally.finished) join_.emplace(job_, run_, frames_, records_);
-  Volumes& whole = join_ ? join_->complete(interrupted) : *own_;
+  PartFiles& whole = join_ ? join_->complete(interrupted) : *own_;
   whole.close(digest(), tally.bad.empty() ? "" : json_text(json_list(tally.bad)), job_.options().sync);
   OrderedJson manifest = OrderedJson::parse(manifest_);
   manifest["complete"] = whole.number();
@@ -208,10 +208,10 @@ void Journal::finish(const Tally& tally, const std::function<void()>& interrupte
   publish(manifest["complete"]);
 }
 
-void Journal::publish(uint64_t volume) {
+void Journal::publish(uint64_t part_file) {
   for (const std::string& output : outputs_) {
-    if (fs::exists(volume_path(output, volume)))
-      io::publish(volume_path(output, volume), output, job_.options().sync);
+    if (fs::exists(part_file_path(output, part_file)))
+      io::publish(part_file_path(output, part_file), output, job_.options().sync);
   }
   remove();
 }

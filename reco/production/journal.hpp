@@ -53,7 +53,7 @@ class Journal {
   void take_folders();
   void check_inputs_in_reach() const;
   nlohmann::ordered_json checked_manifest() const;
-  void publish(uint64_t volume);
+  void publish(uint64_t part_file);
   void remove();
 
   const Job& job_;
@@ -64,7 +64,7 @@ class Journal {
   Records records_;
   bool resuming_ = false;
   std::deque<FolderLock> locks_;
-  std::optional<Volumes> own_;
+  std::optional<PartFiles> own_;
   std::optional<Join> join_;
 };
 

@@ -55,8 +55,8 @@ std::vector<std::string> outputs_of(const RunOptions& run) {
   return {run.output, run.compressed};
 }
 
-std::string volume_path(const std::string& output, uint64_t volume) {
-  return fmt::format("{}/{}.frames", parts_folder(output), volume);
+std::string part_file_path(const std::string& output, uint64_t part_file) {
+  return fmt::format("{}/{}.frames", parts_folder(output), part_file);
 }
 
 std::unique_ptr<io::EventWriter> start_events(const Job& job, const std::string& path,
@@ -67,33 +67,34 @@ std::unique_ptr<io::EventWriter> start_events(const Job& job, const std::string&
   return writer;
 }
 
-Volumes::Volumes(const Job& job, const RunOptions& run, bool several_inputs) : number_(random_number()) {
+PartFiles::PartFiles(const Job& job, const RunOptions& run, bool several_inputs) : number_(random_number()) {
   if (io::is_csv_name(run.output)) {
     writers_.push_back(std::make_unique<io::TrackListWriter>(run.output, job.detector(), several_inputs,
-                                                             volume_path(run.output, number_)));
+                                                             part_file_path(run.output, number_)));
   } else if (!run.output.empty()) {
-    auto events = start_events(job, run.output, volume_path(run.output, number_));
+    auto events = start_events(job, run.output, part_file_path(run.output, number_));
     events_ = events.get();
     writers_.push_back(std::move(events));
   }
   if (!run.compressed.empty()) {
-    writers_.push_back(std::make_unique<io::DlzWriter>(
-        run.compressed, job.detector(), job.settings().to_toml(false), volume_path(run.compressed, number_)));
+    writers_.push_back(std::make_unique<io::DlzWriter>(run.compressed, job.detector(),
+                                                       job.settings().to_toml(false),
+                                                       part_file_path(run.compressed, number_)));
   }
 }
 
-Encoded Volumes::encode(const io::FrameHead& head, const Frame& frame) const {
+Encoded PartFiles::encode(const io::FrameHead& head, const Frame& frame) const {
   Encoded encoded;
   for (const auto& writer : writers_) encoded.push_back(writer->encode(head, frame));
   return encoded;
 }
 
-void Volumes::rename(const io::FrameHead& from, const io::FrameHead& to, Encoded& encoded) const {
+void PartFiles::rename(const io::FrameHead& from, const io::FrameHead& to, Encoded& encoded) const {
   if (from.name == to.name && from.source == to.source) return;
   for (size_t i = 0; i < writers_.size(); ++i) writers_[i]->rename(from, to, encoded[i]);
 }
 
-StoredFrame Volumes::append(const io::FrameHead& head, const Encoded& encoded) {
+StoredFrame PartFiles::append(const io::FrameHead& head, const Encoded& encoded) {
   // The system writes to one file on one core, but to two files on two. HDF5 stays on this thread.
   std::future<std::vector<Extent>> second;
   if (writers_.size() > 1) second = std::async([&] { return append_blocks(*writers_[1], head, encoded[1]); });
@@ -103,7 +104,7 @@ StoredFrame Volumes::append(const io::FrameHead& head, const Encoded& encoded) {
   return stored;
 }
 
-void Volumes::close(const std::string& run, const std::string& bad_frames, io::Sync sync) {
+void PartFiles::close(const std::string& run, const std::string& bad_frames, io::Sync sync) {
   if (events_ != nullptr) {
     events_->note("run", run);
     events_->note("bad_frames", bad_frames);
@@ -118,7 +119,7 @@ Encoded load_frame(const RunOptions& run, const StoredFrame& stored) {
   const std::vector<std::string> outputs = outputs_of(run);
   Encoded encoded(outputs.size());
   for (size_t i = 0; i < outputs.size(); ++i) {
-    const std::string path = volume_path(outputs[i], stored.volume);
+    const std::string path = part_file_path(outputs[i], stored.part_file);
     within(path, [&] {
       for (const Extent& extent : stored.extents.at(i)) {
         encoded[i].push_back(io::owning_block(extent.label, io::read_file(path, extent.offset, extent.size)));
@@ -141,7 +142,7 @@ std::optional<Encoded> load_if_whole(const RunOptions& run, const StoredFrame& s
 void discard_frame(const RunOptions& run, const StoredFrame& stored) {
   const std::vector<std::string> outputs = outputs_of(run);
   for (size_t i = 0; i < outputs.size(); ++i) {
-    const int file = open(volume_path(outputs[i], stored.volume).c_str(), O_WRONLY | O_CLOEXEC);
+    const int file = open(part_file_path(outputs[i], stored.part_file).c_str(), O_WRONLY | O_CLOEXEC);
     for (const Extent& extent : stored.extents[i]) {
       fallocate(file, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, static_cast<off_t>(extent.offset),
                 static_cast<off_t>(extent.size));

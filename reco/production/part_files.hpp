@@ -15,7 +15,7 @@ struct Extent {
 
 /// All that it takes to read a frame back, even if the files were never completed.
 struct StoredFrame {
-  uint64_t volume = 0;
+  uint64_t part_file = 0;
   io::FrameHead head;
   std::vector<std::vector<Extent>> extents;  ///< For each output.
 };
@@ -29,16 +29,16 @@ using Encoded = std::vector<std::vector<io::Block>>;
 std::vector<std::string> outputs_of(const RunOptions& run);
 
 inline std::string parts_folder(const std::string& output) { return output + ".parts"; }
-std::string volume_path(const std::string& output, uint64_t volume);
+std::string part_file_path(const std::string& output, uint64_t part_file);
 
 /// An event file that says how the job made it.
 std::unique_ptr<io::EventWriter> start_events(const Job& job, const std::string& path,
                                               const std::string& kept_as = "");
 
-class Volumes {
+class PartFiles {
  public:
   /// The folders must exist.
-  Volumes(const Job& job, const RunOptions& run, bool several_inputs);
+  PartFiles(const Job& job, const RunOptions& run, bool several_inputs);
 
   /// No other process has the same.
   uint64_t number() const { return number_; }

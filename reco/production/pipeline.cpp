@@ -73,11 +73,11 @@ Counts count_tables(const Frame& input, const Frame& result, const Wanted& wante
 
 class Pipeline {
  public:
-  Pipeline(Job& job, const RunOptions& run, const FrameList& frames, Journal& journal, Dealer& dealer)
+  Pipeline(Job& job, const RunOptions& run, const FrameList& frames, Journal& journal, FrameQueue& queue)
       : job_(job),
         frames_(frames),
         journal_(journal),
-        dealer_(dealer),
+        queue_(queue),
         wanted_(wanted_by(run)),
         reader_(frames, job, parts_for(wanted_)),
         keep_going_(run.keep_going) {}
@@ -102,7 +102,7 @@ class Pipeline {
       if (!keep_going_) break;
       warnings << "reco: " + io::one_line(frame->fault) + "\n";
     }
-    dealer_.stop();
+    queue_.stop();
     if (writing_.valid()) writing_.get();
     if (reading_.valid()) reading_.wait();
     return times_;
@@ -137,8 +137,8 @@ class Pipeline {
   }
 
   void start_reading() {
-    std::optional<size_t> index = dealer_.next();
-    while (index && GracefulStop::caught() == 0 && journal_.keeps(*index)) index = dealer_.next();
+    std::optional<size_t> index = queue_.next();
+    while (index && GracefulStop::caught() == 0 && journal_.keeps(*index)) index = queue_.next();
     if (!index) return;
     reading_ = aside(times_.reading_ms, [this, i = *index] {
       auto frame = std::make_shared<InFlight>();
@@ -176,7 +176,7 @@ class Pipeline {
   Job& job_;
   const FrameList& frames_;
   Journal& journal_;
-  Dealer& dealer_;
+  FrameQueue& queue_;
   Wanted wanted_;
   ListReader reader_;
   bool keep_going_;
@@ -188,11 +188,11 @@ class Pipeline {
 }  // namespace
 
 RankTimes work_through(Job& job, const RunOptions& run, const FrameList& frames, Journal& journal,
-                       Dealer& dealer, bool show_progress, std::ostream& warnings) {
+                       FrameQueue& queue, bool show_progress, std::ostream& warnings) {
   try {
-    return Pipeline(job, run, frames, journal, dealer).run(show_progress, warnings);
+    return Pipeline(job, run, frames, journal, queue).run(show_progress, warnings);
   } catch (...) {
-    dealer.stop();
+    queue.stop();
     throw;
   }
 }

@@ -12,9 +12,9 @@ struct RankTimes {
   double reading_ms = 0, writing_ms = 0;  ///< Beside the stages, in threads of their own.
 };
 
-/// Takes frames from the dealer until it has none, a signal comes, or one is bad and the run is not to keep
+/// Takes frames from the queue until it has none, a signal comes, or one is bad and the run is not to keep
 /// going. Throws only if the run itself fails, as on a full disk.
 RankTimes work_through(Job& job, const RunOptions& run, const FrameList& frames, Journal& journal,
-                       Dealer& dealer, bool show_progress, std::ostream& warnings);
+                       FrameQueue& queue, bool show_progress, std::ostream& warnings);
 
 }  // namespace driftline

@@ -147,16 +147,16 @@ bool Ranks::leaders(bool value) const {
   return value;
 }
 
-Dealer::Dealer(const Ranks& ranks, size_t n) : ranks_(ranks), n_(n) {
+FrameQueue::FrameQueue(const Ranks& ranks, size_t n) : ranks_(ranks), n_(n) {
   if (ranks.size() > 1 && ranks.leads()) server_ = std::thread([this] { serve(); });
 }
 
-Dealer::~Dealer() {
+FrameQueue::~FrameQueue() {
   if (server_.joinable()) server_.join();
   if (!ranks_.leads()) ask_leader(request_leave);
 }
 
-void Dealer::serve() {
+void FrameQueue::serve() {
   for (int present = ranks_.size() - 1; present > 0;) {
     // A blocking call would spin on one of the leader's cores.
     int waiting = 0;
@@ -175,7 +175,7 @@ void Dealer::serve() {
   }
 }
 
-std::optional<size_t> Dealer::next() {
+std::optional<size_t> FrameQueue::next() {
   uint64_t number = next_++;
   if (!ranks_.leads()) {
     ask_leader(request_frame);
@@ -184,7 +184,7 @@ std::optional<size_t> Dealer::next() {
   return number < n_ ? std::optional<size_t>(number) : std::nullopt;
 }
 
-void Dealer::stop() {
+void FrameQueue::stop() {
   next_ = n_;
   if (!ranks_.leads()) ask_leader(request_stop);
 }
@@ -199,10 +199,12 @@ int Ranks::take_cores() { return 0; }
 void Ranks::together(const std::function<void()>& work) const { work(); }
 bool Ranks::leaders(bool value) const { return value; }
 
-Dealer::Dealer(const Ranks& ranks, size_t n) : ranks_(ranks), n_(n) {}
-Dealer::~Dealer() = default;
-std::optional<size_t> Dealer::next() { return next_ < n_ ? std::optional<size_t>(next_++) : std::nullopt; }
-void Dealer::stop() { next_ = n_; }
+FrameQueue::FrameQueue(const Ranks& ranks, size_t n) : ranks_(ranks), n_(n) {}
+FrameQueue::~FrameQueue() = default;
+std::optional<size_t> FrameQueue::next() {
+  return next_ < n_ ? std::optional<size_t>(next_++) : std::nullopt;
+}
+void FrameQueue::stop() { next_ = n_; }
 
 #endif
 

@@ -41,13 +41,13 @@ class Ranks {
 
 /// Hands the numbers below n to whichever rank asks next. Every rank makes one, and calls no other MPI while
 /// it lives.
-class Dealer {
+class FrameQueue {
  public:
-  Dealer(const Ranks& ranks, size_t n);
+  FrameQueue(const Ranks& ranks, size_t n);
   /// The leader's waits for all the others'.
-  ~Dealer();
-  Dealer(const Dealer&) = delete;
-  Dealer& operator=(const Dealer&) = delete;
+  ~FrameQueue();
+  FrameQueue(const FrameQueue&) = delete;
+  FrameQueue& operator=(const FrameQueue&) = delete;
 
   std::optional<size_t> next();
 

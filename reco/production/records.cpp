@@ -39,7 +39,7 @@ std::optional<FinishedFrame> Records::find(size_t frame) const {
     const auto json = nlohmann::json::parse(std::ifstream(path_of(frame, "json")));
     if (json.at("stamp") != checksum_of(frames_[frame].provenance->stamp)) return std::nullopt;
     const io::FrameHead head{name_in(json.at("name")), name_in(json.at("source")), json.at("info")};
-    return FinishedFrame{json.at("counts"), {json.at("volume"), head, json.at("extents")}};
+    return FinishedFrame{json.at("counts"), {json.at("part_file"), head, json.at("extents")}};
   } catch (const nlohmann::json::exception&) {
     return std::nullopt;
   }
@@ -49,11 +49,11 @@ void Records::write(size_t frame, const FinishedFrame& finished) const {
   const Provenance& provenance = *frames_[frame].provenance;
   std::vector<NameBytes> files(provenance.files.size());
   std::transform(provenance.files.begin(), provenance.files.end(), files.begin(), bytes_of);
-  const auto& [volume, head, extents] = finished.stored;
+  const auto& [part_file, head, extents] = finished.stored;
   const nlohmann::json json{{"files", files},
                             {"stamp", checksum_of(provenance.stamp)},
                             {"counts", finished.counts},
-                            {"volume", volume},
+                            {"part_file", part_file},
                             {"name", bytes_of(head.name)},
                             {"source", bytes_of(head.source)},
                             {"info", head.info},

@@ -5,16 +5,16 @@
 namespace driftline::tracker {
 namespace {
 
-/// Sorts the runners that are within a block by sector and row, and leaves the others out.
-struct KeyRunners {
-  ConstSpan<Runner> runners;
+/// Sorts the candidates that are within a block by sector and row, and leaves the others out.
+struct KeyCandidates {
+  ConstSpan<Candidate> candidates;
   int low, size;  ///< The block.
   uint32_t idle;
   Span<uint32_t> keys;
 
   KOKKOS_FUNCTION void operator()(int64_t i) const {
-    const int place = runners[i].row - low;
-    keys[i] = place >= 0 && place < size ? runners[i].pose.sector * size + place : idle;
+    const int place = candidates[i].row - low;
+    keys[i] = place >= 0 && place < size ? candidates[i].local.sector * size + place : idle;
   }
 };
 
@@ -23,40 +23,40 @@ struct Advance {
   Groups sorted;
   int step, end;
   float give_up;
-  Span<Runner> runners;
-  Span<HitIndex> rows;  ///< A hit for each runner and row, if they are to be noted.
+  Span<Candidate> candidates;
+  Span<HitIndex> rows;  ///< A hit for each candidate and row, if they are to be noted.
 
   KOKKOS_FUNCTION void operator()(int64_t i) const {
     const Packs packs{sorted.members.part(0, sorted.offsets[sorted.offsets.size() - 1])};
     if (i >= packs.size()) return;
     const Pack pack = packs[i];
-    Runners now{load_poses(pack, [&](uint32_t k) { return runners[k].pose; }),
-                load_poses(pack, [&](uint32_t k) { return runners[k].best; }),
-                {pack.load<float>([&](uint32_t k) { return runners[k].material.scattering; }),
-                 pack.load<float>([&](uint32_t k) { return runners[k].material.slowing; })},
-                pack.load<float>([&](uint32_t k) { return runners[k].score; }),
-                pack.load<float>([&](uint32_t k) { return runners[k].best_score; }),
-                pack.load<int32_t>([&](uint32_t k) { return runners[k].row; }),
-                pack.load<int32_t>([&](uint32_t k) { return runners[k].best_row; })};
-    run(navigator, now, step, end, give_up, [&](Mask searched, int row, Words hit) {
+    Candidates now{load_states(pack, [&](uint32_t k) { return candidates[k].local; }),
+                   load_states(pack, [&](uint32_t k) { return candidates[k].best; }),
+                   {pack.load<float>([&](uint32_t k) { return candidates[k].material.scattering; }),
+                    pack.load<float>([&](uint32_t k) { return candidates[k].material.slowing; })},
+                   pack.load<float>([&](uint32_t k) { return candidates[k].score; }),
+                   pack.load<float>([&](uint32_t k) { return candidates[k].best_score; }),
+                   pack.load<int32_t>([&](uint32_t k) { return candidates[k].row; }),
+                   pack.load<int32_t>([&](uint32_t k) { return candidates[k].best_row; })};
+    follow_rows(navigator, now, step, end, give_up, [&](Mask searched, int row, Words hit) {
       if (rows.empty()) return;
       each_lane(searched,
                 [&](int l) { rows[int64_t{pack.item[l]} * navigator.geometry.n_rows + row] = lane(hit, l); });
     });
     pack.each([&](int l, uint32_t k) {
-      Runner& runner = runners[k];
-      runner.pose = now.poses[l];
-      runner.best = now.best[l];
-      runner.material = {lane(now.material.scattering, l), lane(now.material.slowing, l)};
-      runner.score = lane(now.score, l);
-      runner.best_score = lane(now.best_score, l);
-      runner.row = lane(now.row, l);
-      runner.best_row = lane(now.best_row, l);
+      Candidate& candidate = candidates[k];
+      candidate.local = now.locals[l];
+      candidate.best = now.best[l];
+      candidate.material = {lane(now.material.scattering, l), lane(now.material.slowing, l)};
+      candidate.score = lane(now.score, l);
+      candidate.best_score = lane(now.best_score, l);
+      candidate.row = lane(now.row, l);
+      candidate.best_row = lane(now.best_row, l);
     });
   }
 };
 
-void run_all(const Context& context, const Navigator& navigator, Span<Runner> runners, int step,
+void run_all(const Context& context, const Navigator& navigator, Span<Candidate> candidates, int step,
              Span<HitIndex> rows) {
   const Exec& exec = context.exec;
   const int n_rows = context.geometry.n_rows;
@@ -66,63 +66,65 @@ void run_all(const Context& context, const Navigator& navigator, Span<Runner> ru
     const int length = std::min(size, n_rows - done);
     const int low = step > 0 ? done : n_rows - done - length;
     Arena scratch(context.pool);
-    const Span<uint32_t> keys = scratch.take<uint32_t>(runners.size());
+    const Span<uint32_t> keys = scratch.take<uint32_t>(candidates.size());
     launch(exec, "tracker::key_runners", keys.size(),
-           KeyRunners{runners, low, length, static_cast<uint32_t>(n_keys), keys});
+           KeyCandidates{candidates, low, length, static_cast<uint32_t>(n_keys), keys});
     launch<Kernel::follow_seeds>(
-        exec, step > 0 ? "tracker::run_outwards" : "tracker::run_inwards", count_packs(runners.size()),
+        exec, step > 0 ? "tracker::run_outwards" : "tracker::run_inwards", count_packs(candidates.size()),
         Advance{navigator, group_by_key(context, keys, n_keys, scratch), step,
-                step > 0 ? low + length : low - 1, context.settings.tracker.give_up, runners, rows});
+                step > 0 ? low + length : low - 1, context.settings.tracker.give_up, candidates, rows});
   }
 }
 
 struct TurnBack {
   Medium medium;
-  Span<Runner> runners;
+  Span<Candidate> candidates;
 
   KOKKOS_FUNCTION void operator()(int64_t i) const {
-    Runner& runner = runners[i];
-    runner.last_row = math::max(runner.last_row, runner.best_row);
-    runner.outer = runner.best;
+    Candidate& candidate = candidates[i];
+    candidate.last_row = math::max(candidate.last_row, candidate.best_row);
+    candidate.outer = candidate.best;
     // The way back meets the same hits again, so what is known from them must count for less.
-    Pose pose = runner.best;
-    scale_covariance(pose.state, 4);
-    set_off(runner, medium, pose, runner.last_row);
+    LocalState local = candidate.best;
+    scale_covariance(local.state, 4);
+    set_off(candidate, medium, local, candidate.last_row);
   }
 };
 
 struct Finish {
-  ConstSpan<Runner> runners;
+  ConstSpan<Candidate> candidates;
   Span<HitIndex> rows;
   int n_rows;
   TrackerSettings settings;
-  Span<SectorTrack> tracklets;
+  Span<Tracklet> tracklets;
   Span<uint64_t> sizes;  ///< A count of tracklets above one of rows, so that one scan places both.
 
   static constexpr int row_bits = 36;
 
   KOKKOS_FUNCTION void operator()(int64_t i) const {
-    const Runner& runner = runners[i];
+    const Candidate& candidate = candidates[i];
     sizes[i] = 0;
-    if (runner.best_row < 0 || runner.best_score < settings.min_score || !is_sound(runner.best.state)) return;
+    if (candidate.best_row < 0 || candidate.best_score < settings.min_score ||
+        !is_sound(candidate.best.state))
+      return;
     const Path path{rows.part(i * n_rows, n_rows), 0};
-    int last_row = runner.last_row;
+    int last_row = candidate.last_row;
     while (path[last_row] == no_hit) --last_row;
     int n_hits = 0;
-    for (int row = runner.best_row; row <= last_row; ++row) n_hits += path[row] != no_hit ? 1 : 0;
+    for (int row = candidate.best_row; row <= last_row; ++row) n_hits += path[row] != no_hit ? 1 : 0;
     if (n_hits < settings.min_hits) return;
-    tracklets[i] = {path.rows(runner.best_row, last_row), runner.best, runner.outer, n_hits,
-                    runner.best_score};
+    tracklets[i] = {path.rows(candidate.best_row, last_row), candidate.best, candidate.outer, n_hits,
+                    candidate.best_score};
     sizes[i] = uint64_t{1} << row_bits | tracklets[i].path.hits.size();
   }
 };
 
 /// Moves the good tracklets out of the round's working space, and claims their hits.
 struct KeepTracklets {
-  ConstSpan<SectorTrack> tracklets;
+  ConstSpan<Tracklet> tracklets;
   ConstSpan<uint64_t> offsets;
   Span<HitIndex> storage;
-  Span<SectorTrack> kept;
+  Span<Tracklet> kept;
   Span<uint8_t> claimed;
 
   KOKKOS_FUNCTION void operator()(const Team& team) const {
@@ -136,7 +138,7 @@ struct KeepTracklets {
       if (from[k] != no_hit) claimed[from[k]] = 1;  // Whoever else writes here writes the same.
     }
     if (team.rank() != 0) return;
-    SectorTrack& tracklet = kept[static_cast<int64_t>(offset >> Finish::row_bits)];
+    Tracklet& tracklet = kept[static_cast<int64_t>(offset >> Finish::row_bits)];
     tracklet = tracklets[team.item()];
     tracklet.path.hits = to;
   }
@@ -144,29 +146,29 @@ struct KeepTracklets {
 
 }  // namespace
 
-void run_outwards(const Context& context, const Navigator& navigator, Span<Runner> runners) {
-  run_all(context, navigator, runners, 1, {});
+void run_outwards(const Context& context, const Navigator& navigator, Span<Candidate> candidates) {
+  run_all(context, navigator, candidates, 1, {});
 }
 
-ConstSpan<SectorTrack> run_inwards(const Context& context, const Navigator& navigator, Span<Runner> runners,
-                                   Span<uint8_t> claimed, Arena& arena) {
+ConstSpan<Tracklet> run_inwards(const Context& context, const Navigator& navigator,
+                                Span<Candidate> candidates, Span<uint8_t> claimed, Arena& arena) {
   const Exec& exec = context.exec;
-  const int64_t n = runners.size();
+  const int64_t n = candidates.size();
   Arena scratch(context.pool);
-  const Finish finish{runners,
+  const Finish finish{candidates,
                       scratch.take<HitIndex>(n * context.geometry.n_rows),
                       context.geometry.n_rows,
                       context.settings.tracker,
-                      scratch.take<SectorTrack>(n),
+                      scratch.take<Tracklet>(n),
                       scratch.take<uint64_t>(n + 1)};
-  launch(exec, "tracker::turn_back", n, TurnBack{navigator.medium, runners});
-  run_all(context, navigator, runners, -1, finish.rows);
+  launch(exec, "tracker::turn_back", n, TurnBack{navigator.medium, candidates});
+  run_all(context, navigator, candidates, -1, finish.rows);
   launch<Kernel::walk_path>(exec, "tracker::finish_tracklets", n, finish);
 
   const int64_t total = count_total(exec, finish.sizes);
   const KeepTracklets keep{finish.tracklets, finish.sizes,
                            arena.take<HitIndex>(total % (int64_t{1} << Finish::row_bits)),
-                           arena.take<SectorTrack>(total >> Finish::row_bits), claimed};
+                           arena.take<Tracklet>(total >> Finish::row_bits), claimed};
   launch_teams<Kernel::whole_path>(exec, "tracker::keep_tracklets", static_cast<int>(n), 0, keep);
   return keep.kept;
 }

@@ -14,13 +14,13 @@ constexpr int probe_rows = 8;
 
 struct CarryRound {
   Navigator navigator;
-  ConstSpan<SectorTrack> tracklets;
-  Span<Runner> runners;
+  ConstSpan<Tracklet> tracklets;
+  Span<Candidate> candidates;
 
   /// The next leg, described as a track that runs outwards. Returns its row, or -1 if there is none.
-  KOKKOS_FUNCTION int next_leg(Pose& pose) const {
+  KOKKOS_FUNCTION int next_leg(LocalState& local) const {
     const Geometry& geometry = navigator.geometry;
-    TrackState& state = pose.state;
+    TrackState& state = local.state;
     // Positive if it turns anticlockwise.
     const float radius = 1 / (navigator.medium.bend * state.q_over_pt);
     const float size = math::fabs(radius);
@@ -44,8 +44,8 @@ struct CarryRound {
     const float y = centre_y + size * math::sin(angle);
 
     const auto steps = static_cast<int>(math::floor(math::atan2(y, x) / geometry.sector_angle + 0.5F));
-    const int turn = geometry.turn(pose.sector);
-    pose.sector += (turn + steps + geometry.sectors_per_side) % geometry.sectors_per_side - turn;
+    const int turn = geometry.turn(local.sector);
+    local.sector += (turn + steps + geometry.sectors_per_side) % geometry.sectors_per_side - turn;
     const Rotation by = geometry.rotations[steps + geometry.sectors_per_side];
     state = {x * by.cos + y * by.sin,
              y * by.cos - x * by.sin,
@@ -65,21 +65,21 @@ struct CarryRound {
   }
 
   KOKKOS_FUNCTION void operator()(int64_t i) const {
-    Pose pose = tracklets[i].outer;
-    runners[i].last_row = next_leg(pose);
-    set_off(runners[i], navigator.medium, pose, -1);
+    LocalState local = tracklets[i].outer;
+    candidates[i].last_row = next_leg(local);
+    set_off(candidates[i], navigator.medium, local, -1);
   }
 };
 
 struct HasTurned {
-  ConstSpan<Runner> runners;
-  KOKKOS_FUNCTION bool operator()(uint32_t i) const { return runners[i].last_row >= 0; }
+  ConstSpan<Candidate> candidates;
+  KOKKOS_FUNCTION bool operator()(uint32_t i) const { return candidates[i].last_row >= 0; }
 };
 
-struct ExtentOfRunner {
-  ConstSpan<Runner> runners;
-  KOKKOS_FUNCTION Extent operator()(int64_t i) const {
-    return {runners[i].pose.sector, 0, runners[i].last_row};
+struct ExtentOfCandidate {
+  ConstSpan<Candidate> candidates;
+  KOKKOS_FUNCTION RowExtent operator()(int64_t i) const {
+    return {candidates[i].local.sector, 0, candidates[i].last_row};
   }
 };
 
@@ -88,44 +88,44 @@ struct Probe {
   Navigator navigator;
   Packs packs;
   ConstSpan<uint8_t> claimed;
-  Span<Runner> runners;
+  Span<Candidate> candidates;
 
   KOKKOS_FUNCTION void operator()(int64_t i) const {
     const Pack pack = packs[i];
-    const Ints first = pack.load<int32_t>([&](uint32_t k) { return runners[k].last_row; });
-    Poses poses = load_poses(pack, [&](uint32_t k) { return runners[k].best; });
-    scale_covariance(poses.state, 4);
-    Runners probes = start_running(navigator, poses, first);
+    const Ints first = pack.load<int32_t>([&](uint32_t k) { return candidates[k].last_row; });
+    LocalStates locals = load_states(pack, [&](uint32_t k) { return candidates[k].best; });
+    scale_covariance(locals.state, 4);
+    Candidates probes = start_following(navigator, locals, first);
     Ints balance = 0;
-    run(navigator, probes, -1, math::max(least_lane(first) - probe_rows, -1), 1e30F,
-        [&](Mask /*searched*/, int row, Words hit) {
-          each_lane(hit != no_hit && first - row < probe_rows, [&](int l) {
-            set_lane(balance, l, lane(balance, l) + (claimed[lane(hit, l)] == 0 ? 1 : -1));
-          });
-        });
+    follow_rows(navigator, probes, -1, math::max(least_lane(first) - probe_rows, -1), 1e30F,
+                [&](Mask /*searched*/, int row, Words hit) {
+                  each_lane(hit != no_hit && first - row < probe_rows, [&](int l) {
+                    set_lane(balance, l, lane(balance, l) + (claimed[lane(hit, l)] == 0 ? 1 : -1));
+                  });
+                });
     pack.each([&](int l, uint32_t k) {
-      if (lane(balance, l) < 2) runners[k].last_row = -1;
+      if (lane(balance, l) < 2) candidates[k].last_row = -1;
     });
   }
 };
 
 }  // namespace
 
-ConstSpan<SectorTrack> follow_turns(const Context& context, const Hits& hits,
-                                    ConstSpan<SectorTrack> tracklets, Span<uint8_t> claimed, Arena& arena) {
+ConstSpan<Tracklet> follow_turns(const Context& context, const Hits& hits, ConstSpan<Tracklet> tracklets,
+                                 Span<uint8_t> claimed, Arena& arena) {
   const Exec& exec = context.exec;
   const Navigator navigator = make_navigator(context, hits, context.settings.tracker.max_sin_phi);
   if (!navigator.medium.has_field()) return {};
   Arena scratch(context.pool);
-  const Span<Runner> all = scratch.take<Runner>(tracklets.size());
+  const Span<Candidate> all = scratch.take<Candidate>(tracklets.size());
   launch(exec, "tracker::carry_round", all.size(), CarryRound{navigator, tracklets, all});
-  const Span<Runner> runners = gather<Runner>(
+  const Span<Candidate> candidates = gather<Candidate>(
       exec, all, select(exec, "tracker::select_turned", all.size(), HasTurned{all}, scratch), scratch);
-  if (runners.empty()) return {};
-  const Packs packs = pack_alike(context, runners.size(), ExtentOfRunner{runners}, scratch);
+  if (candidates.empty()) return {};
+  const Packs packs = pack_alike(context, candidates.size(), ExtentOfCandidate{candidates}, scratch);
   launch<Kernel::follow_seeds>(exec, "tracker::probe_turns", packs.size(),
-                               Probe{navigator, packs, claimed, runners});
-  return run_inwards(context, navigator, runners, claimed, arena);
+                               Probe{navigator, packs, claimed, candidates});
+  return run_inwards(context, navigator, candidates, claimed, arena);
 }
 
 }  // namespace driftline::tracker

@@ -23,10 +23,10 @@ std::vector<Band> plan_rounds(const TrackerSettings& settings, int n_rows) {
 
 }  // namespace
 
-ConstSpan<SectorTrack> find_sector_tracks(const Context& context, const Hits& hits, Arena& arena) {
+ConstSpan<Tracklet> find_tracklets(const Context& context, const Hits& hits, Arena& arena) {
   Arena scratch(context.pool);
   const Span<uint8_t> claimed = filled(context.exec, scratch, hits.size(), uint8_t{0});
-  std::vector<ConstSpan<SectorTrack>> rounds;
+  std::vector<ConstSpan<Tracklet>> rounds;
   for (const Band band : plan_rounds(context.settings.tracker, context.geometry.n_rows)) {
     Arena round(context.pool);
     rounds.push_back(
@@ -35,10 +35,9 @@ ConstSpan<SectorTrack> find_sector_tracks(const Context& context, const Hits& hi
   if (context.settings.tracker.turns > 0) {
     Arena round(context.pool);
     rounds.push_back(
-        follow_turns(context, hits, concatenate<SectorTrack>(context.exec, rounds, round), claimed, arena));
+        follow_turns(context, hits, concatenate<Tracklet>(context.exec, rounds, round), claimed, arena));
   }
-  return select_tracklets(context, hits.size(), concatenate<SectorTrack>(context.exec, rounds, scratch),
-                          arena);
+  return select_tracklets(context, hits.size(), concatenate<Tracklet>(context.exec, rounds, scratch), arena);
 }
 
 }  // namespace driftline::tracker

@@ -7,14 +7,14 @@ namespace {
 
 /// Finds the run of rows in which a tracklet's own hits most outnumber those it has lost.
 struct CutToOwned {
-  ConstSpan<SectorTrack> tracklets;
+  ConstSpan<Tracklet> tracklets;
   Ownership ownership;
   int min_hits;
-  Span<SectorTrack> tracks;
+  Span<Tracklet> tracks;
 
   KOKKOS_FUNCTION void operator()(int64_t i) const {
-    SectorTrack track = tracklets[i];
-    expect(track.path.hits, ownership.weights);
+    Tracklet track = tracklets[i];
+    prefetch_at(track.path.hits, ownership.weights);
     struct Run {
       int first_row = 0, last_row = 0, owned = 0, lost = 0;
       KOKKOS_FUNCTION int merit() const { return owned - lost; }
@@ -36,16 +36,16 @@ struct CutToOwned {
 
 }  // namespace
 
-ConstSpan<SectorTrack> select_tracklets(const Context& context, int64_t n_hits,
-                                        ConstSpan<SectorTrack> tracklets, Arena& arena) {
+ConstSpan<Tracklet> select_tracklets(const Context& context, int64_t n_hits, ConstSpan<Tracklet> tracklets,
+                                     Arena& arena) {
   const Exec& exec = context.exec;
   Arena scratch(context.pool);
   const int64_t n = tracklets.size();
-  const Ownership ownership = contest_hits<SectorTrack>(exec, tracklets, n_hits, scratch);
-  const Span<SectorTrack> tracks = scratch.take<SectorTrack>(n);
+  const Ownership ownership = contest_hits<Tracklet>(exec, tracklets, n_hits, scratch);
+  const Span<Tracklet> tracks = scratch.take<Tracklet>(n);
   launch<Kernel::walk_path>(exec, "tracker::cut_to_owned", n,
                             CutToOwned{tracklets, ownership, context.settings.tracker.min_hits, tracks});
-  return survivors<SectorTrack>(context, tracks, arena);
+  return survivors<Tracklet>(context, tracks, arena);
 }
 
 }  // namespace driftline::tracker

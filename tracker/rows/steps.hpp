@@ -30,17 +30,17 @@ Seeds find_seeds(const Context& context, const Hits& hits, ConstSpan<uint8_t> cl
 
 /// Follows each seed both ways with a Kalman filter, across sector edges. Returns the tracklets that are
 /// good enough, in the order of their seeds, and marks their hits as claimed. Waits.
-ConstSpan<SectorTrack> follow_seeds(const Context& context, const Hits& hits, const Seeds& seeds,
-                                    Span<uint8_t> claimed, Arena& arena);
+ConstSpan<Tracklet> follow_seeds(const Context& context, const Hits& hits, const Seeds& seeds,
+                                 Span<uint8_t> claimed, Arena& arena);
 
 /// Carries the tracklets that turn back at their outer end round the turn, and follows those that come upon
 /// unclaimed hits. Otherwise as `follow_seeds`.
-ConstSpan<SectorTrack> follow_turns(const Context& context, const Hits& hits,
-                                    ConstSpan<SectorTrack> tracklets, Span<uint8_t> claimed, Arena& arena);
+ConstSpan<Tracklet> follow_turns(const Context& context, const Hits& hits, ConstSpan<Tracklet> tracklets,
+                                 Span<uint8_t> claimed, Arena& arena);
 
 /// Gives each hit to the best tracklet that has it, and cuts each tracklet down to the stretch that it
 /// mostly owns. The result shares the tracklets' paths. Waits.
-ConstSpan<SectorTrack> select_tracklets(const Context& context, int64_t n_hits,
-                                        ConstSpan<SectorTrack> tracklets, Arena& arena);
+ConstSpan<Tracklet> select_tracklets(const Context& context, int64_t n_hits, ConstSpan<Tracklet> tracklets,
+                                     Arena& arena);
 
 }  // namespace driftline::tracker

@@ -97,11 +97,11 @@ TEST_SUITE("core") {
     for (int track = 0; track < n_tracks; ++track) {
       State<double> truth = some_state();
       State<double> fit = truth;
-      forget(fit);
+      reset_covariance(fit);
       for (int i = 0; i < n_points; ++i) {
         truth = moved(truth, 100 + 3 * i);
         fit = moved(fit, truth.x);
-        chi2 += update(fit, {truth.y + smear(engine), truth.z + smear(engine), 0.01, 0.01});
+        chi2 += kalman_update(fit, {truth.y + smear(engine), truth.z + smear(engine), 0.01, 0.01});
       }
       REQUIRE(is_sound(fit));
       pull2 += math::square(fit.q_over_pt - truth.q_over_pt) / fit.cov.q_q;

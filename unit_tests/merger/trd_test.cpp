@@ -20,7 +20,7 @@ constexpr double trd_field = -5;
 
 /// Adds a helix's exact tracklets, but for those in the gaps between the sectors.
 void add_tracklets(const Helix& helix, Frame& frame) {
-  HostTracklets& out = frame.trd_tracklets ? *frame.trd_tracklets : frame.trd_tracklets.emplace();
+  HostTrdTracklets& out = frame.trd_tracklets ? *frame.trd_tracklets : frame.trd_tracklets.emplace();
   const double curvature = -2.99792458e-4 * trd_field * helix.q_over_pt;
   int layer = 0;
   for (int step = 25000; step < 50000 && layer < 6; ++step) {

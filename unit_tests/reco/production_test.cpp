@@ -113,7 +113,7 @@ TEST_SUITE("production") {
     for (const std::filesystem::path& file : std::filesystem::directory_iterator(out + ".parts")) {
       if (file.extension() != ".json" || file.filename() == "run.json") continue;
       const auto record = nlohmann::json::parse(std::ifstream(file));
-      volumes[record["extents"][0][0]["offset"]] = record["volume"];
+      volumes[record["extents"][0][0]["offset"]] = record["part_file"];
     }
     REQUIRE(volumes.size() == 4);
     const std::string volume = fmt::format("out.h5.parts/{}.frames", volumes.begin()->second);

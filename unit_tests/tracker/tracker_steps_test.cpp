@@ -66,7 +66,7 @@ TEST_SUITE("tracker_steps") {
 
   TEST_CASE("a seed is followed to both ends, and its hits seed no more") {
     Stages stages(crossings(central, 5));
-    const std::vector<SectorTrack> tracklets = stages.fetch(tracker::follow_seeds(
+    const std::vector<Tracklet> tracklets = stages.fetch(tracker::follow_seeds(
         stages.context, stages.hits, stages.seeds({60, 2, 5}), stages.claimed, stages.arena));
     REQUIRE(tracklets.size() == 1);
     CHECK(tracklets[0].n_hits == 152);
@@ -81,8 +81,7 @@ TEST_SUITE("tracker_steps") {
         tracker::follow_seeds(stages.context, stages.hits, seeds, stages.claimed, stages.arena);
     CHECK(tracker::select_tracklets(
               stages.context, stages.hits.size(),
-              concatenate<SectorTrack>(stages.context.exec, {tracklets, tracklets}, stages.arena),
-              stages.arena)
+              concatenate<Tracklet>(stages.context.exec, {tracklets, tracklets}, stages.arena), stages.arena)
               .size() == 1);
   }
 
@@ -90,8 +89,8 @@ TEST_SUITE("tracker_steps") {
     const std::vector<Crossing> all = crossings({2, 0.2, 0.3}, 5);
     REQUIRE(all.front().sector != all.back().sector);
     Stages stages(all);
-    const std::vector<SectorTrack> tracks =
-        stages.fetch(tracker::find_sector_tracks(stages.context, stages.hits, stages.arena));
+    const std::vector<Tracklet> tracks =
+        stages.fetch(tracker::find_tracklets(stages.context, stages.hits, stages.arena));
     REQUIRE(tracks.size() == 1);
     CHECK(tracks[0].n_hits == all.size());
   }
@@ -102,7 +101,7 @@ TEST_SUITE("tracker_steps") {
       Helix other = central;
       other.z = z;
       Stages stages(inner + without_rows(crossings(other, 5), 0, 80));
-      const auto pieces = tracker::find_sector_tracks(stages.context, stages.hits, stages.arena);
+      const auto pieces = tracker::find_tracklets(stages.context, stages.hits, stages.arena);
       REQUIRE(pieces.size() == 2);
       CHECK(merger::merge_tracks(stages.context, stages.hits, pieces, stages.arena).size() ==
             (z == 0 ? 1 : 2));

@@ -19,7 +19,7 @@ using doctest::Approx;
 
 namespace {
 
-Grid even_gain() {
+CalibrationGrid even_gain() {
   return {{36, 152, static_cast<size_t>(alice().max_pads())},
           std::vector<float>(size_t{36} * 152 * alice().max_pads(), 1)};
 }

@@ -14,7 +14,7 @@ void TrdQa::add(const Frame& truth, const Frame& result, const std::vector<int32
   if (labels.size() != result.trd_tracklets->time.size()) throw Error("their TRD tracklets are not the same");
   std::map<int32_t, int> n_tracklets;
   for (const int32_t label : labels) ++n_tracklets[label];
-  const HostMatches& matches = *result.trd_matches;
+  const HostTrdMatches& matches = *result.trd_matches;
   size_t k = 0;
   for (size_t track = 0; track < owners.size(); ++track) {
     const int32_t owner = owners[track];

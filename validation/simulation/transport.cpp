@@ -12,7 +12,7 @@ constexpr double max_path = 1500;  // cm
 /// Goes through the layers between the radius before a step and the present one. Returns false if it stops.
 bool cross_layers(Particle& particle, const TrueDetector& detector, double before, Random& random) {
   const double radius = std::abs(particle.position);
-  for (const Layer& layer : detector.layers()) {
+  for (const MaterialLayer& layer : detector.layers()) {
     if ((before < layer.radius) == (radius < layer.radius) || std::fabs(particle.z) > layer.half_length)
       continue;
     const double facing = std::fabs((particle.direction * std::conj(particle.position)).real()) / radius;

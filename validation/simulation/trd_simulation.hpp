@@ -18,7 +18,7 @@ class TrdSimulation {
   /// Takes a particle on from where it has left the TPC.
   void add(Particle particle, int32_t label);
 
-  const HostTracklets& tracklets() const { return tracklets_; }
+  const HostTrdTracklets& tracklets() const { return tracklets_; }
 
  private:
   void measure(int sector, int layer, double y, double z, double slope, int32_t label);
@@ -28,7 +28,7 @@ class TrdSimulation {
   Random random_;
   double trigger_ = -INFINITY;
   bool live_ = false;
-  HostTracklets tracklets_;
+  HostTrdTracklets tracklets_;
 };
 
 }  // namespace driftline::validation

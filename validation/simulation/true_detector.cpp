@@ -7,7 +7,7 @@
 namespace driftline::validation {
 namespace {
 
-void append(Grid& grid, const Vector& value) {
+void append(CalibrationGrid& grid, const Vector& value) {
   for (const double component : {value.across.real(), value.across.imag(), value.along})
     grid.values.push_back(static_cast<float>(component));
 }
@@ -18,7 +18,7 @@ TrueDetector::TrueDetector(const Detector& ideal, const Flaws& flaws, uint32_t s
     : ideal_(ideal), flaws_(flaws) {
   if (flaws.dead_pads > 0 || flaws.gain_spread > 0) {
     Random random(seed, 0xFFFFFFFF);
-    Grid& gain = gain_.emplace();
+    CalibrationGrid& gain = gain_.emplace();
     for (const int n : {ideal.n_sectors(), ideal.n_rows(), ideal.max_pads()}) gain.shape.push_back(n);
     gain.values.resize(gain.shape[0] * gain.shape[1] * gain.shape[2]);
     for (float& value : gain.values) {
@@ -65,7 +65,8 @@ Vector TrueDetector::displacement(const Vector& from, int side) const {
 Distortion TrueDetector::sample_distortion() const {
   constexpr size_t pad_knots = 5;
   constexpr size_t time_knots = 13;
-  Grid shift{{static_cast<size_t>(ideal_.n_sectors()), ideal_.rows.size(), pad_knots, time_knots, 3}, {}};
+  CalibrationGrid shift{
+      {static_cast<size_t>(ideal_.n_sectors()), ideal_.rows.size(), pad_knots, time_knots, 3}, {}};
   for (int sector = 0; sector < ideal_.n_sectors(); ++sector) {
     const int side = ideal_.side(sector);
     const Transverse to_global = std::polar(1.0, ideal_.alpha(sector));

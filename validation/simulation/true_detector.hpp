@@ -33,7 +33,7 @@ class TrueDetector {
 
   const Detector& ideal() const { return ideal_; }
   const Flaws& flaws() const { return flaws_; }
-  const std::vector<Layer>& layers() const { return layers_; }
+  const std::vector<MaterialLayer>& layers() const { return layers_; }
   double cm_per_time_bin() const { return ideal_.cm_per_time_bin * (1 + flaws_.drift_error); }
   double gain(int sector, int row, int pad) const;
 
@@ -52,8 +52,8 @@ class TrueDetector {
 
   const Detector& ideal_;
   Flaws flaws_;
-  std::optional<Grid> gain_;
-  std::vector<Layer> layers_;
+  std::optional<CalibrationGrid> gain_;
+  std::vector<MaterialLayer> layers_;
 };
 
 }  // namespace driftline::validation
