@@ -8,13 +8,11 @@ namespace driftline::merger {
 
 /// Joins the tracklets of one particle: within a sector, between sectors and over the central electrode.
 /// Waits.
-ConstSpan<WorkingTrack> merge_tracks(const Context& context, const Hits& hits, ConstSpan<Tracklet> tracklets,
-                                     Arena& arena);
+MergedTracks merge_tracks(const Context& context, const Hits& hits, const Tracklets& tracklets, Arena& arena);
 
 /// Chooses each track's hits afresh, removes the tracks that turn out to be copies, fits the rest, and marks
 /// the later legs of loopers. Waits.
-ConstSpan<WorkingTrack> fit_tracks(const Context& context, const Hits& hits, ConstSpan<WorkingTrack> merged,
-                                   Arena& arena);
+FittedTracks fit_tracks(const Context& context, const Hits& hits, const MergedTracks& merged, Arena& arena);
 
 struct Output {
   TrackColumns tracks;    ///< Without the later legs of loopers.
@@ -23,7 +21,7 @@ struct Output {
 
 /// Finds the collisions, measures dE/dx, and writes the tables. Waits.
 Output write_tracks(const Context& context, const Clusters& clusters, const Hits& hits,
-                    ConstSpan<WorkingTrack> fitted, Arena& arena);
+                    const FittedTracks& fitted, Arena& arena);
 
 struct TrdOutput {
   TrackColumns tracks;  ///< It shares columns with the table that it was made of.

@@ -3,8 +3,8 @@
 
 #include "core/tables/cluster_lists.hpp"
 #include "core/track/beam.hpp"
-#include "core/track/navigator.hpp"
 #include "core/track/track.hpp"
+#include "core/track/walk.hpp"
 
 namespace driftline::merger {
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "core/tables/tables.hpp"
+#include "core/base/limits.hpp"
 
 namespace driftline {
 

@@ -6,6 +6,7 @@
 #include <variant>
 #include <vector>
 
+#include "core/base/physics.hpp"
 #include "core/detector/detector.hpp"
 
 // clang-format off
@@ -37,7 +38,18 @@
   X(float, edge, 0.6F, 0, 10, "pads", "The added error of a cluster on the last pad, which has lost charge past it.") \
   X(float, dead, 0.25F, 0, 10, "pads", "The added error of a cluster beside a dead pad.") \
   X(float, occupancy, 7, 0, 1000, "cm^2", "In the final fit a variance grows by this times the hits per cm^2 around, as a fraction.") \
-  X(float, angular, 0.02F, 0, 1, "", "Uneven ionisation adds this times (pad height x slope)^2.")
+  X(float, angular, 0.02F, 0, 1, "", "Uneven ionisation adds this times (pad height x slope)^2.") \
+  X(float, slow_power, 0.62F, 0, 2, "", "In a refit with a heavy mass, the variance in y is scaled by beta^2 to this power: a slow particle's clusters are wide because they are large.") \
+  X(float, track_y, 1.27F, 0.01F, 100, "", "The fitted variance of a track's y is scaled by this, since the filter wrongly takes rows as independent. This and the nine below bring the pulls of simulated ALICE frames to 1.") \
+  X(float, track_z, 0.93F, 0.01F, 100, "", "The same for z.") \
+  X(float, track_sin_phi, 1.02F, 0.01F, 100, "", "The same for sin(phi).") \
+  X(float, track_tan_lambda, 0.88F, 0.01F, 100, "", "The same for tan(lambda).") \
+  X(float, track_q_over_pt, 1, 0.01F, 100, "", "The same for q/pT.") \
+  X(float, crowded_y, 1.2F, 0, 100, "", "The scale for y gains this times the fraction that errors.occupancy adds at the track's first hit.") \
+  X(float, crowded_z, 2.4F, 0, 100, "", "The same for z.") \
+  X(float, crowded_sin_phi, 0.6F, 0, 100, "", "The same for sin(phi).") \
+  X(float, crowded_tan_lambda, 0.8F, 0, 100, "", "The same for tan(lambda).") \
+  X(float, crowded_q_over_pt, 0.4F, 0, 100, "", "The same for q/pT.")
 
 #define DRIFTLINE_TRACKER_SETTINGS(X) \
   X(int, bands, 3, 1, 32, "", "The first sweep seeds in this many bands of rows, from the outside in.") \
@@ -64,7 +76,7 @@
   X(int, kink_hits, 6, 3, 255, "", "A kink has at least this many hits on either side.") \
   X(float, beam_distance, 2, 0, 1000, "cm", "A track that passes this near the beam line is taken to come from it.") \
   X(float, vertex_spread, 6, 0.01F, 100, "cm", "The rms of the collisions' z.") \
-  X(float, mass, 0.13957F, 0.0005F, 10, "GeV/c^2", "The mass assumed for scattering and energy loss.") \
+  X(float, mass, static_cast<float>(pion_mass), 0.0005F, 10, "GeV/c^2", "The mass assumed for scattering and energy loss.") \
   X(float, pt_without_field, 0.6F, 0.01F, 1000, "GeV/c", "The pT assumed for scattering where there is no field.") \
   X(int, min_clusters, 15, 4, 255, "", "An output track has at least this many clusters.")
 

@@ -4,44 +4,54 @@
 #include <cmath>
 
 #include "core/base/error.hpp"
+#include "core/base/physics.hpp"
 
 namespace driftline {
 namespace {
 
 struct Hypothesis {
-  const char* name;
   float mass;
-  double prior;  ///< dE/dx cannot tell a muon from a pion.
+  double prior;  ///< Its share of the tracks.
 };
-constexpr Hypothesis hypotheses[] = {{"pion", 0.13957F, 0.8},    {"kaon", 0.49368F, 0.1},
-                                     {"proton", 0.93827F, 0.07}, {"electron", 0.000511F, 0.03},
-                                     {"muon", 0.10566F, 0},      {"deuteron", 1.87561F, 0}};
+
+/// The commonest first. dE/dx cannot tell a muon from a pion.
+std::vector<Hypothesis> dedx_hypotheses() {
+  return {{parse_mass("pion"), 0.8},
+          {parse_mass("kaon"), 0.1},
+          {parse_mass("proton"), 0.07},
+          {parse_mass("electron"), 0.03}};
+}
 
 /// The logarithm of the ionisation of a gas over its minimum, by Bethe's formula up to its plateau.
 double log_ionisation(double beta_gamma) {
-  const auto bethe = [](double bg2) { return (9 + std::log(bg2)) * (1 + 1 / bg2) - 1; };
-  return std::log(bethe(std::pow(std::clamp(beta_gamma, 0.1, 100.0), 2)) / bethe(3.5 * 3.5));
+  constexpr double log_excitation = 9;  // ln(2 m_e / I) for I = 126 eV, as in neon.
+  constexpr double slowest = 0.1;
+  constexpr double minimum = 3.5;
+  constexpr double plateau = 100;
+  const auto bethe = [](double bg2) { return bethe_bracket(1 + 1 / bg2, std::log(bg2), log_excitation); };
+  return std::log(bethe(std::pow(std::clamp(beta_gamma, slowest, plateau), 2)) / bethe(minimum * minimum));
 }
 
 }  // namespace
 
 float parse_mass(const std::string& text) {
   if (text == "dedx") return 0;
-  for (const Hypothesis& hypothesis : hypotheses) {
-    if (text == hypothesis.name) return hypothesis.mass;
+  std::string names;
+  for (const ParticleKind& kind : particle_kinds) {
+    if (text == kind.name) return static_cast<float>(kind.mass);
+    names += fmt::format(", {}", kind.name);
   }
   char* end = nullptr;
   const float mass = std::strtof(text.c_str(), &end);
   if (*end == '\0' && mass >= 0.0005F && mass <= 10) return mass;
-  throw Error(
-      "the mass '{}' is not dedx, electron, muon, pion, kaon, proton, deuteron or 0.0005 to 10 GeV/c^2",
-      text);
+  throw Error("the mass '{}' is not dedx{} or 0.0005 to 10 GeV/c^2", text, names);
 }
 
 void assume_masses(float mass, const Settings& settings, bool has_field, HostTracks& tracks) {
   const size_t n = tracks.x.size();
   tracks.mass.assign(n, mass > 0 ? mass : settings.merger.mass);
   if (mass > 0 || !has_field) return;
+  const std::vector<Hypothesis> hypotheses = dedx_hypotheses();
   const auto momentum = [&](size_t i) {
     return std::hypot(1, tracks.tan_lambda[i]) / std::fabs(tracks.q_over_pt[i]);
   };

@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "core/base/bend.hpp"
+#include "core/base/physics.hpp"
 #include "core/detector/detector.hpp"
 
 namespace driftline {

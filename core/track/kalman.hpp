@@ -8,7 +8,7 @@
 // were.
 #pragma once
 
-#include "core/base/bend.hpp"
+#include "core/base/physics.hpp"
 #include "policies/simd/lanes.hpp"
 
 namespace driftline {

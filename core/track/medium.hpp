@@ -15,10 +15,8 @@ struct Substance {
 
 KOKKOS_INLINE_FUNCTION Substance make_substance(float radiation_lengths, float areal_density, float z_over_a,
                                                 float excitation) {
-  constexpr float electron_mass = 0.511e-3F;
-  constexpr float bethe_constant = 0.307075e-3F;  // GeV cm^2/mol
-  return {radiation_lengths, bethe_constant * z_over_a * areal_density,
-          math::log(2 * electron_mass / excitation)};
+  return {radiation_lengths, static_cast<float>(bethe_constant) * z_over_a * areal_density,
+          math::log(2 * static_cast<float>(electron_mass) / excitation)};
 }
 
 struct Medium {
@@ -50,18 +48,25 @@ struct Medium {
     const Real over_beta2 = math::min(1 + own_mass * own_mass * over_p2, most_over_beta2);
     const Real path = math::sqrt(secant2);
     const Real log_beta_gamma2 = -math::rough_log(math::max(over_beta2 - 1, 1e-4F));
-    const Real loss = substance.stopping * (over_beta2 * (substance.log_excitation + log_beta_gamma2) - 1);
-    constexpr float highland = 0.0136F * 0.8F;  // GeV, with the logarithmic term for half a per cent of X0.
-    return {highland * highland * substance.radiation_lengths * over_beta2 * over_p2 * path,
+    const Real loss =
+        substance.stopping * bethe_bracket(over_beta2, log_beta_gamma2, substance.log_excitation);
+    return {highland_constant * highland_constant * substance.radiation_lengths * over_beta2 * over_p2 * path,
             has_field() ? math::min(loss * math::sqrt(over_beta2 * over_p2) * path, most_slowing) : Real(0)};
   }
 
-  /// The same for the mass that a refit was given. Only one well above the usual is known to be slow.
-  /// `SweepRows` in merger/fit/refit.cpp draws the same line.
+  /// Whether a mass that a refit was given is well above the usual one. Only then is a track known to be
+  /// slow.
+  template <class Real>
+  KOKKOS_FORCEINLINE_FUNCTION MaskOf<Real> is_heavy(Real own_mass) const {
+    return own_mass > 1.5F * mass;
+  }
+
+  /// The effect for such a mass.
   template <class Real>
   KOKKOS_FORCEINLINE_FUNCTION Material<Real> effect_on(Same<Real> own_mass, const State<Real>& state,
                                                        const Substance& substance, float most_slowing) const {
-    return effect(state, substance, most_slowing, own_mass, pick(own_mass > 1.5F * mass, Real(50), Real(4)));
+    return effect(state, substance, most_slowing, own_mass,
+                  pick(is_heavy<Real>(own_mass), Real(50), Real(4)));
   }
 
   /// That of the gas.

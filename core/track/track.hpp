@@ -48,4 +48,10 @@ struct WorkingTrack {
   bool later_leg;          ///< Whether it continues an earlier leg of a looper. Set by the final fit.
 };
 
+/// The tables that pass between the stages. Each has a type of its own, by which the stage graph tells them
+/// apart.
+struct Tracklets : ConstSpan<Tracklet> {};
+struct MergedTracks : ConstSpan<WorkingTrack> {};
+struct FittedTracks : ConstSpan<WorkingTrack> {};
+
 }  // namespace driftline

@@ -307,6 +307,9 @@ Group Group::create_file(const std::string& path) {
   start_library();
   const Handle access = access_options();
   H5Pset_fclose_degree(access, H5F_CLOSE_SEMI);  // Or else a closing could be put off, and go unchecked.
+  // Without this buffer, a dataset's values are written at once, where a failure can be reported. Flushing
+  // each dataset instead would go through the whole cache, which grows with the number of frames.
+  H5Pset_sieve_buf_size(access, 0);
   return {
       Handle(H5Fcreate(path.c_str(), H5F_ACC_TRUNC, creation_options(H5P_FILE_CREATE), access), "create it"),
       ""};
@@ -404,7 +407,7 @@ uint64_t Group::write(const std::string& name, hid_t stored, hid_t type, const v
   const std::vector<hsize_t> extents(shape.begin(), shape.end());
   const Handle space(H5Screate_simple(static_cast<int>(extents.size()), extents.data(), nullptr), action);
   const size_t bytes = H5Sget_simple_extent_npoints(space) * H5Tget_size(type);
-  // HDF5 must write a small dataset itself, as it may hold up to 64 KB of the file in a cache.
+  // Only for a large dataset does it pay to write past HDF5.
   const bool past_hdf5 = later != nullptr && bytes >= 128 << 10;
   const Handle options = creation_options(H5P_DATASET_CREATE);
   if (past_hdf5) H5Pset_alloc_time(options, H5D_ALLOC_TIME_EARLY);
@@ -416,7 +419,6 @@ uint64_t Group::write(const std::string& name, hid_t stored, hid_t type, const v
   } else {
     checked(H5Dwrite(dataset, type, H5S_ALL, H5S_ALL, H5P_DEFAULT, values), action);
   }
-  checked(H5Dflush(dataset), action);  // Closing would flush too, but could not report a failure.
   return H5Dget_offset(dataset);
 }
 

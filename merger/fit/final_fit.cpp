@@ -50,39 +50,35 @@ struct FinalFit {
     const Paths paths(pack, [&](uint32_t k) { return tracks[k].path; });
     LocalStates locals = load_states(pack, [&](uint32_t k) { return tracks[k].outer; });
     const Material<Floats> material = navigator.medium.material(locals.state);
-    Ints n_hits = 0;
-    Ints first_row = paths.last;
-    Floats chi2 = 0;
-    for (int row = paths.highest; row >= paths.lowest; --row) {
-      navigator.prefetch_hits(paths, row - rows_ahead);
-      const Words hit = paths[row];
+    const auto approach = [&](const Visit& visit) {
       const Ints sector = locals.sector;
-      const Mask moved = navigator.move_to_hit(locals, material, row, hit);
-      if (const Mask lost = hit != no_hit && !moved; any_lane(lost)) {
-        paths.set(lost, row, no_hit);
+      const Mask moved = navigator.move_to_hit(locals, material, visit.row, visit.hit);
+      if (const Mask lost = visit.hit != no_hit && !moved; any_lane(lost)) {
+        paths.set(lost, visit.row, no_hit);
         navigator.enter(locals, sector, lost);  // The state stays that at the last hit, in its sector.
       }
-      reset_covariance(locals.state, moved && n_hits == 0);
-      n_hits += one_if(moved);
-      chi2 += navigator.filter(
-          locals.state, in_crowd(navigator, navigator.conversion(locals, row), hit, occupancy_error), moved);
-      first_row = pick(moved, Ints(row), first_row);
-    }
+      return moved;
+    };
+    const auto measure = [&](const Visit& visit) {
+      return in_crowd(navigator, navigator.conversion(locals, visit.row), visit.hit, occupancy_error);
+    };
+    const WalkTotals fit =
+        walk(navigator, paths, {Direction::inwards, true}, locals, approach, measure, NoNotes());
     pack.each([&](int l, uint32_t k) {
       WorkingTrack& track = tracks[k];
-      track.path = track.path.rows(lane(first_row, l), track.path.last_row());
+      track.path = track.path.rows(lane(fit.end_row, l), track.path.last_row());
       track.inner = locals[l];
-      track.chi2 = lane(chi2, l);
-      const bool sound = lane(n_hits, l) >= min_clusters && is_sound(track.inner.state) && track.chi2 < 1e30F;
-      track.n_hits = sound ? lane(n_hits, l) : 0;
+      track.chi2 = lane(fit.chi2, l);
+      const bool sound =
+          lane(fit.n_hits, l) >= min_clusters && is_sound(track.inner.state) && track.chi2 < 1e30F;
+      track.n_hits = sound ? lane(fit.n_hits, l) : 0;
     });
   }
 };
 
 }  // namespace
 
-ConstSpan<WorkingTrack> fit_tracks(const Context& context, const Hits& hits, ConstSpan<WorkingTrack> merged,
-                                   Arena& arena) {
+FittedTracks fit_tracks(const Context& context, const Hits& hits, const MergedTracks& merged, Arena& arena) {
   const Exec& exec = context.exec;
   const Navigator navigator = make_fit_navigator(context, hits);
   const int min_clusters = context.settings.merger.min_clusters;
@@ -103,7 +99,7 @@ ConstSpan<WorkingTrack> fit_tracks(const Context& context, const Hits& hits, Con
       FinalFit{navigator, packs, min_clusters, context.settings.errors.occupancy, tracks});
   const Span<WorkingTrack> fitted = survivors<WorkingTrack>(context, tracks, arena);
   mark_later_legs(context, hits, fitted);
-  return fitted;
+  return {fitted};
 }
 
 }  // namespace driftline::merger

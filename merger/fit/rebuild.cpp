@@ -59,16 +59,17 @@ struct LookOutwards {
     LocalStates locals = load_states(pack, [&](uint32_t k) { return buffers.merged[k].inner; });
     const Material<Floats> material = navigator.medium.material(locals.state);
     reset_covariance(locals.state);
-    for (int row = paths.lowest; row <= paths.highest; ++row) {
-      navigator.prefetch_hits(paths, row + rows_ahead);
-      const Words hit = paths[row];
-      const Mask gap = paths.cover(row) && hit == no_hit;
-      const Mask reached = navigator.move(locals, material, row, navigator.enter_at(locals, hit) || gap, gap);
-      expected[row - paths.lowest] = {position(locals.state), pick(reached, locals.sector, -1)};
-      const Points point = navigator.measure(locals, row, hit);
-      navigator.filter(locals.state, point,
-                       reached && !gap && chi2_between(point, position(locals.state)) < wild_chi2);
-    }
+    const auto approach = [&](const Visit& visit) {
+      const Mask gap = paths.cover(visit.row) && visit.hit == no_hit;
+      return navigator.move(locals, material, visit.row, navigator.enter_at(locals, visit.hit) || gap, gap);
+    };
+    const auto measure = [&](Visit& visit) {
+      expected[visit.row - paths.lowest] = {visit.expected, pick(visit.reached, locals.sector, -1)};
+      const Points point = navigator.measure(locals, visit.row, visit.hit);
+      visit.taken = visit.reached && visit.hit != no_hit && chi2_between(point, visit.expected) < wild_chi2;
+      return point;
+    };
+    walk(navigator, paths, {Direction::outwards}, locals, approach, measure, NoNotes());
     pack.each([&](int l, uint32_t k) { buffers.result(k).outer = locals[l]; });
   }
 };
@@ -87,32 +88,41 @@ struct ChooseInwards {
     LocalStates locals = load_states(pack, [&](uint32_t k) { return buffers.result(k).outer; });
     const Material<Floats> material = navigator.medium.material(locals.state);
     reset_covariance(locals.state);
-    Ints n_hits = 0;
+    const Span<Floats> chi2_beyond = buffers.chi2_beyond.slice(buffers.offsets, i);
     Floats score = 0;
-    Floats chi2 = 0;
-    Ints first_row = paths.first;
+    Floats chi2_so_far = 0;
     Ints last_row = paths.first - 1;
-    for (int row = paths.highest; row >= paths.lowest; --row) {
-      const Expectation outward = expected[row - paths.lowest];
-      buffers.chi2_beyond.slice(buffers.offsets, i)[row - paths.lowest] = chi2;
-      const Mask moved = navigator.move_within(locals, material, row,
-                                               navigator.enter(locals, outward.sector, outward.sector >= 0));
-      const Points between = combine(position(locals.state), outward.point);
-      const HitMatch match = best_hit_in_row(navigator, locals, row, -1, between, outlier_chi2, moved);
+    const auto approach = [&](const Visit& visit) {
+      chi2_beyond[visit.row - paths.lowest] = chi2_so_far;
+      const Ints sector = expected[visit.row - paths.lowest].sector;
+      return navigator.move_within(locals, material, visit.row, navigator.enter(locals, sector, sector >= 0));
+    };
+    // The residuals of this walk are unbiased: each hit is compared with what all the other rows say.
+    const auto measure = [&](Visit& visit) {
+      const int row = visit.row;
+      visit.expected = combine(visit.expected, expected[row - paths.lowest].point);
+      const HitMatch match =
+          best_hit_in_row(navigator, locals, row, -1, visit.expected, outlier_chi2, visit.reached);
       paths.set(paths.cover(row), row, match.hit);
-      score += pick(match.found, match.score, pick(moved, navigator.miss_score(locals, between, row), 0.0F));
-      chi2 += navigator.filter(locals.state, match.point, match.found);
-      first_row = pick(match.found, Ints(row), first_row);
-      last_row = pick(match.found && n_hits == 0, Ints(row), last_row);
-      n_hits += one_if(match.found);
-    }
+      score += pick(match.found, match.score,
+                    pick(visit.reached, navigator.miss_score(locals, visit.expected, row), 0.0F));
+      visit.hit = match.hit;
+      visit.taken = match.found;
+      return match.point;
+    };
+    const auto note = [&](const Visit& visit, const WalkTotals& totals) {
+      chi2_so_far = totals.chi2;
+      last_row = pick(visit.taken && totals.n_hits == 1, Ints(visit.row), last_row);
+    };
+    const WalkTotals fit =
+        walk(navigator, paths, {Direction::inwards, false, false}, locals, approach, measure, note);
     pack.each([&](int l, uint32_t k) {
       WorkingTrack& track = buffers.result(k);
-      track.path = buffers.all_rows(k).rows(lane(first_row, l), lane(last_row, l));
+      track.path = buffers.all_rows(k).rows(lane(fit.end_row, l), lane(last_row, l));
       track.inner = locals[l];
-      track.n_hits = lane(n_hits, l);
+      track.n_hits = lane(fit.n_hits, l);
       track.score = lane(score, l);
-      track.chi2 = lane(chi2, l);
+      track.chi2 = lane(fit.chi2, l);
       track.crosses_electrode = buffers.merged[k].crosses_electrode;
       track.later_leg = false;
     });
@@ -136,24 +146,21 @@ struct SplitAtKinks {
     LocalStates locals = load_states(pack, [&](uint32_t k) { return buffers.result(k).inner; });
     const Material<Floats> material = navigator.medium.material(locals.state);
     reset_covariance(locals.state);
-    Floats chi2 = 0;
     Floats least = pack.load<float>([&](uint32_t k) { return buffers.result(k).chi2; }) - kink_chi2;
     Ints n_seen = 0;
     Ints n_inside = 0;
     Ints kink_row = 0;
-    for (int row = paths.lowest; row <= paths.highest; ++row) {
-      navigator.prefetch_hits(paths, row + rows_ahead);
-      const Words hit = paths[row];
-      n_seen += one_if(hit != no_hit);
-      const Mask moved = navigator.move_to_hit(locals, material, row, hit);
-      chi2 += navigator.filter(locals.state, navigator.measure(locals, row, hit), moved);
-      const Floats both = chi2 + beyond[row - first_expected];
-      const Mask better = moved && n_seen >= kink_hits && n_hits - n_seen >= kink_hits && both < least;
+    const auto try_kink = [&](const Visit& visit, const WalkTotals& inside) {
+      n_seen += one_if(visit.hit != no_hit);
+      const Floats both = inside.chi2 + beyond[visit.row - first_expected];
+      const Mask better =
+          visit.reached && n_seen >= kink_hits && n_hits - n_seen >= kink_hits && both < least;
       least = pick(better, both, least);
       n_inside = pick(better, n_seen, n_inside);
-      kink_row = pick(better, Ints(row), kink_row);
+      kink_row = pick(better, Ints(visit.row), kink_row);
       each_lane(better, [&](int l) { buffers.result(pack.item[l]).outer = locals[l]; });
-    }
+    };
+    walk_hits(navigator, paths, {Direction::outwards}, material, locals, try_kink);
     pack.each([&](int l, uint32_t k) { split(k, locals[l], lane(kink_row, l), lane(n_inside, l)); });
   }
 

@@ -10,7 +10,7 @@ namespace {
 struct SweepRows {
   Navigator navigator;
   Packs packs;
-  float occupancy_error;
+  float occupancy_error, slow_power;
   int step;                      ///< 1 outwards, -1 inwards.
   ConstSpan<LocalState> starts;  ///< Empty to start from `inner`.
   Refitted fit;
@@ -24,42 +24,40 @@ struct SweepRows {
     const Mask alive = pack.load<int32_t>([&](uint32_t k) { return fit.tracks[k].n_hits; }) > 0;
     const Mask fresh =
         pack.load<int32_t>([&](uint32_t k) { return step < 0 && fit.tracklets[k] == 0 ? 1 : 0; }) > 0;
-    const Mask heavy = masses > 1.5F * navigator.medium.mass;
-    Ints n_hits = 0;
-    Ints end_row = paths.first;
-    Floats chi2 = 0;
-    for (int row = step > 0 ? paths.lowest : paths.highest; row >= paths.lowest && row <= paths.highest;
-         row += step) {
-      navigator.prefetch_hits(paths, row + step * rows_ahead);
-      const Words hit = pick(alive, paths[row], no_hit);
+    const Mask heavy = navigator.medium.is_heavy(masses);
+    const auto approach = [&](Visit& visit) {
+      visit.hit = pick(alive, visit.hit, no_hit);
       const Ints sector = locals.sector;
       Material<Floats> material =
           navigator.medium.effect_on(masses, locals.state, navigator.medium.gas, 1e-3F);
       // The fit of a heavy particle forgets within some 30 cm, for which Highland's logarithm is smaller.
       material.scattering *= pick(heavy, Floats(0.9F), 1.0F);
-      const Mask moved = navigator.move_to_hit(locals, material, row, hit);
-      navigator.enter(locals, sector, hit != no_hit && !moved);
-      reset_covariance(locals.state, fresh && moved && n_hits == 0);
-      n_hits += one_if(moved);
-      // A slow particle's clusters are wide because they are large, not because they are poor. Along the
-      // drift that gain is lost again to the pulse's tail, more of which passes the threshold.
-      Points point = in_crowd(navigator, navigator.conversion(locals, row), hit, occupancy_error);
+      const Mask moved = navigator.move_to_hit(locals, material, visit.row, visit.hit);
+      navigator.enter(locals, sector, visit.hit != no_hit && !moved);
+      return moved;
+    };
+    // A slow particle's clusters are wide because they are large, not because they are poor. Along the drift
+    // that gain is lost again to the pulse's tail, more of which passes the threshold.
+    const auto measure = [&](const Visit& visit) {
+      Points point = in_crowd(navigator, navigator.conversion(locals, visit.row), visit.hit, occupancy_error);
       const Floats over_beta2 =
           1 + math::square(masses * locals.state.q_over_pt) / (1 + math::square(locals.state.tan_lambda));
       point.var_y *=
-          pick(heavy, math::rough_exp(-0.62F * math::rough_log(math::min(over_beta2, 8.0F))), 1.0F);
-      chi2 += navigator.filter(locals.state, point, moved);
-      end_row = pick(moved, Ints(row), end_row);
-    }
+          pick(heavy, math::rough_exp(-slow_power * math::rough_log(math::min(over_beta2, 8.0F))), 1.0F);
+      return point;
+    };
+    const WalkTotals walked =
+        walk(navigator, paths, {Direction{step}, fresh}, locals, approach, measure, NoNotes());
     pack.each([&](int l, uint32_t k) {
       WorkingTrack& track = fit.tracks[k];
       const LocalState end = locals[l];
       (step > 0 ? track.outer : track.inner) = end;
-      track.n_hits =
-          lane(n_hits, l) >= 3 && is_sound(end.state) && lane(chi2, l) < 1e30F ? lane(n_hits, l) : 0;
+      track.n_hits = lane(walked.n_hits, l) >= 3 && is_sound(end.state) && lane(walked.chi2, l) < 1e30F
+                         ? lane(walked.n_hits, l)
+                         : 0;
       if (step > 0) return;
-      track.path = track.path.rows(lane(end_row, l), track.path.last_row());
-      track.chi2 += lane(chi2, l);
+      track.path = track.path.rows(lane(walked.end_row, l), track.path.last_row());
+      track.chi2 += lane(walked.chi2, l);
     });
   }
 };
@@ -130,10 +128,10 @@ void sweep_rows(const Context& context, const Hits& hits, int step, ConstSpan<Lo
   if (hits.size() == 0) return;
   Arena scratch(context.pool);
   const Packs packs = pack_tracks(context, fit.tracks, scratch);
-  launch<Kernel::fit_path>(context.exec, step > 0 ? "merger::refit_outwards" : "merger::refit_inwards",
-                           packs.size(),
-                           SweepRows{make_fit_navigator(context, hits), packs,
-                                     context.settings.errors.occupancy, step, starts, fit});
+  launch<Kernel::fit_path>(
+      context.exec, step > 0 ? "merger::refit_outwards" : "merger::refit_inwards", packs.size(),
+      SweepRows{make_fit_navigator(context, hits), packs, context.settings.errors.occupancy,
+                context.settings.errors.slow_power, step, starts, fit});
 }
 
 struct EveryRow {

@@ -109,7 +109,7 @@ struct LoadStored {
 struct StoreRefitted {
   Navigator navigator;
   Refitted fit;
-  float occupancy_error;
+  ErrorWidening widened;
   TrackTable<Span> out;
 
   KOKKOS_FUNCTION void operator()(int64_t k) const {
@@ -117,7 +117,7 @@ struct StoreRefitted {
     if (track.n_hits == 0) return;
     const int64_t i = fit.rows[k];
     const double ticks = fit.times[k] * position_scale + static_cast<double>(navigator.hits.trigger_time);
-    store_inner_state(navigator, track, ticks, occupancy_error, out, i);
+    store_inner_state(navigator, track, ticks, widened, out, i);
     out.time0[i] = fit.times[k];
     out.ndf[i] += fit.tracklets[k];
     if (out.outer_x.empty()) return;
@@ -129,7 +129,7 @@ struct StoreRefitted {
     out.outer_sin_phi[i] = state.sin_phi;
     out.outer_tan_lambda[i] = state.tan_lambda;
     out.outer_q_over_pt[i] = state.q_over_pt;
-    store_covariance(widened(state.cov, 0), &out.outer_covariance[i * covariance_terms]);
+    store_covariance(widened(state.cov), &out.outer_covariance[i * covariance_terms]);
   }
 };
 
@@ -174,7 +174,7 @@ TrackColumns store_tracks(const Context& context, const Hits& hits, const TrackC
       table, out, result);
   launch<Kernel::walk_path>(
       exec, "merger::store_refitted", fit.rows.size(),
-      StoreRefitted{make_fit_navigator(context, hits), fit, context.settings.errors.occupancy, out});
+      StoreRefitted{make_fit_navigator(context, hits), fit, ErrorWidening(context.settings.errors), out});
   if (context.conditions.has_material) reach_beam_line(context, table.mass, out, arena);
   TrackColumns::columns(
       [](const char*, const auto& changed, auto& to) {

@@ -13,22 +13,51 @@ KOKKOS_INLINE_FUNCTION void store_covariance(const Covariance<float>& c, float* 
   for (int k = 0; k < covariance_terms; ++k) to[k] = triangle[k];
 }
 
+/// A number for each of a track's five parameters.
+struct PerParameter {
+  float y, z, sin, tan, q;
+};
+
 /// The filter takes the rows as independent. But diffusion carries charge between them, and a neighbour pulls
-/// at several in the same way. These factors bring the pulls of simulated frames to 1, from empty ones to
-/// crowded.
-KOKKOS_INLINE_FUNCTION Covariance<float> widened(const Covariance<float>& c, float crowding) {
-  const float y = math::sqrt(1.27F + 1.2F * crowding);
-  const float z = math::sqrt(0.93F + 2.4F * crowding);
-  const float sin = math::sqrt(1.02F + 0.6F * crowding);
-  const float tan = math::sqrt(0.88F + 0.8F * crowding);
-  const float q = math::sqrt(1 + 0.4F * crowding);
-  return {c.y_y * y * y, c.y_sin * y * sin, c.sin_sin * sin * sin, c.y_q * y * q,        c.sin_q * sin * q,
-          c.q_q * q * q, c.z_z * z * z,     c.z_tan * z * tan,     c.tan_tan * tan * tan};
-}
+/// at several in the same way. So the fitted errors are scaled, the more the more crowded a track's
+/// surroundings.
+class ErrorWidening {
+ public:
+  explicit ErrorWidening(const ErrorSettings& e)
+      : occupancy_(e.occupancy),
+        base_{e.track_y, e.track_z, e.track_sin_phi, e.track_tan_lambda, e.track_q_over_pt},
+        crowded_{e.crowded_y, e.crowded_z, e.crowded_sin_phi, e.crowded_tan_lambda, e.crowded_q_over_pt},
+        alone_(factors(0)) {}
+
+  /// Among so many hits for each cm^2 of a row.
+  KOKKOS_FUNCTION Covariance<float> operator()(const Covariance<float>& c, float density) const {
+    return scaled(c, factors(occupancy_ * density));
+  }
+
+  /// At a track's outer end, where there is no crowd to speak of.
+  KOKKOS_FUNCTION Covariance<float> operator()(const Covariance<float>& c) const { return scaled(c, alone_); }
+
+ private:
+  KOKKOS_FUNCTION PerParameter factors(float crowding) const {
+    return {math::sqrt(base_.y + crowded_.y * crowding), math::sqrt(base_.z + crowded_.z * crowding),
+            math::sqrt(base_.sin + crowded_.sin * crowding), math::sqrt(base_.tan + crowded_.tan * crowding),
+            math::sqrt(base_.q + crowded_.q * crowding)};
+  }
+
+  KOKKOS_FUNCTION static Covariance<float> scaled(const Covariance<float>& c, const PerParameter& by) {
+    const auto [y, z, sin, tan, q] = by;
+    return {c.y_y * y * y, c.y_sin * y * sin, c.sin_sin * sin * sin, c.y_q * y * q,        c.sin_q * sin * q,
+            c.q_q * q * q, c.z_z * z * z,     c.z_tan * z * tan,     c.tan_tan * tan * tan};
+  }
+
+  float occupancy_;
+  PerParameter base_, crowded_;  ///< Of variances.
+  PerParameter alone_;           ///< Of errors.
+};
 
 /// Writes a fitted track into row i, with its z for a collision at `ticks`.
 KOKKOS_INLINE_FUNCTION void store_inner_state(const Navigator& navigator, const WorkingTrack& track,
-                                              double ticks, float occupancy_error,
+                                              double ticks, const ErrorWidening& widened,
                                               const TrackTable<Span>& out, int64_t i) {
   const Geometry& geometry = navigator.geometry;
   const Hits& hits = navigator.hits;
@@ -46,7 +75,7 @@ KOKKOS_INLINE_FUNCTION void store_inner_state(const Navigator& navigator, const 
   out.z[i] = state.z + geometry.side(track.inner.sector) * shift;
   out.sin_phi[i] = state.sin_phi;
   out.tan_lambda[i] = state.tan_lambda;
-  store_covariance(widened(state.cov, occupancy_error * math::exp(hits.log_density(track.path.hits[0]))),
+  store_covariance(widened(state.cov, math::exp(hits.log_density(track.path.hits[0]))),
                    &out.covariance[i * covariance_terms]);
   out.q_over_pt[i] = state.q_over_pt;
   out.chi2[i] = track.chi2;

@@ -47,7 +47,7 @@ struct WriteTracks {
   Navigator navigator;
   ConstSpan<WorkingTrack> tracks;
   bool continuous;
-  float occupancy_error;
+  ErrorWidening widened;
   FoundCollisions collisions;
   TrackTable<Span> out;
 
@@ -56,7 +56,7 @@ struct WriteTracks {
     const double ticks = continuous
                              ? collision_ticks(navigator, track, collisions.table, collisions.of_track[i])
                              : static_cast<double>(track.inner.origin);
-    store_inner_state(navigator, track, ticks, occupancy_error, out, i);
+    store_inner_state(navigator, track, ticks, widened, out, i);
   }
 };
 
@@ -73,12 +73,12 @@ TrackClusterLists list_clusters(const Context& context, const Hits& hits, ConstS
                            arena.take<uint32_t>(count_total(context.exec, offsets)),
                            arena.take<float>(n),
                            arena.take<uint8_t>(n)};
-  launch_teams<Kernel::whole_path>(context.exec, "merger::write_trails", static_cast<int>(n), 0, write);
+  launch_teams<Kernel::whole_path>(context.exec, "merger::list_clusters", static_cast<int>(n), 0, write);
   return {offsets, write.clusters, write.q_over_pt, write.later_leg};
 }
 
 Output write_tracks(const Context& context, const Clusters& clusters, const Hits& hits,
-                    ConstSpan<WorkingTrack> fitted, Arena& arena) {
+                    const FittedTracks& fitted, Arena& arena) {
   const Exec& exec = context.exec;
   Arena scratch(context.pool);
   const ConstSpan<WorkingTrack> tracks = gather<WorkingTrack>(
@@ -96,7 +96,7 @@ Output write_tracks(const Context& context, const Clusters& clusters, const Hits
   out.ndf = arena.take<int32_t>(n);
   launch<Kernel::walk_path>(exec, "merger::write_tracks", n,
                             WriteTracks{make_fit_navigator(context, hits), tracks, context.frame.continuous,
-                                        context.settings.errors.occupancy, collisions, out});
+                                        ErrorWidening(context.settings.errors), collisions, out});
   if (context.conditions.has_material) reach_beam_line(context, {}, out, arena);
 
   const TrackClusterLists cluster_lists = list_clusters(context, hits, tracks, arena);

@@ -31,22 +31,14 @@ struct FitEnds {
                      : tracklets[k].inner;
     });
     for (int step = 1; step >= -1; step -= 2) {
-      const Material<Floats> material = navigator.medium.material(locals.state);
-      Ints n_used = 0;
-      for (int done = 0; done <= paths.highest - paths.lowest; ++done) {
-        const int row = step > 0 ? paths.lowest + done : paths.highest - done;
-        if (step > 0) navigator.prefetch_hits(paths, row + rows_ahead);
-        const Words hit = paths[row];
-        const Mask moved = navigator.move_to_hit(locals, material, row, hit);
-        reset_covariance(locals.state, moved && n_used == 0);
-        n_used += one_if(moved);
-        navigator.filter(locals.state, navigator.measure(locals, row, hit), moved);
-      }
+      // On the way back the hits are still in the cache.
+      const WalkTotals fit = walk_hits(navigator, paths, {Direction{step}, true, step > 0},
+                                       navigator.medium.material(locals.state), locals);
       pack.each([&](int l, uint32_t k) {
         WorkingTrack& track = tracks[k];
         (step > 0 ? track.outer : track.inner) = locals[l];
         track.path = tracklets[k].path;
-        track.n_hits = lane(n_used, l);
+        track.n_hits = lane(fit.n_hits, l);
         track.score = tracklets[k].score;
         track.chi2 = 0;
         track.crosses_electrode = track.later_leg = false;
@@ -219,8 +211,8 @@ struct JoinChains {
 
 }  // namespace
 
-ConstSpan<WorkingTrack> merge_tracks(const Context& context, const Hits& hits, ConstSpan<Tracklet> tracklets,
-                                     Arena& arena) {
+MergedTracks merge_tracks(const Context& context, const Hits& hits, const Tracklets& tracklets,
+                          Arena& arena) {
   const Exec& exec = context.exec;
   const MergerSettings& settings = context.settings.merger;
   const Navigator navigator = make_fit_navigator(context, hits);
@@ -250,7 +242,7 @@ ConstSpan<WorkingTrack> merge_tracks(const Context& context, const Hits& hits, C
       exec, "merger::join_chains", static_cast<int>(starts.size()), 0,
       JoinChains{context.geometry, tracks, joints, suitors, starts,
                  arena.take<HitIndex>(starts.size() * context.geometry.n_rows), merged});
-  return merged;
+  return {merged};
 }
 
 }  // namespace driftline::merger

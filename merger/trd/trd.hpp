@@ -23,6 +23,7 @@ struct TrdModel {
   TrdTracklets tracklets;
   Geometry geometry;
   Medium medium;
+  ErrorWidening widened;
   Substance wall_substance, layer_substance;
   float lorentz;  ///< The sin(phi) at which a tracklet is sharpest.
 
@@ -127,6 +128,7 @@ inline TrdModel make_trd_model(const Context& context, const TrdTracklets& track
           tracklets,
           context.geometry,
           make_medium(context),
+          ErrorWidening(context.settings.errors),
           light(trd.wall_material),
           light(trd.layer_material),
           trd.lorentz * context.frame.bz};

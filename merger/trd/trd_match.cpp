@@ -153,7 +153,7 @@ struct SearchChains {
     const WorkingTrack& track = fit.tracks[i];
     LocalState start = track.outer;
     if (track.n_hits == 0) return;
-    start.state.cov = widened(start.state.cov, 0);
+    start.state.cov = model.widened(start.state.cov);
     if (!model.leave_tpc(start, fit.masses[i])) return;
 
     double earliest = 0;
@@ -239,7 +239,7 @@ struct WriteMatches {
       track.outer = at_time(model.geometry, hits, track, track.outer, time);
     }
     LocalState local = track.outer;
-    local.state.cov = widened(local.state.cov, 0);
+    local.state.cov = model.widened(local.state.cov);
     model.leave_tpc(local, fit.masses[i]);
     uint32_t k = offsets[i];
     for (int layer = 0; layer < model.trd.n_layers; ++layer) {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "core/base/bend.hpp"
+#include "core/base/physics.hpp"
 
 namespace driftline {
 

@@ -67,7 +67,7 @@ void run_all(const Context& context, const Navigator& navigator, Span<Candidate>
     const int low = step > 0 ? done : n_rows - done - length;
     Arena scratch(context.pool);
     const Span<uint32_t> keys = scratch.take<uint32_t>(candidates.size());
-    launch(exec, "tracker::key_runners", keys.size(),
+    launch(exec, "tracker::key_candidates", keys.size(),
            KeyCandidates{candidates, low, length, static_cast<uint32_t>(n_keys), keys});
     launch<Kernel::follow_seeds>(
         exec, step > 0 ? "tracker::run_outwards" : "tracker::run_inwards", count_packs(candidates.size()),

@@ -23,7 +23,7 @@ std::vector<Band> plan_rounds(const TrackerSettings& settings, int n_rows) {
 
 }  // namespace
 
-ConstSpan<Tracklet> find_tracklets(const Context& context, const Hits& hits, Arena& arena) {
+Tracklets find_tracklets(const Context& context, const Hits& hits, Arena& arena) {
   Arena scratch(context.pool);
   const Span<uint8_t> claimed = filled(context.exec, scratch, hits.size(), uint8_t{0});
   std::vector<ConstSpan<Tracklet>> rounds;
@@ -37,7 +37,8 @@ ConstSpan<Tracklet> find_tracklets(const Context& context, const Hits& hits, Are
     rounds.push_back(
         follow_turns(context, hits, concatenate<Tracklet>(context.exec, rounds, round), claimed, arena));
   }
-  return select_tracklets(context, hits.size(), concatenate<Tracklet>(context.exec, rounds, scratch), arena);
+  return {
+      select_tracklets(context, hits.size(), concatenate<Tracklet>(context.exec, rounds, scratch), arena)};
 }
 
 }  // namespace driftline::tracker

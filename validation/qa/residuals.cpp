@@ -3,7 +3,7 @@
 #include <cmath>
 #include <complex>
 
-#include "core/base/bend.hpp"
+#include "core/base/physics.hpp"
 
 namespace driftline::validation {
 

@@ -7,7 +7,7 @@
 #include <unordered_map>
 #include <utility>
 
-#include "core/base/bend.hpp"
+#include "core/base/physics.hpp"
 #include "validation/simulation/species.hpp"
 
 namespace driftline::validation {

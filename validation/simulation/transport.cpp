@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "core/base/bend.hpp"
+#include "core/base/physics.hpp"
 
 namespace driftline::validation {
 namespace {
@@ -27,10 +27,9 @@ bool cross_layers(Particle& particle, const TrueDetector& detector, double befor
 }  // namespace
 
 double energy_loss(const Gas& gas, double beta_gamma) {
-  constexpr double electron_mass = 0.511e-3;
   const double bg2 = std::pow(std::clamp(beta_gamma, 0.05, 100.0), 2);
   const double beta2 = bg2 / (1 + bg2);
-  return 0.307075e-3 * gas.z_over_a * (std::log(2 * electron_mass * bg2 / gas.excitation) / beta2 - 1);
+  return bethe_constant * gas.z_over_a * (std::log(2 * electron_mass * bg2 / gas.excitation) / beta2 - 1);
 }
 
 void advance(Particle& particle, const TrueDetector& detector, double bz, double length) {

@@ -1,0 +1,20 @@
+// The units of the tables' whole numbers, and the limits that follow from their types.
+#pragma once
+
+#include <cstdint>
+
+namespace driftline {
+
+/// Cluster positions count in 1/64 of a pad or time bin, widths in 1/32, and digits in 1/4 ADC count.
+inline constexpr int position_scale = 64, width_scale = 32, adc_scale = 4;
+inline constexpr int max_adc = 4095;
+
+inline constexpr int64_t max_time_bins = (int64_t{1} << 26) - 1024;
+inline constexpr int64_t max_digits = 4'000'000'000, max_clusters = 1'000'000'000;
+inline constexpr float max_field = 1000;  ///< kG
+
+/// Straw times are in ns. Beyond these a double would no longer tell ticks apart, and memory would follow the
+/// frame's length.
+inline constexpr double max_straw_time = 1e14, max_straw_span = 1e11;
+
+}  // namespace driftline
