@@ -8,7 +8,8 @@
 
 namespace driftline::merger {
 
-/// A fit only has to pass through hits that are already known, so it may go steeper than a search.
+/// A fit only has to pass through hits that are already known, so it may go steeper than a search: its limit
+/// on sin(phi) lies two thirds of the way from the search's to 1.
 inline Navigator make_fit_navigator(const Context& context, const Hits& hits) {
   return make_navigator(context, hits, (2 + context.settings.tracker.max_sin_phi) / 3);
 }
@@ -39,7 +40,8 @@ KOKKOS_FORCEINLINE_FUNCTION Points in_crowd(const Navigator& navigator,
 }
 
 /// The tracks with, in every row, the hit that best suits all their other hits. Each gives two: the parts
-/// inside and outside a kink. A part that is not there, or falls apart, has no hits. Waits.
+/// inside and outside a kink. A part that is not there, or falls apart, has no hits. Waits for the device, to
+/// size its buffers.
 Span<WorkingTrack> rebuild(const Context& context, const Hits& hits, ConstSpan<WorkingTrack> merged,
                            Arena& arena);
 
@@ -54,7 +56,7 @@ struct Losses {
   ConstSpan<float> total, peak;  ///< From `q_tot` and from `q_max`.
 };
 
-/// For each track, given its trail; 0 if the clusters have no charges or too few are clean.
+/// For each track, given its list of clusters; 0 if the clusters have no charges or too few are clean.
 Losses measure_dedx(const Context& context, const Clusters& clusters, const Hits& hits,
                     ConstSpan<WorkingTrack> tracks, const TrackClusterLists& cluster_lists, Arena& arena);
 
@@ -79,7 +81,8 @@ KOKKOS_INLINE_FUNCTION double collision_ticks(const Navigator& navigator, const 
   return origin + static_cast<double>(shift * geometry.ticks_per_cm);
 }
 
-/// Waits.
+/// The collisions of a continuous frame in order of time, and the one that each track comes from. Waits for
+/// the device, to count them.
 FoundCollisions find_collisions(const Context& context, const Hits& hits, ConstSpan<WorkingTrack> tracks,
                                 Arena& arena);
 

@@ -1,3 +1,7 @@
+// Turns a calibration into the tables that kernels look up, on the host. The distortion map says where a
+// cluster truly was, but a track needs to know where its cluster will seem to be. So the map is interpolated
+// by cubic splines and inverted, knot by knot, by fixed-point iteration. The field map is resampled from
+// cylindrical coordinates into each sector's frame, and the pads' gains become integer factors.
 #include "core/context/conditions.hpp"
 
 #include <algorithm>
@@ -24,10 +28,12 @@ ConstSpan<T> keep(const Exec& exec, const std::vector<T>& values, Arena& arena) 
 template <class Value>
 void tabulate(const Exec& exec, int n_sectors, float largest, const Value& value, SectorMap& map,
               Arena& arena) {
-  map.unit = std::max(largest, 1e-6F) / 32767;
+  constexpr float least_range = 1e-6F;  // A map of zeros needs a unit too.
+  constexpr float most_steps = INT16_MAX;
+  map.unit = std::max(largest, least_range) / most_steps;
   std::vector<Knot> knots(static_cast<size_t>(n_sectors) * map.n_z * map.n_y * map.n_planes);
   const auto pack = [&](float v) {
-    return static_cast<int16_t>(std::lrint(std::clamp(v / map.unit, -32767.0F, 32767.0F)));
+    return static_cast<int16_t>(std::lrint(std::clamp(v / map.unit, -most_steps, most_steps)));
   };
   for (size_t i = 0; i < knots.size(); ++i) {
     const auto line = static_cast<int>(i / map.n_planes);
@@ -96,8 +102,8 @@ Triple shift_of(const Distortion& distortion, const Detector& detector, int sect
 
 DistortionTable invert(const Exec& exec, const Detector& detector, const Distortion& distortion,
                        Arena& arena) {
-  constexpr float tolerance = 0.003F;  // cm
-  constexpr int most_steps = 40;
+  constexpr float tolerance = 0.003F;  // In cm, well below a cluster's error.
+  constexpr int most_steps = 40;  // Each step shrinks the error by the map's slope, which must be below 1.
   Triple largest{};
   for (size_t i = 0; i < distortion.shift.values.size(); ++i)
     largest[i % 3] = std::max(largest[i % 3], std::fabs(distortion.shift.values[i]));
@@ -156,7 +162,10 @@ Triple field_at(const FieldMap& field, float r, float phi, float z) {
 }
 
 FieldTable resample(const Exec& exec, const Detector& detector, const FieldMap& field, Arena& arena) {
-  FieldTable table{{{}, 64, 13, 25, 0}, 0, 0.5F / detector.drift_length};
+  // The knots of a sector. The planes lie closest, since nothing is interpolated between them.
+  constexpr int n_planes = 64, n_y = 13, n_z = 25;
+  constexpr float most_deviation = 3;  // The range of a knot, in units of the nominal field.
+  FieldTable table{{{}, n_planes, n_y, n_z, 0}, 0, 0.5F / detector.drift_length};
   table.planes_per_cm = static_cast<float>(table.map.n_planes) / (detector.rows.back().x + 1);
   const auto deviation = [&](int turn, int plane, float across, float along) {
     const std::complex<float> direction(1, across * FieldTable::max_slope);
@@ -167,7 +176,7 @@ FieldTable resample(const Exec& exec, const Detector& detector, const FieldMap& 
     const std::complex<float> transverse = std::complex<float>(b[0], b[1]) * direction / std::abs(direction);
     return Triple{transverse.real(), transverse.imag(), b[2] - 1};
   };
-  tabulate(exec, detector.sectors_per_side, 3, deviation, table.map, arena);
+  tabulate(exec, detector.sectors_per_side, most_deviation, deviation, table.map, arena);
   return table;
 }
 

@@ -43,7 +43,8 @@ struct FieldTable {
 
   KOKKOS_FORCEINLINE_FUNCTION Vector3<Floats> at(Ints sector, Floats x, Floats y, Floats z) const {
     const Floats plane = math::clamp(x * planes_per_cm, 0.0F, static_cast<float>(map.n_planes - 1));
-    return map.at(sector, convert<int32_t>(plane), y / (max_slope * math::max(x, 1.0F)),
+    constexpr float least_x = 1.0F;  // In cm. The slope y/x has no meaning on the beam line.
+    return map.at(sector, convert<int32_t>(plane), y / (max_slope * math::max(x, least_x)),
                   0.5F + z * over_length);
   }
 };
@@ -61,7 +62,8 @@ struct Conditions {
   bool has_material;  ///< Even if it has no layers.
 };
 
-/// `detector` has the calibrated drift velocity. Throws an Error if the distortions have no inverse. Waits.
+/// The calibration's tables, in `arena`. `detector` has the calibrated drift velocity. Throws an Error if the
+/// distortions have no inverse. Waits for the device to take the copies.
 Conditions make_conditions(const Exec& exec, const Detector& detector, const Calibration& calibration,
                            Arena& arena);
 

@@ -65,8 +65,10 @@ struct Geometry {
   template <class Real>
   KOKKOS_FORCEINLINE_FUNCTION Real along_row(int row, Real y) const {
     if (!circular) return y;
+    // The series of asin, whose last coefficient is raised from 15/336 to stand for the terms after it.
+    constexpr float last_term = 0.07F;
     const Real sin2 = math::square(y / rows[row].x);
-    return y * (1 + sin2 * (1.0F / 6 + sin2 * (3.0F / 40 + sin2 * 0.07F)));
+    return y * (1 + sin2 * (1.0F / 6 + sin2 * (3.0F / 40 + sin2 * last_term)));
   }
 
   /// What rows are told apart by: x or, if they are circular, the radius.
@@ -89,11 +91,12 @@ struct Geometry {
 
   /// The time to drift a distance. A NaN or a huge one is clamped.
   KOKKOS_FUNCTION int32_t ticks(float cm) const {
-    return static_cast<int32_t>(math::clamp(cm * ticks_per_cm, -1e9F, 1e9F));
+    constexpr float most_ticks = 1e9F;  // The sum of two still fits an int32_t.
+    return static_cast<int32_t>(math::clamp(cm * ticks_per_cm, -most_ticks, most_ticks));
   }
 };
 
-/// Waits.
+/// The detector's rows and sector rotations, copied into `arena`. Waits for the device to take the copies.
 Geometry make_geometry(const Exec& exec, const Detector& detector, Arena& arena);
 
 }  // namespace driftline

@@ -1,4 +1,5 @@
-// A smooth vector quantity over the gas, tabulated in each sector's frame for kernels to look up.
+// A smooth vector quantity over the gas, tabulated in each sector's frame for kernels to look up. Within a
+// plane it is interpolated bilinearly between four knots, each of which is one load.
 #pragma once
 
 #include "core/memory/span.hpp"
@@ -27,8 +28,9 @@ struct SectorMap {
   /// `across` runs from -1 to 1 over the knots in y, and `along` from 0 to 1 over those in z. Both are
   /// clamped.
   KOKKOS_FORCEINLINE_FUNCTION Vector3<Floats> at(Ints sector, Ints plane, Floats across, Floats along) const {
-    const Floats y = math::clamp(0.5F * across + 0.5F, 0.0F, 0.9999F) * static_cast<float>(n_y - 1);
-    const Floats z = math::clamp(along, 0.0F, 0.9999F) * static_cast<float>(n_z - 1);
+    constexpr float below_one = 0.9999F;  // Keeps a point on the last knot in the last cell.
+    const Floats y = math::clamp(0.5F * across + 0.5F, 0.0F, below_one) * static_cast<float>(n_y - 1);
+    const Floats z = math::clamp(along, 0.0F, below_one) * static_cast<float>(n_z - 1);
     const Ints cell_y = convert<int32_t>(y);
     const Ints cell_z = convert<int32_t>(z);
     const Floats part_y = y - convert<float>(cell_y);

@@ -44,7 +44,8 @@ struct ListEach {
 
 }  // namespace detail
 
-/// Calls `make(i, sink)` twice for each of n items, and gives what they add, in order. Waits.
+/// Calls `make(i, sink)` twice for each of n items, and gives what they add, in order. Waits for the device,
+/// to size the lists.
 template <class T, Kernel K, class Make>
 Lists<T> list_each(const Exec& exec, const char* label, int64_t n, const Make& make, Arena& arena) {
   detail::ListEach<T, Make> functor{make, arena.take<uint64_t>(n + 1), {}};

@@ -1,4 +1,6 @@
-// How well a cluster's centre is known, from its own charge, widths and flags.
+// How well a cluster's centre is known, from its own charge, widths and flags. Its variance is a sum: a
+// floor, counting statistics that fall with the charge, and terms for a cluster that is wide, split, at a
+// row's end or beside a dead pad. The coefficients are the `errors` settings.
 #pragma once
 
 #include "core/detector/settings.hpp"
@@ -25,14 +27,16 @@ KOKKOS_INLINE_FUNCTION int nearest_pad(int position, int n_pads) {
   return math::min((position + position_scale / 2) / position_scale, n_pads - 1);
 }
 
-/// 1 on the centre of the last pad, falling to 0 three quarters of a pad further in.
+/// 1 on the centre of the last pad, falling to 0 a little further in.
 KOKKOS_INLINE_FUNCTION float nearness_to_edge(float pad, int n_pads) {
-  return math::clamp(1 - math::min(pad, static_cast<float>(n_pads - 1) - pad) / 0.75F, 0.0F, 1.0F);
+  constexpr float edge_reach = 0.75F;  // In pads. Chosen on simulated frames.
+  return math::clamp(1 - math::min(pad, static_cast<float>(n_pads - 1) - pad) / edge_reach, 0.0F, 1.0F);
 }
 
 /// A centre of gravity cannot lie past the last pad, though the track can. This undoes the mean pull.
 KOKKOS_INLINE_FUNCTION float unbiased_pad(float pad, int n_pads) {
-  const float shift = 0.5F * nearness_to_edge(pad, n_pads);
+  constexpr float edge_pull = 0.5F;  // In pads, on the last pad's centre. Chosen on simulated frames.
+  const float shift = edge_pull * nearness_to_edge(pad, n_pads);
   return 2 * pad < static_cast<float>(n_pads) ? pad - shift : pad + shift;
 }
 

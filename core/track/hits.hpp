@@ -50,6 +50,7 @@ struct Hits {
                (1 / occupancy_steps) +
            least_log_density;
   }
+  /// The map's byte counts up from this logarithm, in this many steps for each factor of e.
   static constexpr float occupancy_steps = 16, least_log_density = -12;
 
   KOKKOS_FUNCTION int64_t first_cell(int sector, int row) const {
@@ -63,6 +64,7 @@ struct Hits {
     return {cells[first_cell(sector, row)], cells[first_cell(sector, row + 1)]};
   }
 
+  /// Above this many hits, a range is worth a binary search before it is scanned.
   static constexpr int crowded = 64;
 
   /// An uneven frame can have crowded cells. This cuts a long range down to the times from `from` to `to`.

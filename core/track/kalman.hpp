@@ -1,8 +1,11 @@
-// The track model and the steps of the Kalman filter. They know nothing of hits, rows or memory.
+// The track model and the steps of the Kalman filter, after R. Fruehwirth, Nucl. Instrum. Meth. A 262 (1987)
+// 444. They know nothing of hits, rows or memory.
 //
-// A track is a helix, described where it crosses a plane of constant x. The bending plane
-// (y, sin phi, q/pT) and the drift direction (z, tan lambda) are filtered apart: nine covariance
-// terms, and no matrix to invert.
+// A track is a helix, described where it crosses a plane of constant x by five parameters and their
+// covariance C. The filter alternates two steps. `propagate` moves the parameters along the helix, and C to
+// F C F^T + Q, where F is the step's Jacobian and Q the scattering. `kalman_update` then weighs in a measured
+// y and z. The bending plane (y, sin phi, q/pT) and the drift direction (z, tan lambda) are filtered apart:
+// nine covariance terms, and no matrix to invert. docs/method.md draws the coordinates.
 //
 // `Real` is a number, or lanes of them. A step leaves the lanes in which it is not `wanted` exactly as they
 // were.
@@ -12,6 +15,12 @@
 #include "policies/simd/lanes.hpp"
 
 namespace driftline {
+
+/// More than any chi2, cost or charge, yet finite. A NaN is not less than it, so `x < unbounded` tests x.
+inline constexpr float unbounded = 1e30F;
+
+/// In (c/GeV)^2: the widest variance of q/pT that a fit starts from, which is that of a pT of 10 MeV/c.
+inline constexpr float widest_q_variance = 1e4F;
 
 /// The curvature in 1/cm is q/pT times this.
 KOKKOS_INLINE_FUNCTION constexpr float bend_of(float bz) { return static_cast<float>(bend_per_kg) * bz; }
@@ -58,6 +67,10 @@ struct Material {
 };
 
 /// Adds the effect of a path through material, which is negative against the flight.
+///
+/// Scattering by an angle t turns lambda by t, or phi by t / cos(lambda). So sin(phi) changes by
+/// t cos(phi) / cos(lambda), tan(lambda) by t / cos^2(lambda) and, as p stays, q/pT by t tan(lambda) q/pT.
+/// The correlation of the last two is left out.
 template <class Real>
 KOKKOS_FORCEINLINE_FUNCTION void traverse(State<Real>& state, const Material<Real>& material,
                                           Same<Real> path) {
@@ -71,6 +84,26 @@ KOKKOS_FORCEINLINE_FUNCTION void traverse(State<Real>& state, const Material<Rea
 
 /// Moves to another x. A particle flies towards larger x, so it loses energy that way. Fails, leaving
 /// the state as it was, if |sin phi| would pass `max_sin`.
+///
+/// Write s and c for sin(phi) and cos(phi), 0 and 1 for before and after, and k = bend q/pT for the
+/// curvature. Along the arc l, dphi/dl = k and dx/dl = c, so ds/dx = k. The chord runs at the mean angle
+/// m = (phi0 + phi1) / 2, with tan m = (s0 + s1) / (c0 + c1). Hence
+///
+///   s1 = s0 + k dx,    y1 = y0 + dx tan m,    z1 = z0 + l tan(lambda),
+///   l = chord asin(h) / h,    chord = dx / cos m,    h = k chord / 2,
+///
+/// where three terms of its series stand for asin(h) / h. None of this divides by k, which may be 0.
+///
+/// For the Jacobian F: dphi = ds / c at either end, so dm/ds0 = (1/c0 + 1/c1) / 2 and dm/dk = dx / (2 c1).
+/// With d(tan m)/dm = 2 (1 + c0 c1 + s0 s1) / (c0 + c1)^2, the terms off its unit diagonal are
+///
+///   dy1/ds0          = dx (1 + c0 c1 + s0 s1) / (c0 c1 (c0 + c1))     y_by_sin
+///   ds1/d(q/pT)      = bend dx                                        sin_by_q
+///   dy1/d(q/pT)      = y_by_sin sin_by_q c0 / (c0 + c1)               y_by_q
+///   dz1/dtan(lambda) = l                                              arc
+///
+/// That l depends on s0 and q/pT is left out, which keeps the two planes apart. Then C becomes F C F^T,
+/// written out term by term, and `traverse` adds the noise.
 template <class Real>
 KOKKOS_FORCEINLINE_FUNCTION MaskOf<Real> propagate(State<Real>& state, Same<Real> x, Same<Real> bend,
                                                    const Material<Real>& material, Same<Real> max_sin,
@@ -101,6 +134,7 @@ KOKKOS_FORCEINLINE_FUNCTION MaskOf<Real> propagate(State<Real>& state, Same<Real
   const Real sin_by_q = bend * dx;
   const Real y_by_q = lever * c0 * over_sum * sin_by_q;
   Covariance<Real>& c = state.cov;
+  // These three are terms of F C, and the lines after them multiply by F^T.
   const Real y_q = c.y_q + y_by_sin * c.sin_q + y_by_q * c.q_q;
   const Real y_sin = c.y_sin + y_by_sin * c.sin_sin + y_by_q * c.sin_q;
   const Real sin_q = c.sin_q + sin_by_q * c.q_q;
@@ -137,6 +171,10 @@ KOKKOS_FORCEINLINE_FUNCTION Real x_on_circle(const State<Real>& state, Same<Real
 
 /// Turns the frame about z by the angle with this cosine and sine. Fails, leaving the state as it was,
 /// if the track would not run towards larger x there with |sin phi| below `max_sin`.
+///
+/// Only the frame's phi changes, from phi0 to phi1, so ds1/ds0 = c1 / c0. A track that is off by dy in the
+/// old plane is off by c0 dy across its flight, and so by dy c0 / c1 in the new plane. The two factors cancel
+/// in `y_sin`. What sin(phi) and z do on the short way from one plane to the other is left out.
 template <class Real>
 KOKKOS_FORCEINLINE_FUNCTION MaskOf<Real> rotate(State<Real>& state, Same<Real> cos, Same<Real> sin,
                                                 Same<Real> max_sin, MaskOf<Real> wanted = true) {
@@ -182,6 +220,15 @@ KOKKOS_FORCEINLINE_FUNCTION Point<Real> combine(const Point<Real>& a, const Poin
 }
 
 /// Takes in a measurement at the state's x, and returns its chi2.
+///
+/// In each plane the measurement is the first parameter itself, H = (1, 0, ...), with a variance V. So the
+/// gain K = C H^T / (H C H^T + V) is the first column of C over a number. For y, and any parameters a and b:
+///
+///   r = y_measured - y,    w = 1 / (C_yy + V),    K_a = C_ya w,
+///   a += K_a r,    C_ab -= K_a C_yb,    chi2 = r^2 w.
+///
+/// Where a is y, the difference C_yb - C_yy w C_yb equals C_yb V w. It is taken as that product, which loses
+/// no digits when C_yy is far above V, as it is at a fit's first hits. The same holds for z.
 template <class Real>
 KOKKOS_FORCEINLINE_FUNCTION Real kalman_update(State<Real>& state, const Point<Real>& measured,
                                                MaskOf<Real> wanted = true) {
@@ -224,28 +271,38 @@ KOKKOS_FORCEINLINE_FUNCTION void scale_covariance(State<Real>& state, Same<Real>
 /// old fit has no weight in the new one, yet small enough to keep the filter near the right helix.
 template <class Real>
 KOKKOS_FORCEINLINE_FUNCTION void reset_covariance(State<Real>& fitted, MaskOf<Real> wanted = true) {
+  // The old errors are taken five times as wide, within these bounds. All were chosen on simulated frames.
+  constexpr int inflation = 25;
+  constexpr int position_variance = 1;  // cm^2
+  constexpr double least_sin_sin = 0.002, most_sin_sin = 0.02;
+  constexpr double least_tan_tan = 0.005;
+  constexpr int most_tan_tan = 1;
+  constexpr double least_q_q = 0.25;        // (c/GeV)^2
+  constexpr double least_relative_q = 0.1;  // An error, which adds to that in quadrature.
   if (!any_lane(wanted)) return;
   const Covariance<Real> old = fitted.cov;
   State<Real> state = fitted;
   state.cov = {};
-  state.cov.y_y = state.cov.z_z = 1;
-  state.cov.sin_sin = math::clamp(25 * old.sin_sin, Real(0.002), Real(0.02));
-  state.cov.tan_tan = math::clamp(25 * old.tan_tan, Real(0.005), Real(1));
-  state.cov.q_q =
-      math::clamp(25 * old.q_q, Real(0.25) + math::square(Real(0.1) * state.q_over_pt), Real(1e4));
+  state.cov.y_y = state.cov.z_z = position_variance;
+  state.cov.sin_sin = math::clamp(inflation * old.sin_sin, Real(least_sin_sin), Real(most_sin_sin));
+  state.cov.tan_tan = math::clamp(inflation * old.tan_tan, Real(least_tan_tan), Real(most_tan_tan));
+  state.cov.q_q = math::clamp(inflation * old.q_q,
+                              Real(least_q_q) + math::square(Real(least_relative_q) * state.q_over_pt),
+                              Real(widest_q_variance));
   each_term([&](Real& to, const Real& from) { to = pick(wanted, from, to); }, fitted, state);
 }
 
 /// Whether every number is finite and the covariance is positive definite.
 template <class Real>
 KOKKOS_FORCEINLINE_FUNCTION bool is_sound(const State<Real>& state) {
+  constexpr double most_size = 1e20;  // Far above any track's. An infinity or a NaN is not below it.
   const Covariance<Real>& c = state.cov;
   const Real sin_sin = c.sin_sin - c.y_sin * c.y_sin / c.y_y;
   const Real sin_q = c.sin_q - c.y_sin * c.y_q / c.y_y;
   const Real q_q = c.q_q - c.y_q * c.y_q / c.y_y;
   const Real size = math::fabs(state.y) + math::fabs(state.z) + math::fabs(state.tan_lambda) +
                     math::fabs(state.q_over_pt) + c.y_y + c.sin_sin + c.q_q + c.z_z + c.tan_tan;
-  return size < Real(1e20) && math::fabs(state.sin_phi) < 1 && c.y_y > 0 && sin_sin > 0 &&
+  return size < Real(most_size) && math::fabs(state.sin_phi) < 1 && c.y_y > 0 && sin_sin > 0 &&
          sin_sin * q_q > sin_q * sin_q && c.z_z > 0 && c.z_z * c.tan_tan > c.z_tan * c.z_tan;
 }
 

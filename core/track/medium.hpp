@@ -1,10 +1,19 @@
-// What a track moves through: the field and the gas.
+// What a track moves through: the field and the gas. Matter scatters a track by Highland's formula and slows
+// it by Bethe's (core/base/physics.hpp). A field map enters as a deviation from the nominal Bz that is
+// constant over one step, and is taken to first order.
 #pragma once
 
 #include "core/context/context.hpp"
 #include "core/track/kalman.hpp"
 
 namespace driftline {
+
+/// Caps on the relative change of q/pT, for each cm of gas and for a whole layer of material. The loss is
+/// taken at the momentum before a step, which fails for a particle that nearly stops.
+inline constexpr float most_gas_slowing = 1e-3F, most_layer_slowing = 0.3F;
+
+/// The floor under cos^2(phi) where it divides, for a track that runs along a row.
+inline constexpr float least_cos2_phi = 1e-3F;
 
 /// A material, for each cm of it, or a whole layer.
 struct Substance {
@@ -26,15 +35,18 @@ struct Medium {
   Substance gas;
   FieldTable field;
 
+  /// Caps on 1/beta^2. What would be slower than the first with the usual mass is, as a rule, an electron.
+  /// The
+  /// second is for a particle that is known to be heavy, and is at a beta of 0.14.
+  static constexpr float usual_over_beta2 = 4, heavy_over_beta2 = 50;
+
   KOKKOS_FUNCTION bool has_field() const { return q_without_field == 0; }
 
   /// The effect of a substance at a track's present momentum. The relative loss is capped at `most_slowing`.
   template <class Real>
   KOKKOS_FORCEINLINE_FUNCTION Material<Real> effect(const State<Real>& state, const Substance& substance,
                                                     float most_slowing) const {
-    // What would be slower than this with the usual mass is, as a rule, an electron.
-    constexpr float most_over_beta2 = 4;
-    return effect(state, substance, most_slowing, Real(mass), most_over_beta2);
+    return effect(state, substance, most_slowing, Real(mass), usual_over_beta2);
   }
 
   /// The same for any mass.
@@ -42,12 +54,14 @@ struct Medium {
   KOKKOS_FORCEINLINE_FUNCTION Material<Real> effect(const State<Real>& state, const Substance& substance,
                                                     float most_slowing, Same<Real> own_mass,
                                                     Same<Real> most_over_beta2) const {
+    constexpr float least_over_p2 = 1e-6F;           // A straighter track counts as one of 1 TeV/c.
+    constexpr float least_over_beta_gamma2 = 1e-4F;  // The relativistic rise ends at a beta gamma of 100.
     const Real secant2 = 1 + math::square(state.tan_lambda);
     const Real q = has_field() ? state.q_over_pt : Real(q_without_field);
-    const Real over_p2 = math::max(q * q / secant2, 1e-6F);
+    const Real over_p2 = math::max(q * q / secant2, least_over_p2);
     const Real over_beta2 = math::min(1 + own_mass * own_mass * over_p2, most_over_beta2);
     const Real path = math::sqrt(secant2);
-    const Real log_beta_gamma2 = -math::rough_log(math::max(over_beta2 - 1, 1e-4F));
+    const Real log_beta_gamma2 = -math::rough_log(math::max(over_beta2 - 1, least_over_beta_gamma2));
     const Real loss =
         substance.stopping * bethe_bracket(over_beta2, log_beta_gamma2, substance.log_excitation);
     return {highland_constant * highland_constant * substance.radiation_lengths * over_beta2 * over_p2 * path,
@@ -58,7 +72,8 @@ struct Medium {
   /// slow.
   template <class Real>
   KOKKOS_FORCEINLINE_FUNCTION MaskOf<Real> is_heavy(Real own_mass) const {
-    return own_mass > 1.5F * mass;
+    constexpr float heavy_ratio = 1.5F;  // Over the pion's mass, that leaves the kaon and all above it.
+    return own_mass > heavy_ratio * mass;
   }
 
   /// The effect for such a mass.
@@ -66,13 +81,13 @@ struct Medium {
   KOKKOS_FORCEINLINE_FUNCTION Material<Real> effect_on(Same<Real> own_mass, const State<Real>& state,
                                                        const Substance& substance, float most_slowing) const {
     return effect(state, substance, most_slowing, own_mass,
-                  pick(is_heavy<Real>(own_mass), Real(50), Real(4)));
+                  pick(is_heavy<Real>(own_mass), Real(heavy_over_beta2), Real(usual_over_beta2)));
   }
 
   /// That of the gas.
   template <class Real>
   KOKKOS_FORCEINLINE_FUNCTION Material<Real> material(const State<Real>& state) const {
-    return effect(state, gas, 1e-3F);
+    return effect(state, gas, most_gas_slowing);
   }
 
   /// `propagate` in the true field, given its `deviation` from the nominal one in the state's frame. A
@@ -81,7 +96,7 @@ struct Medium {
   KOKKOS_FORCEINLINE_FUNCTION MaskOf<Real> propagate_in(const Vector3<Real>& deviation, State<Real>& state,
                                                         Real x, const Material<Real>& material, float max_sin,
                                                         MaskOf<Real> wanted) const {
-    const Real cos = math::sqrt(math::max(1 - math::square(state.sin_phi), 1e-3F));
+    const Real cos = math::sqrt(math::max(1 - math::square(state.sin_phi), least_cos2_phi));
     const Real along = deviation.x * cos + deviation.y * state.sin_phi;
     const Real across = deviation.y * cos - deviation.x * state.sin_phi;
     const Real lift = bend * across * state.q_over_pt * (state.x - x) / cos;
@@ -95,7 +110,7 @@ struct Medium {
 };
 
 inline Medium make_medium(const Context& context) {
-  constexpr float least_field = 0.01F;  // kG
+  constexpr float least_field = 0.01F;  // In kG. In less, tracks count as straight.
   const Gas& gas = context.detector.gas;
   const MergerSettings& settings = context.settings.merger;
   const bool field = std::fabs(context.frame.bz) >= least_field;

@@ -64,11 +64,13 @@ struct Navigator {
   /// Looks up the distortion where the tracks will meet a row. That place depends on the distortion in turn,
   /// but hardly differs from one row to the next, so one look is nearly always enough.
   KOKKOS_FORCEINLINE_FUNCTION void locate(LocalStates& locals, int row, Floats row_x, Mask wanted) const {
-    constexpr float settled = 0.4F;  // cm
+    constexpr float settled = 0.4F;  // In cm. A look that moves x by less is the last.
+    constexpr int most_looks = 4;
+    constexpr float least_cos2 = 0.02F;  // Keeps the guess for a steep track near it.
     const State<Floats>& state = locals.state;
-    const Floats secant = 1 / math::sqrt(math::max(1 - math::square(state.sin_phi), 0.02F));
+    const Floats secant = 1 / math::sqrt(math::max(1 - math::square(state.sin_phi), least_cos2));
     const Floats half_bend = 0.5F * medium.bend * state.q_over_pt * secant * secant;
-    for (int look = 0; look < 4 && any_lane(wanted); ++look) {
+    for (int look = 0; look < most_looks && any_lane(wanted); ++look) {
       const Floats dx = row_x + locals.shift.x - state.x;
       const Vector3<Floats> shift = distortion.at(locals.sector, row, geometry.rows[row],
                                                   state.y + dx * secant * (state.sin_phi + half_bend * dx),
@@ -129,8 +131,9 @@ struct Navigator {
     return move_within(locals, material, row, enter_at(locals, hit));
   }
 
+  /// A track's slopes in a row, and the variance that uneven ionisation along the pads adds at such slopes.
   KOKKOS_FORCEINLINE_FUNCTION Slopes slopes(const State<Floats>& state, int row) const {
-    const Floats secant = 1 / math::sqrt(math::max(1 - math::square(state.sin_phi), 1e-3F));
+    const Floats secant = 1 / math::sqrt(math::max(1 - math::square(state.sin_phi), least_cos2_phi));
     const Floats y = state.sin_phi * secant;
     const Floats z = state.tan_lambda * secant;
     const float scale = angular * math::square(geometry.rows[row].pad_height);
@@ -141,9 +144,10 @@ struct Navigator {
 
   /// The cosine of the angle between a track and the normal of the row that it is in.
   KOKKOS_FORCEINLINE_FUNCTION Floats cos_to_row(const State<Floats>& state) const {
+    constexpr float least_cos = 0.1F;  // Callers divide by it, and a track may graze a circular row.
     if (!geometry.circular) return state.cos_phi();
     const Floats radius = math::sqrt(state.x * state.x + state.y * state.y);
-    return math::clamp((state.x * state.cos_phi() + state.y * state.sin_phi) / radius, 0.1F, 1.0F);
+    return math::clamp((state.x * state.cos_phi() + state.y * state.sin_phi) / radius, least_cos, 1.0F);
   }
 
   /// How a hit's numbers become a measurement of a track. Every fit and search takes its hits through one.
@@ -185,8 +189,9 @@ struct Navigator {
       const Floats y = point.y - conversion.shift_y;
       const Floats x = geometry.x_at(radius, y);
       beyond = x - conversion.plane;
-      // It errs along the arc.
-      point.var_y *= math::max(math::square((x + conversion.slopes.y * y) / radius), 0.1F);
+      // It errs along the arc. The floor keeps a hit whose arc runs along the track from seeming exact.
+      constexpr float least_scale = 0.1F;
+      point.var_y *= math::max(math::square((x + conversion.slopes.y * y) / radius), least_scale);
     }
     point.y -= conversion.slopes.y * beyond;
     point.z -= conversion.slopes.z * beyond;
@@ -218,18 +223,22 @@ struct Navigator {
     return inside && state != static_cast<int32_t>(PadState::dead);
   }
 
-  /// The score of finding no hit: no mark against a track that passes beside the pads, or over dead ones.
+  /// The score of finding no hit: hardly a mark against a track that passes beside the pads, or over dead
+  /// ones.
   KOKKOS_FORCEINLINE_FUNCTION Floats miss_score(const LocalStates& locals, const Points& expected,
                                                 int row) const {
-    return pick(is_live(locals, expected, row), Floats(log_missed), 0.05F * log_missed);
+    // Not 0, so that a track that stays there is given up in the end. Chosen on simulated frames.
+    constexpr float blind_share = 0.05F;
+    return pick(is_live(locals, expected, row), Floats(log_missed), blind_share * log_missed);
   }
 
   /// The Kalman update, kept from turning a track past the steepest angle that can be followed. Returns the
   /// chi2, or 0 where it is not wanted.
   KOKKOS_FORCEINLINE_FUNCTION Floats filter(State<Floats>& state, const Points& point, Mask wanted) const {
+    constexpr float just_inside = 0.9999F;  // At `max_sin` itself the next step would fail.
     const Floats chi2 = kalman_update(state, point, wanted);
-    state.sin_phi =
-        pick(wanted, math::clamp(state.sin_phi, -0.9999F * max_sin, 0.9999F * max_sin), state.sin_phi);
+    state.sin_phi = pick(wanted, math::clamp(state.sin_phi, -just_inside * max_sin, just_inside * max_sin),
+                         state.sin_phi);
     return chi2;
   }
 };

@@ -1,4 +1,6 @@
-// The contest for hits: each belongs to the best of the tracks that pass through it.
+// The contest for hits: each belongs to the best of the tracks that pass through it. Every track raises a
+// word for each of its hits to its own claim. A maximum does not depend on the order, so neither do the
+// owners.
 #pragma once
 
 #include "core/parallel/claim.hpp"
@@ -47,7 +49,7 @@ Ownership contest_hits(const Exec& exec, ConstSpan<AnyTrack> tracks, int64_t n_h
   return {weights};
 }
 
-/// Those that have not been given up, which an `n_hits` of 0 marks. Waits.
+/// Those that have not been given up, which an `n_hits` of 0 marks. Waits for the device, to count them.
 template <class AnyTrack>
 Span<AnyTrack> survivors(const Context& context, ConstSpan<AnyTrack> tracks, Arena& arena) {
   Arena scratch(context.pool);

@@ -46,12 +46,13 @@ struct Packs {
   }
 };
 
+/// A `LocalState` in each lane.
 struct LocalStates {
   State<Floats> state;
   Ints sector;
-  Words origin;     ///< The low 32 bits.
-  Ints origin_bin;  ///< The whole of it, in time bins.
-  Vector3<Floats> shift;
+  Words origin;           ///< The low 32 bits.
+  Ints origin_bin;        ///< The whole of it, in time bins.
+  Vector3<Floats> shift;  ///< The distortion in the present row.
 
   KOKKOS_FORCEINLINE_FUNCTION LocalState operator[](int l) const {
     LocalState local{};
@@ -85,6 +86,7 @@ KOKKOS_FORCEINLINE_FUNCTION void assign_where(Mask mask, LocalStates& to, const 
   to.shift.x = pick(mask, from.shift.x, to.shift.x);
 }
 
+/// A `Path` in each lane.
 class Paths {
  public:
   /// `path(item)` gives each one's. Even an empty one must point at storage.

@@ -1,4 +1,7 @@
-// Finding a track's hit in a row, and following a track by the hits that it finds.
+// Finding a track's hit in a row, and following a track by the hits that it finds: a Kalman filter that takes
+// one hit in each row and never branches. The predicted position and its errors give a window. Of the hits in
+// it, the one of highest Gaussian likelihood wins. Its score is the logarithm of that likelihood over the
+// local density of hits, so a hit counts for less in a crowd, and a row without one counts against the track.
 #pragma once
 
 #include "core/track/navigator.hpp"
@@ -13,13 +16,18 @@ inline constexpr float longest_reach = 6;
 KOKKOS_FORCEINLINE_FUNCTION HitMatch best_hit_in_row(const Navigator& navigator, const LocalStates& locals,
                                                      int row, int step, const Points& expected,
                                                      float max_chi2, Mask wanted) {
+  // A window allows for a cluster with this error, in `Hits::cm_per_error`: 1.6 times the typical resolution.
+  constexpr int poor_error = 64;
+  constexpr float most_whole = 1e9F;  // Within the range of an int32_t.
   const Hits& hits = navigator.hits;
   const Navigator::HitToMeasurement conversion = navigator.conversion(locals, row);
-  const float poor = math::square(64 * hits.cm_per_error);  // The variance of a poor cluster.
+  const float poor = math::square(poor_error * hits.cm_per_error);
   const Floats reach_y = math::sqrt(max_chi2 * (expected.var_y + conversion.slopes.var_y + poor));
   const Floats reach_z =
       math::min(math::sqrt(max_chi2 * (expected.var_z + conversion.slopes.var_z + poor)), longest_reach);
-  const auto whole = [](Floats value) { return convert<int32_t>(math::clamp(value, -1e9F, 1e9F)); };
+  const auto whole = [](Floats value) {
+    return convert<int32_t>(math::clamp(value, -most_whole, most_whole));
+  };
   const Ints low_y = whole((expected.y - conversion.shift_y - reach_y) * (1 / hits.cm_per_y));
   const Ints span_y = math::max(whole(reach_y * (2 / hits.cm_per_y)), 0);
   const Ints from = whole((navigator.side(locals) * (conversion.z_at_origin - expected.z) - reach_z) *
@@ -55,7 +63,7 @@ KOKKOS_FORCEINLINE_FUNCTION HitMatch best_hit_in_row(const Navigator& navigator,
   });
 
   HitMatch match{false, no_hit, 0.0F, expected};
-  Floats least = 1e30F;  // Twice the negative log-likelihood, but for a constant.
+  Floats least = unbounded;  // Twice the negative log-likelihood, but for a constant.
   const Words time = locals.origin + convert<uint32_t>(from);
   for (; any_lane(begin < end); begin += 32) {
     uint32_t inside[lane_count];

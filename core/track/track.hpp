@@ -28,7 +28,7 @@ struct LocalState {
   float off_row;  ///< How far its x lies from its row's, because of distortions.
 };
 
-/// What the tracker hands to the merger: a tracklet of a particle's path, on one side of the central
+/// What the tracker hands to the merger: a piece of a particle's path, on one side of the central
 /// electrode, with a hit in its first and its last row.
 struct Tracklet {
   Path path;

@@ -1,4 +1,7 @@
-// dE/dx: the mean of the lower part of a track's charges per cm, which cuts off the Landau tail.
+// dE/dx by truncated mean. Each clean cluster's charge is corrected for what the threshold took, and divided
+// by the length of track over its row. These samples have a Landau tail, which makes their plain mean a poor
+// measure, so only the lower part of them is averaged. Clusters that are split, at a row's end or beside a
+// dead pad are left out, and one that seems lost below the threshold counts as a lowest sample.
 #include "core/track/cluster_errors.hpp"
 #include "merger/steps.hpp"
 
@@ -16,15 +19,17 @@ struct alignas(8) Sample {
 /// The mean of the lowest `wanted` samples, of which `missing` more lie at the very lowest. The cut is found
 /// by bisection, so nothing is sorted.
 KOKKOS_FUNCTION Sample truncated_mean(ConstSpan<Sample> samples, int missing, float wanted) {
+  // Each halves the logarithm of the range, and costs a pass over the samples.
+  constexpr int n_bisections = 8;
   const auto n = static_cast<int>(samples.size());
-  Sample lowest{1e30F, 1e30F};
+  Sample lowest{unbounded, unbounded};
   Sample high{0, 0};
   for (int i = 0; i < n; ++i) {
     lowest = {math::min(lowest.total, samples[i].total), math::min(lowest.peak, samples[i].peak)};
     high = {math::max(high.total, samples[i].total), math::max(high.peak, samples[i].peak)};
   }
   Sample low = lowest;
-  for (int step = 0; step < 8; ++step) {
+  for (int step = 0; step < n_bisections; ++step) {
     const Sample middle{math::sqrt(low.total * high.total), math::sqrt(low.peak * high.peak)};
     int below_total = missing;
     int below_peak = missing;
@@ -45,9 +50,15 @@ KOKKOS_FUNCTION Sample truncated_mean(ConstSpan<Sample> samples, int missing, fl
   return {low.total - shortfall.total / wanted, low.peak - shortfall.peak / wanted};
 }
 
+/// In place of the charge of a cluster that is not clean: it is split, or it has lost charge.
+constexpr int split_cluster = -1, lossy_cluster = -2;
+
+/// A cluster whose peak is below this many times the threshold came near to being lost.
+constexpr int faint_thresholds = 2;
+
 /// What dE/dx needs of a hit's cluster, in one load.
 struct alignas(8) Charge {
-  float total;  ///< Negative if the cluster is not clean: -1 if it is split, -2 if it has lost charge.
+  float total;  ///< Or `split_cluster`, or `lossy_cluster`.
   float peak;
 };
 
@@ -70,11 +81,11 @@ struct DescribeCharges {
       if (!shaped) {
         const float charge =
             clusters.charge.empty() ? static_cast<float>(clusters.q_tot[i]) : clusters.charge[i];
-        charges[hit] = {charge > 0 ? charge : -2, 2 * threshold};
+        charges[hit] = {charge > 0 ? charge : lossy_cluster, faint_thresholds * threshold};
         continue;
       }
       // The measured widths have been cut by the threshold, hence the floor under them.
-      constexpr float width_floor = 0.2F;
+      constexpr float width_floor = 0.2F;  // A variance, in pads^2 or time bins^2.
       const float var_pad =
           math::square(static_cast<float>(clusters.sigma_pad[i]) / width_scale) + width_floor;
       const float var_time =
@@ -91,8 +102,8 @@ struct DescribeCharges {
           (on_pads && !pad_states.empty() &&
            pad_states.row(sector, row)[nearest_pad(clusters.pad[i], geometry.n_pads[row])] != PadState::live);
       const bool split = (clusters.flags[i] & (cluster_flag::split_pad | cluster_flag::split_time)) != 0;
-      charges[hit] = {lost    ? -2
-                      : split ? -1
+      charges[hit] = {lost    ? lossy_cluster
+                      : split ? split_cluster
                               : total,
                       static_cast<float>(clusters.q_max[i]) * (1 + slope / 2)};
     }
@@ -114,6 +125,11 @@ struct MeasureLoss {
   Span<float> total, peak;
 
   KOKKOS_FUNCTION void operator()(int64_t i) const {
+    // Of a row's height: the most that distortions are taken to change it.
+    constexpr float most_squeeze = 0.3F;
+    constexpr float least_rise = 0.2F;  // Keeps the correction for the length positive.
+    // Bisection by geometric means needs them above 0.
+    constexpr float least_total = 1e-18F, least_peak = 1e-3F;
     const Pack pack = packs[i];
     const Paths paths(pack, [&](uint32_t k) { return tracks[k].path; });
     LocalStates locals = load_states(pack, [&](uint32_t k) { return tracks[k].inner; });
@@ -138,21 +154,22 @@ struct MeasureLoss {
       const Floats collected =
           navigator.geometry.rows[row].pad_height +
           math::clamp((locals.shift.x - shift_before) / convert<float>(math::max(row - row_before, 1)),
-                      -0.3F * navigator.geometry.rows[row].pad_height,
-                      0.3F * navigator.geometry.rows[row].pad_height);
+                      -most_squeeze * navigator.geometry.rows[row].pad_height,
+                      most_squeeze * navigator.geometry.rows[row].pad_height);
       const Floats length = collected * secant_lambda / navigator.cos_to_row(locals.state);
       // The most probable loss per cm rises with the logarithm of the length.
-      const Floats per_cm = 1 / (length * math::max(1 + settings.path_rise * math::rough_log(length), 0.2F));
-      const Floats by_total = math::max(q_tot * per_cm, 1e-18F);
-      const Floats by_peak = math::max(q_max / length, 1e-3F);
+      const Floats per_cm =
+          1 / (length * math::max(1 + settings.path_rise * math::rough_log(length), least_rise));
+      const Floats by_total = math::max(q_tot * per_cm, least_total);
+      const Floats by_peak = math::max(q_max / length, least_peak);
       const Mask clean = moved && q_tot >= 0;
       each_lane(clean, [&](int l) {
         samples[static_cast<int64_t>(offsets[pack.item[l]]) + lane(n, l)] = {lane(by_total, l),
                                                                              lane(by_peak, l)};
       });
       n += one_if(clean);
-      n_split += one_if(moved && q_tot == -1);
-      n_faint += one_if(clean && q_max < 2 * settings.threshold);
+      n_split += one_if(moved && q_tot == split_cluster);
+      n_faint += one_if(clean && q_max < faint_thresholds * settings.threshold);
       n_gaps += one_if(moved && row - row_before == 2 &&
                        navigator.is_live(locals, {locals.state.y, 0.0F, 0.0F, 0.0F}, math::max(row - 1, 0)));
       row_before = pick(moved, Ints(row), row_before);

@@ -1,4 +1,7 @@
-// The last pass: inwards over the rebuilt hits, to the state at the innermost one.
+// The final fit. The merged tracks are rebuilt (rebuild.cpp) and contest their hits once more, which drops
+// the copies. Each is then filtered inwards from a reset covariance (core/track/walk.hpp), with the errors of
+// its hits widened in a crowd. A Kalman filter's last state has all the measurements in it, so this pass
+// alone gives the best state at the innermost hit. Last, the later legs of loopers are marked.
 #include "core/track/ownership.hpp"
 #include "merger/merger.hpp"
 #include "merger/steps.hpp"
@@ -70,7 +73,7 @@ struct FinalFit {
       track.inner = locals[l];
       track.chi2 = lane(fit.chi2, l);
       const bool sound =
-          lane(fit.n_hits, l) >= min_clusters && is_sound(track.inner.state) && track.chi2 < 1e30F;
+          lane(fit.n_hits, l) >= min_clusters && is_sound(track.inner.state) && track.chi2 < unbounded;
       track.n_hits = sound ? lane(fit.n_hits, l) : 0;
     });
   }

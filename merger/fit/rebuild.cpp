@@ -1,7 +1,8 @@
-// Outlier rejection and attachment in one. A pass outwards notes where it expects the track in each row.
-// The pass back combines that with its own expectation, which gives a position from all hits but that
-// row's, and takes the hit that suits it best, or none. A third pass looks for a kink, such as a decay
-// leaves, and a last one follows tracks from the beam line further inwards.
+// Outlier rejection and attachment in one, by a smoother of two Kalman filters (Fruehwirth, Nucl. Instrum.
+// Meth. A 262 (1987) 444). A pass outwards notes its prediction for each row. The pass back takes the
+// weighted mean of that and its own, which gives a position from all hits but that row's, and takes the hit
+// that suits it best, or none. A third pass looks for a kink, such as a decay leaves, and a last one follows
+// tracks from the beam line further inwards.
 #include "core/track/search.hpp"
 #include "merger/steps.hpp"
 
@@ -177,7 +178,8 @@ struct SplitAtKinks {
     beyond.n_hits = track.n_hits - n_inside;
     beyond.outer = end;
     // Its momentum has yet to be told apart from that of the part inside.
-    beyond.outer.state.cov.q_q += math::square(0.1F * end.state.q_over_pt);
+    constexpr float relative_q_error = 0.1F;  // Chosen on simulated frames.
+    beyond.outer.state.cov.q_q += math::square(relative_q_error * end.state.q_over_pt);
     track.path = track.path.rows(track.path.first_row, kink_row);
     track.score *= static_cast<float>(n_inside) / static_cast<float>(track.n_hits);
     track.n_hits = n_inside;
@@ -238,7 +240,7 @@ Span<WorkingTrack> rebuild(const Context& context, const Hits& hits, ConstSpan<W
   buffers.chi2_beyond = scratch.take<Floats>(buffers.expectations.size());
   const MergerSettings& settings = context.settings.merger;
   // Without a momentum the scattering is not known, and a soft track would seem to be full of kinks.
-  const float kink_chi2 = buffers.navigator.medium.has_field() ? settings.kink_chi2 : 1e30F;
+  const float kink_chi2 = buffers.navigator.medium.has_field() ? settings.kink_chi2 : unbounded;
   // One kernel for each pass, so that the threads of a warp start each pass together.
   launch<Kernel::fit_path>(exec, "merger::look_outwards", packs.size(), LookOutwards{buffers});
   launch<Kernel::fit_path>(exec, "merger::choose_inwards", packs.size(),

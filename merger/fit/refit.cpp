@@ -1,4 +1,7 @@
-// Kalman passes over given hits and tracklets, each track with a mass of its own. Nothing is rejected.
+// The refit: Kalman passes over given hits and TRD tracklets, each track with a mass of its own. The first
+// pass runs outwards, for a state to start from. A track with TRD tracklets goes on to the last of them. The
+// second pass starts there, or else at the last hit, with a reset covariance, and runs in to the first hit.
+// Scattering and loss of energy are worked out anew in each row. Nothing is rejected.
 #include "merger/fit/refit.hpp"
 
 #include "core/track/ownership.hpp"
@@ -6,6 +9,9 @@
 
 namespace driftline::merger {
 namespace {
+
+/// A helix takes three points.
+constexpr int least_refit_hits = 3;
 
 struct SweepRows {
   Navigator navigator;
@@ -29,9 +35,10 @@ struct SweepRows {
       visit.hit = pick(alive, visit.hit, no_hit);
       const Ints sector = locals.sector;
       Material<Floats> material =
-          navigator.medium.effect_on(masses, locals.state, navigator.medium.gas, 1e-3F);
+          navigator.medium.effect_on(masses, locals.state, navigator.medium.gas, most_gas_slowing);
       // The fit of a heavy particle forgets within some 30 cm, for which Highland's logarithm is smaller.
-      material.scattering *= pick(heavy, Floats(0.9F), 1.0F);
+      constexpr float short_path_factor = 0.9F;
+      material.scattering *= pick(heavy, Floats(short_path_factor), 1.0F);
       const Mask moved = navigator.move_to_hit(locals, material, visit.row, visit.hit);
       navigator.enter(locals, sector, visit.hit != no_hit && !moved);
       return moved;
@@ -39,11 +46,13 @@ struct SweepRows {
     // A slow particle's clusters are wide because they are large, not because they are poor. Along the drift
     // that gain is lost again to the pulse's tail, more of which passes the threshold.
     const auto measure = [&](const Visit& visit) {
+      constexpr float most_over_beta2 = 8.0F;  // The gain ends here. Chosen on simulated frames.
       Points point = in_crowd(navigator, navigator.conversion(locals, visit.row), visit.hit, occupancy_error);
       const Floats over_beta2 =
           1 + math::square(masses * locals.state.q_over_pt) / (1 + math::square(locals.state.tan_lambda));
       point.var_y *=
-          pick(heavy, math::rough_exp(-slow_power * math::rough_log(math::min(over_beta2, 8.0F))), 1.0F);
+          pick(heavy, math::rough_exp(-slow_power * math::rough_log(math::min(over_beta2, most_over_beta2))),
+               1.0F);
       return point;
     };
     const WalkTotals walked =
@@ -52,7 +61,8 @@ struct SweepRows {
       WorkingTrack& track = fit.tracks[k];
       const LocalState end = locals[l];
       (step > 0 ? track.outer : track.inner) = end;
-      track.n_hits = lane(walked.n_hits, l) >= 3 && is_sound(end.state) && lane(walked.chi2, l) < 1e30F
+      track.n_hits = lane(walked.n_hits, l) >= least_refit_hits && is_sound(end.state) &&
+                             lane(walked.chi2, l) < unbounded
                          ? lane(walked.n_hits, l)
                          : 0;
       if (step > 0) return;

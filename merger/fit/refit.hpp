@@ -12,7 +12,7 @@ struct Refitted {
   Span<WorkingTrack> tracks;
   Span<float> masses;
   Span<double> times;       ///< Each one's `time0`.
-  Span<int32_t> tracklets;  ///< How many each has taken in.
+  Span<int32_t> tracklets;  ///< How many TRD tracklets each has taken in.
 };
 
 /// Their paths and, as `inner`, the helix through three of their hits: a fit does not depend on the one
@@ -23,8 +23,8 @@ Refitted load_tracks(const Context& context, const Hits& hits, const TrackColumn
 /// From `inner` to `outer`.
 void fit_outwards(const Context& context, const Hits& hits, const Refitted& fit);
 
-/// From `outer`, through any tracklets that the rows are matched to, to `inner`. It moves `outer` to the last
-/// tracklet.
+/// From `outer`, through any TRD tracklets that the rows are matched to, to `inner`. It moves `outer` to the
+/// last tracklet.
 void fit_inwards(const Context& context, const Hits& hits, const TrdTracklets& tracklets,
                  const TrdMatches& matches, const Refitted& fit);
 

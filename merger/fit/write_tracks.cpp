@@ -1,4 +1,6 @@
-// Fitted tracks to the columns of the track table.
+// Fitted tracks to the columns of the track table. Later legs of loopers are left out. In a continuous frame
+// the others are given to collisions, whose times fix their z. Each state is written with its errors widened
+// (track_row.hpp), its clusters are listed by count, scan and fill, and its dE/dx is measured.
 #include "merger/fit/track_row.hpp"
 #include "merger/merger.hpp"
 #include "merger/steps.hpp"

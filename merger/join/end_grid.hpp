@@ -1,4 +1,5 @@
-// Finds the tracks with an end that lies in a given sector and span of time.
+// Finds the tracks with an end that lies in a given sector and span of time. The ends are grouped by sector
+// and cell of time with a counting sort, so those of a span are one run of memory.
 #pragma once
 
 #include "core/track/track.hpp"

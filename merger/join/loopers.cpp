@@ -1,6 +1,8 @@
-// Looper legs. A soft particle turns back before it leaves the gas, and each half turn is found as a track
-// of its own. Successive legs lie on one circle, seem to have opposite charge and slope, and meet in z
-// where the circle turns.
+// Looper legs. A soft particle turns back before it leaves the gas, and each half turn is found as a track of
+// its own. Successive legs lie on one circle, seem to have opposite charge and slope, and meet in z where the
+// circle turns. So each end of a tightly bent track is described by its circle, and compared with the like
+// ends that lie nearer the central electrode. A track that finds such a leg before it is marked as a later
+// one.
 #include "merger/join/end_grid.hpp"
 #include "merger/steps.hpp"
 
@@ -9,6 +11,8 @@ namespace {
 
 /// Legs further apart in z than this, in cm, are not compared.
 constexpr float max_reach = 100;
+
+// The cuts in this file were chosen on simulated frames. `merger.looper_tolerance` scales the windows.
 
 /// One end of a leg, as a point on a circle in the frame of the first sector.
 struct Turn {
@@ -47,8 +51,11 @@ struct DescribeTurns {
 
   KOKKOS_FUNCTION void operator()(int64_t i) const {
     const LocalState& local = outer ? tracks[i].outer : tracks[i].inner;
-    // A circle that is wider than the detector cannot come back.
-    const bool loops = math::fabs(bend * local.state.q_over_pt) * geometry.rows[geometry.n_rows - 1].x > 1.8F;
+    // A circle that is wider than the detector cannot come back. This is the last row's x over the circle's
+    // radius: 2 for one from the beam line that just touches that row, less a tenth for the fit's error.
+    constexpr float least_tightness = 1.8F;
+    const bool loops =
+        math::fabs(bend * local.state.q_over_pt) * geometry.rows[geometry.n_rows - 1].x > least_tightness;
     turns[i] = loops ? turn_at(geometry, bend, local, outer ? 1.0F : -1.0F) : Turn{};
   }
 };
@@ -63,31 +70,51 @@ struct FindLegsBefore {
   float tolerance;
 
   KOKKOS_FUNCTION bool meet(const Turn& a, const Turn& b) const {
+    // Each window is a floor, plus a share of the value, plus so many of the fitted errors.
+    constexpr float radius_floor = 0.5F;  // cm
+    constexpr float radius_share = 0.06F;
+    constexpr int radius_sigmas = 3;
+    constexpr float most_error_share = 0.1F;  // Of the radius, so that a poor fit does not match everything.
+    constexpr float slope_floor = 0.03F, slope_share = 0.06F;
+    constexpr int slope_sigmas = 2;
+    constexpr int most_misses = 2;        // The sum of the squares of the differences, each over its window.
+    constexpr float most_overlap = 0.5F;  // In radians. Ends further past each other are a turn apart.
+    constexpr float mean_slope_share = 0.5F;  // Of the slope's window, for the mean slope that leads to z.
     if (a.sense * b.sense >= 0) return false;
     const float radius = (a.radius + b.radius) / 2;
     const float radius_window =
-        tolerance * (0.5F + 0.06F * radius + 3 * math::min(a.radius_error + b.radius_error, 0.1F * radius));
-    const float slope_window = tolerance * (0.03F + 0.06F * a.slope + 2 * (a.slope_error + b.slope_error));
+        tolerance * (radius_floor + radius_share * radius +
+                     radius_sigmas * math::min(a.radius_error + b.radius_error, most_error_share * radius));
+    const float slope_window =
+        tolerance * (slope_floor + slope_share * a.slope + slope_sigmas * (a.slope_error + b.slope_error));
     const float misses = (math::square(a.radius - b.radius) + math::square(a.centre_x - b.centre_x) +
                           math::square(a.centre_y - b.centre_y)) /
                              math::square(radius_window) +
                          math::square((a.slope + b.slope) / slope_window);
-    if (!(misses < 2)) return false;
+    if (!(misses < most_misses)) return false;
     float angle = a.sense * math::atan2(a.to_x * b.to_y - a.to_y * b.to_x, a.to_x * b.to_x + a.to_y * b.to_y);
-    if (angle < -0.5F) angle += 2 * math::pi;
+    if (angle < -most_overlap) angle += 2 * math::pi;
     const float arc = angle * radius;
     const float miss =
         static_cast<float>(b.time - a.time) * geometry.cm_per_tick - arc * (a.slope - b.slope) / 2;
-    return misses + math::square(miss / (tolerance + 0.5F * slope_window * math::fabs(arc))) < 2;
+    return misses + math::square(miss / (tolerance + mean_slope_share * slope_window * math::fabs(arc))) <
+           most_misses;
   }
 
   KOKKOS_FUNCTION void operator()(const Team& team) const {
+    // Loose cuts, which spare `meet` most pairs.
+    constexpr int z_margin = 2;          // cm
+    constexpr float longest_gap = 1.5F;  // Between two legs, in half turns.
+    // Factors on the first row's x, and on the radius.
+    constexpr float inner_margin = 0.9F, edge_margin = 1.2F;
+    constexpr float dip_floor = 0.3F, dip_share = 0.1F;  // The window in tan(lambda).
     const int i = team.item();
     const Turn turn = turns[i];
     if (!(turn.radius > 0 && turn.slope > 0)) return;
-    const Ticks from = turn.time - geometry.ticks(2);
+    const Ticks from = turn.time - geometry.ticks(z_margin);
     const Ticks to =
-        turn.time + geometry.ticks(math::min(2 + 1.5F * math::pi * turn.radius * turn.slope, max_reach));
+        turn.time +
+        geometry.ticks(math::min(z_margin + longest_gap * math::pi * turn.radius * turn.slope, max_reach));
     const int first_sector = (outer ? tracks[i].outer : tracks[i].inner).sector < geometry.sectors_per_side
                                  ? 0
                                  : geometry.sectors_per_side;
@@ -98,11 +125,12 @@ struct FindLegsBefore {
       const Rotation by = geometry.rotations[geometry.turn(sector) + geometry.sectors_per_side];
       const float x = turn.centre_x * by.cos + turn.centre_y * by.sin;
       const float y = turn.centre_y * by.cos - turn.centre_x * by.sin;
-      if (x + turn.radius < 0.9F * geometry.rows[0].x ||
-          math::fabs(y) - x * geometry.tan_half_sector > 1.2F * turn.radius)
+      if (x + turn.radius < inner_margin * geometry.rows[0].x ||
+          math::fabs(y) - x * geometry.tan_half_sector > edge_margin * turn.radius)
         continue;
       ends.each(team, sector, from, to, [&](const End& other) {
-        if (found || math::fabs(other.tan_lambda + tan_lambda) > tolerance * (0.3F + 0.1F * turn.slope))
+        if (found ||
+            math::fabs(other.tan_lambda + tan_lambda) > tolerance * (dip_floor + dip_share * turn.slope))
           return;
         // A stub must not stand in for a long leg.
         found = meet(turn, turns[other.track]) && 2 * tracks[other.track].n_hits >= tracks[i].n_hits &&

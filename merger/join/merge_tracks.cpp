@@ -1,5 +1,8 @@
-// Merging. Each tracklet is fitted to both its ends, and its outer end is compared with the inner ends
-// nearby. One test serves a gap within a sector, a sector edge and the central electrode.
+// Merging. Each tracklet is fitted to both its ends. Its outer end is propagated to the inner ends nearby,
+// and compared with each by the chi2 of all five parameters. One test serves a gap within a sector, a sector
+// edge and the central electrode, where the match also gives the collision time. Each tracklet chooses its
+// cheapest continuation, and each continuation the cheapest of those that chose it. That leaves chains, which
+// become tracks.
 #include "merger/join/end_grid.hpp"
 #include "merger/merger.hpp"
 #include "merger/steps.hpp"
@@ -49,27 +52,31 @@ struct FitEnds {
 
 /// The chi2 between two states at one x. The floors allow for hits that were wrong in either fit.
 KOKKOS_FUNCTION float compare(const TrackState& a, const TrackState& b) {
+  // Chosen on simulated frames.
+  constexpr float position_floor = 0.05F;  // cm
+  constexpr float angle_floor = 0.003F;
+  constexpr float relative_q_floor = 0.02F;
   const float dy = a.y - b.y;
-  const float y_y = a.cov.y_y + b.cov.y_y + math::square(0.05F);
+  const float y_y = a.cov.y_y + b.cov.y_y + math::square(position_floor);
   const float y_sin = a.cov.y_sin + b.cov.y_sin;
   const float y_q = a.cov.y_q + b.cov.y_q;
   // Each difference in turn, less what the ones before it explain.
   const float d_sin = a.sin_phi - b.sin_phi - y_sin / y_y * dy;
-  const float sin_sin = a.cov.sin_sin + b.cov.sin_sin + math::square(0.003F) - y_sin * y_sin / y_y;
+  const float sin_sin = a.cov.sin_sin + b.cov.sin_sin + math::square(angle_floor) - y_sin * y_sin / y_y;
   const float sin_q = a.cov.sin_q + b.cov.sin_q - y_sin * y_q / y_y;
   const float dq = a.q_over_pt - b.q_over_pt - y_q / y_y * dy - sin_q / sin_sin * d_sin;
-  const float q_q =
-      a.cov.q_q + b.cov.q_q + math::square(0.02F * a.q_over_pt) - y_q * y_q / y_y - sin_q * sin_q / sin_sin;
+  const float q_q = a.cov.q_q + b.cov.q_q + math::square(relative_q_floor * a.q_over_pt) - y_q * y_q / y_y -
+                    sin_q * sin_q / sin_sin;
 
   const float dz = a.z - b.z;
-  const float z_z = a.cov.z_z + b.cov.z_z + math::square(0.05F);
+  const float z_z = a.cov.z_z + b.cov.z_z + math::square(position_floor);
   const float z_tan = a.cov.z_tan + b.cov.z_tan;
   const float d_tan = a.tan_lambda - b.tan_lambda - z_tan / z_z * dz;
-  const float tan_tan = a.cov.tan_tan + b.cov.tan_tan + math::square(0.003F) - z_tan * z_tan / z_z;
+  const float tan_tan = a.cov.tan_tan + b.cov.tan_tan + math::square(angle_floor) - z_tan * z_tan / z_z;
   const bool positive = sin_sin > 0 && q_q > 0 && tan_tan > 0;
   return positive ? dy * dy / y_y + d_sin * d_sin / sin_sin + dq * dq / q_q + dz * dz / z_z +
                         d_tan * d_tan / tan_tan
-                  : 1e30F;
+                  : unbounded;
 }
 
 /// A tracklet's choice of the one that continues it.
@@ -119,19 +126,25 @@ struct MatchEnds {
   }
 
   KOKKOS_FUNCTION void operator()(const Team& team) const {
+    // Loose cuts, which spare `cost` most pairs. Chosen on simulated frames.
+    constexpr float least_cos = 0.3F;       // Bounds the span of time that a steep tracklet searches.
+    constexpr int margin_tolerances = 3;    // That span is widened by so many `electrode_tolerance`s,
+    constexpr float margin_per_cm = 0.05F;  // and by this for each cm of the gap that it may cross.
+    constexpr float flat_slope = 0.01F;     // A flatter tracklet may be heading either way along the drift.
+    constexpr float dip_floor = 0.02F;      // Under the error of a difference in tan(lambda).
     const Geometry& geometry = navigator.geometry;
     const WorkingTrack& track = tracks[team.item()];
     const LocalState& end = track.outer;
     const float room = math::min(max_gap, geometry.rows[geometry.n_rows - 1].x - end.state.x);
     const float slope =
-        -geometry.side(end.sector) * end.state.tan_lambda / math::max(end.state.cos_phi(), 0.3F);
+        -geometry.side(end.sector) * end.state.tan_lambda / math::max(end.state.cos_phi(), least_cos);
     const Ticks time = time_at(geometry, end);
-    const Ticks margin = geometry.ticks(3 * electrode_tolerance + 0.05F * room);
+    const Ticks margin = geometry.ticks(margin_tolerances * electrode_tolerance + margin_per_cm * room);
     const Ticks ahead = geometry.ticks(slope * room);
     const Ticks behind = geometry.ticks(-slope * max_overlap);
 
     for (int across = 0; across < 2 && track.path.last_row() + 1 < geometry.n_rows; ++across) {
-      if (across == 1 && slope < -0.01F) break;  // It is not heading for the central electrode.
+      if (across == 1 && slope < -flat_slope) break;  // It is not heading for the central electrode.
       const Ticks from = time - margin + math::min(ahead, across == 1 ? -ahead : behind);
       const Ticks to = time + margin + math::max(ahead, across == 1 ? -ahead : behind);
       for (int step = -1; step <= 1; ++step) {
@@ -139,7 +152,7 @@ struct MatchEnds {
         inner_ends.each(team, sector, from, to, [&](const End& other) {
           // Tracklets only lead outwards, so no chain of them can close on itself.
           if (other.first_row <= track.path.first_row || other.last_row <= track.path.last_row()) return;
-          const float spread = end.state.cov.tan_tan + other.var_tan_lambda + math::square(0.02F);
+          const float spread = end.state.cov.tan_tan + other.var_tan_lambda + math::square(dip_floor);
           if (!(math::square(end.state.tan_lambda - other.tan_lambda) < max_chi2 * spread)) return;
           Ticks origin = 0;
           const float value = cost(track, tracks[other.track], origin);

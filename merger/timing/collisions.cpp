@@ -1,6 +1,8 @@
-// Collision finding. A track that points to the beam line gives the time at which its collision would have
-// happened at z = 0. A vertex elsewhere makes that early on one side and late on the other, so a collision is
-// a pair of peaks, one from each side: their mean is its time, and their distance its z.
+// Collision finding, by histogram. A track that points to the beam line votes for the time at which its
+// collision would have happened at z = 0. A vertex elsewhere makes that early on one side and late on the
+// other, so a collision is a pair of peaks, one from each side: their mean is its time, and their distance
+// its z. Two peaks pair up if each is clearly the other's best, and a track belongs to the peak nearest its
+// vote.
 #include "merger/join/end_grid.hpp"
 #include "merger/steps.hpp"
 
@@ -12,16 +14,24 @@ constexpr uint32_t none = 0xFFFFFFFF;
 /// In time bins: a peak's core, and the distance within which there is no other peak.
 constexpr int core_bins = 2, peak_bins = 6;
 
-/// A pair is taken only if the next best partner costs this much more.
-constexpr float pairing_margin = 1.5F, most_cost = 16;
+/// A pair is taken only if the next best partner costs this much more. Costs are like a chi2.
+constexpr float pairing_margin = 1.5F;
+
+/// No pair costs more: four standard deviations.
+constexpr float most_cost = 16;
+
+/// The pairs of one round leave fewer rivals for the next.
 constexpr int pairing_rounds = 2;
+
+/// Time wraps after so many bins, which bounds the size of a `Timeline`.
+constexpr int timeline_bins = 1 << 20;
 
 constexpr int32_t no_exit = INT32_MAX;
 
 /// A peak of more tracks is known by its height, and has too many strays for its earliest end to be trusted.
 constexpr int most_tracks_for_exit = 60;
 
-/// One value for each side and time bin. Time wraps after 2^20 bins, which bounds the size.
+/// One value for each side and time bin.
 template <class T>
 struct Timeline {
   Span<T> values;
@@ -33,7 +43,7 @@ struct Timeline {
 struct Vote {
   Ticks time;
   int side;  ///< 0 or 1; -1 if the track does not point to the beam line.
-  KOKKOS_FUNCTION int64_t bin() const { return time >> 6; }
+  KOKKOS_FUNCTION int64_t bin() const { return time >> tick_bits; }
 };
 
 struct CastVotes {
@@ -82,9 +92,12 @@ struct StandsForPeak {
       if (height(vote.side, vote.bin() - step) >= own || height(vote.side, vote.bin() + step) > own)
         return false;
     }
-    // It must stand out from the tail of a larger one.
+    // It must stand out from the tail of a larger one: its core, less a few strays, must have at least half
+    // as many votes as its flanks. Chosen on simulated frames.
+    constexpr int least_votes = 3, stray_votes = 2;
     const int core = sum_bins(counts, vote.side, vote.bin(), core_bins);
-    return core >= 3 && 2 * (core - 2) >= sum_bins(counts, vote.side, vote.bin(), peak_bins) - core;
+    return core >= least_votes &&
+           2 * (core - stray_votes) >= sum_bins(counts, vote.side, vote.bin(), peak_bins) - core;
   }
 };
 
@@ -128,11 +141,12 @@ struct FindExits {
   Span<Peak> peaks;
 
   KOKKOS_FUNCTION void operator()(int64_t i) const {
-    constexpr int last_rows = 4;  // A track that ends in these has left through the outer wall.
+    constexpr int last_rows = 4;    // A track that ends in these has left through the outer wall.
+    constexpr int exit_sigmas = 2;  // An end further from the vote than this is not at the end cap.
     const Vote vote = votes[i];
     if (vote.side < 0 || tracks[i].path.last_row() + last_rows >= geometry.n_rows) return;
     const Ticks end = time_at(geometry, tracks[i].outer);
-    if (math::fabs(static_cast<float>(end - vote.time)) > 2 * ticks_per_sigma) return;
+    if (math::fabs(static_cast<float>(end - vote.time)) > exit_sigmas * ticks_per_sigma) return;
     for (int step = -core_bins; step <= core_bins; ++step) {
       const uint32_t peak = peak_at(vote.side, vote.bin() + step);
       if (peak != none && peaks[peak].n_tracks <= most_tracks_for_exit)
@@ -143,8 +157,8 @@ struct FindExits {
 
 /// What a peak's exit says against a collision that is `offset` ticks from it.
 KOKKOS_FUNCTION float exit_cost(const Peak& peak, float offset) {
-  constexpr float delay = position_scale;  // The last row is not quite at the end cap.
-  constexpr float spread = 2 * position_scale;
+  constexpr float delay = position_scale;       // The last row is not quite at the end cap.
+  constexpr float spread = 2 * position_scale;  // How well an exit gives the time, in ticks.
   return peak.exit == no_exit
              ? 0
              : math::min(math::square((static_cast<float>(peak.exit) - delay - offset) / spread), most_cost);
@@ -157,11 +171,13 @@ struct ChoosePartners {
   Span<Peak> peaks;
 
   KOKKOS_FUNCTION void operator()(int64_t i) const {
+    // The heights differ by counting statistics and by this share of their sum. Chosen on simulated frames.
+    constexpr float height_spread = 0.06F;
     Peak& peak = peaks[i];
     if (peak.partner != none) return;
     const int reach = static_cast<int>(math::sqrt(most_cost) * ticks_per_sigma / position_scale) + 1;
     float least = most_cost;
-    float next = 1e30F;
+    float next = unbounded;
     uint32_t best = none;
     for (int step = -reach; step <= reach; ++step) {
       const uint32_t other = peak_at(1 - peak.vote.side, peak.vote.bin() + step);
@@ -171,7 +187,7 @@ struct ChoosePartners {
       const float cost = math::square(apart / ticks_per_sigma) + exit_cost(peak, apart / 2) +
                          exit_cost(peaks[other], -apart / 2) +
                          math::square(static_cast<float>(peaks[other].n_tracks - peak.n_tracks)) /
-                             (both + math::square(0.06F * both));
+                             (both + math::square(height_spread * both));
       if (cost < least) {
         if (best != none) next = math::min(next, least);
         least = cost;
@@ -246,8 +262,9 @@ struct AssignTracks {
       const uint32_t peak = peak_at(vote.side, vote.bin() + (k % 2 == 0 ? k / 2 : -(k + 1) / 2));
       if (peak == none) continue;
       const Ticks distance = peaks[peak].vote.time - vote.time;
-      const bool wrapped =
-          distance > 4 * peak_bins * position_scale || -distance > 4 * peak_bins * position_scale;
+      // A peak so far off is of another turn of the timeline.
+      constexpr int wrapped_ticks = 4 * peak_bins * position_scale;
+      const bool wrapped = distance > wrapped_ticks || -distance > wrapped_ticks;
       if (!wrapped && peaks[peak].collision != none)
         collision[i] = static_cast<int32_t>(peaks[peak].collision);
       return;
@@ -264,11 +281,12 @@ FoundCollisions find_collisions(const Context& context, const Hits& hits, ConstS
   const int64_t n = tracks.size();
   if (!context.frame.continuous) return {{}, filled(exec, arena, n, no_collision)};
 
+  constexpr int spare_drifts = 4;  // Room for the votes that fall before the first hit or after the last.
   const int64_t n_bins =
-      ((int64_t{hits.n_cells} << hits.cell_shift) + 4 * geometry.ticks(geometry.drift_length)) /
+      ((int64_t{hits.n_cells} << hits.cell_shift) + spare_drifts * geometry.ticks(geometry.drift_length)) /
       position_scale;
   const int64_t size =
-      int64_t{2} << math::bit_width(static_cast<uint32_t>(std::min<int64_t>(n_bins, (1 << 20) - 1)));
+      int64_t{2} << math::bit_width(static_cast<uint32_t>(std::min<int64_t>(n_bins, timeline_bins - 1)));
   Arena scratch(context.pool);
   const Timeline<uint32_t> counts{filled(exec, scratch, size, 0U)};
   const Timeline<uint32_t> first_voter{filled(exec, scratch, size, none)};

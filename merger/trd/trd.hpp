@@ -1,8 +1,12 @@
-// How a track moves through the TRD, and what a tracklet says of it (docs/trd.md).
+// How a track moves through the TRD, and what a TRD tracklet says of it (docs/trd.md). The Kalman filter's
+// state goes from plane to plane, and the material of each scatters and slows it. A TRD tracklet is compared
+// with it in y, in slope and by its pad row. The pads are tilted, so its y is first corrected by the track's
+// z.
 #pragma once
 
 #include "core/track/medium.hpp"
 #include "core/track/track.hpp"
+#include "merger/fit/track_row.hpp"
 
 namespace driftline::merger {
 
@@ -17,7 +21,7 @@ struct TrackletResidual {
 /// Its planes are the layers and, before them, the wall. The material of each lies just behind it.
 struct TrdModel {
   static constexpr int wall = -1;
-  static constexpr float max_sin = 0.85F;
+  static constexpr float max_sin = 0.85F;  ///< A steeper track is not followed.
 
   Trd trd;
   TrdTracklets tracklets;
@@ -39,7 +43,7 @@ struct TrdModel {
   KOKKOS_FUNCTION bool move_within(LocalState& local, int plane, float mass) const {
     TrackState& state = local.state;
     const float x = plane == wall ? trd.wall_x : trd.layers[plane].x;
-    const Material<float> gas = medium.effect_on(mass, state, medium.gas, 1e-3F);
+    const Material<float> gas = medium.effect_on(mass, state, medium.gas, most_gas_slowing);
     if (medium.field.map.empty()) return propagate(state, x, medium.bend, gas, max_sin);
     const Vector3<Floats> b =
         medium.field.at(geometry.turn(local.sector), 0.5F * (state.x + x), state.y, state.z);
@@ -56,9 +60,11 @@ struct TrdModel {
 
   /// Through the material of a plane, outwards (step 1) or inwards (step -1).
   KOKKOS_FUNCTION void cross(TrackState& state, int plane, int step, float mass) const {
-    const float slant = 1 / math::max(state.cos_phi(), 0.3F);
+    constexpr float least_cos = 0.3F;  // Bounds the path through the material.
+    const float slant = 1 / math::max(state.cos_phi(), least_cos);
     traverse(state,
-             medium.effect_on(mass, state, plane == wall ? wall_substance : layer_substance, 0.3F / slant),
+             medium.effect_on(mass, state, plane == wall ? wall_substance : layer_substance,
+                              most_layer_slowing / slant),
              static_cast<float>(step) * slant);
   }
 
@@ -71,7 +77,7 @@ struct TrdModel {
   }
 
   KOKKOS_FUNCTION void misalign(TrackState& state) const {
-    constexpr float lever = 100;  // cm
+    constexpr float lever = 100;  // In cm: a shift over this length is taken as the error in angle.
     state.cov.y_y += math::square(trd.misalignment);
     state.cov.z_z += math::square(trd.misalignment);
     state.cov.sin_sin += math::square(trd.misalignment / lever);
@@ -89,6 +95,9 @@ struct TrdModel {
 
   /// The track is in the tracklet's layer and sector.
   KOKKOS_FUNCTION TrackletResidual compare(const TrackState& state, uint32_t i) const {
+    // Both were chosen on simulated frames.
+    constexpr float chamber_share = 0.1F;  // The part of the misalignment that each chamber has of its own.
+    constexpr float row_edge_variance = 0.1F;  // In cm^2: how sharply a pad row ends, for a flat track.
     const int layer = tracklets.layer[i];
     const float tilt = trd.layers[layer].tilt;
     const float secant = 1 / state.cos_phi();
@@ -100,29 +109,34 @@ struct TrdModel {
     r.y = tracklets.y[i] + tilt * math::clamp(r.z, -half_pad, half_pad) - state.y - beyond * state.sin_phi;
     r.slope = tracklets.slope[i] - (state.sin_phi + tilt * state.tan_lambda) * secant;
     r.own_var_y = math::square(trd.resolution) + math::square(trd.angular) * aslant +
-                  math::square(0.1F * trd.misalignment);
+                  math::square(chamber_share * trd.misalignment);
     r.var_y = r.own_var_y + state.cov.y_y + tilt * tilt * state.cov.z_z;
     r.var_slope =
         math::square(trd.slope_resolution) + math::square(trd.slope_angular) * aslant + state.cov.sin_sin;
     // A steep track may leave its charge in the next pad row.
     const float past_pad = math::max(math::fabs(r.z) - half_pad, 0.0F);
     r.chi2 = r.y * r.y / r.var_y + r.slope * r.slope / r.var_slope +
-             past_pad * past_pad / (state.cov.z_z + 0.1F + math::square(state.tan_lambda));
+             past_pad * past_pad / (state.cov.z_z + row_edge_variance + math::square(state.tan_lambda));
     return r;
   }
 
   /// Only y is taken in: beside what the TPC knows, a pad row and a slope tell nothing. Returns its chi2.
   KOKKOS_FUNCTION static float filter(TrackState& state, const TrackletResidual& r) {
-    const float chi2 = kalman_update(state, Point<float>{state.y + r.y, state.z, r.own_var_y, 1e12F});
-    state.sin_phi = math::clamp(state.sin_phi, -0.999F * max_sin, 0.999F * max_sin);
+    constexpr float unmeasured = 1e12F;    // A variance, in cm^2, that leaves z as it is.
+    constexpr float just_inside = 0.999F;  // At `max_sin` itself the next step would fail.
+    const float chi2 = kalman_update(state, Point<float>{state.y + r.y, state.z, r.own_var_y, unmeasured});
+    state.sin_phi = math::clamp(state.sin_phi, -just_inside * max_sin, just_inside * max_sin);
     return chi2;
   }
 };
 
 inline TrdModel make_trd_model(const Context& context, const TrdTracklets& tracklets) {
   const Trd& trd = context.detector.trd;
+  // The material is taken to be of light elements, such as those of plastics and carbon fibre.
+  constexpr float z_over_a = 0.5F;
+  constexpr float excitation = 100e-9F;  // GeV
   const auto light = [&](float lengths) {
-    return make_substance(lengths, lengths * trd.grams_per_length, 0.5F, 100e-9F);
+    return make_substance(lengths, lengths * trd.grams_per_length, z_over_a, excitation);
   };
   return {trd,
           tracklets,

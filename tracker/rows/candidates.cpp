@@ -1,5 +1,7 @@
-// The scheduler. It advances all tracklets through a block of rows, and packs those that are left for the
-// next block, so that few lanes idle behind a long one. The length of a block is a trait.
+// Schedules the following of candidates (core/track/search.hpp). It advances all of them through a block of
+// rows, and packs those that are left for the next block, so that few lanes idle behind a long one. The
+// length of a block is a trait. On the way out a candidate only learns where it ends. On the way back in it
+// notes its hits, and it becomes a tracklet if they are enough and its score is.
 #include "tracker/rows/candidates.hpp"
 
 namespace driftline::tracker {
@@ -84,9 +86,8 @@ struct TurnBack {
     Candidate& candidate = candidates[i];
     candidate.last_row = math::max(candidate.last_row, candidate.best_row);
     candidate.outer = candidate.best;
-    // The way back meets the same hits again, so what is known from them must count for less.
     LocalState local = candidate.best;
-    scale_covariance(local.state, 4);
+    scale_covariance(local.state, turn_back_inflation);
     set_off(candidate, medium, local, candidate.last_row);
   }
 };
@@ -99,7 +100,7 @@ struct Finish {
   Span<Tracklet> tracklets;
   Span<uint64_t> sizes;  ///< A count of tracklets above one of rows, so that one scan places both.
 
-  static constexpr int row_bits = 36;
+  static constexpr int row_bits = 36;  ///< The low bits, which count the rows.
 
   KOKKOS_FUNCTION void operator()(int64_t i) const {
     const Candidate& candidate = candidates[i];

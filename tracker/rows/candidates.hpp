@@ -6,6 +6,10 @@
 
 namespace driftline::tracker {
 
+/// A candidate's covariance is scaled by this where it turns back. The way back meets the same hits again, so
+/// what is known from them must count for less. Chosen on simulated frames.
+inline constexpr int turn_back_inflation = 4;
+
 /// One lane of `Candidates`.
 struct Candidate {
   LocalState local, best;
@@ -31,7 +35,7 @@ KOKKOS_INLINE_FUNCTION void set_off(Candidate& candidate, const Medium& medium, 
 void run_outwards(const Context& context, const Navigator& navigator, Span<Candidate> candidates);
 
 /// Runs each from its `best` local state back to the first row. Returns the tracklets that are good enough,
-/// in the candidates' order, and marks their hits as claimed. Waits.
+/// in the candidates' order, and marks their hits as claimed. Waits for the device, to count them.
 ConstSpan<Tracklet> run_inwards(const Context& context, const Navigator& navigator,
                                 Span<Candidate> candidates, Span<uint8_t> claimed, Arena& arena);
 

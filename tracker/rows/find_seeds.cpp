@@ -1,4 +1,8 @@
-// The neighbours finder, the cleaner and the start hits. One team takes one row of one sector.
+// Seeding by a cellular automaton, as in ALICE's TPC tracker. Each hit looks in the row before it and the row
+// after it for the two hits with which it lies most nearly on a straight line, and links itself to them. A
+// link is kept only if the other hit returns it, which leaves chains that share no hit. A chain that is long
+// enough is a seed. Each decision is local to a hit, so all are made at once: a team takes one row of one
+// sector.
 #include "tracker/rows/steps.hpp"
 
 namespace driftline::tracker {
@@ -91,8 +95,9 @@ struct LinkHits {
     const Ticks miss_time = geometry.ticks(kink_z * (1 + ratio));
 
     const auto box = [](float centre, float reach, Ticks time, Ticks span) {
-      return Box{static_cast<int32_t>(math::max(centre - reach, -1e6F)),
-                 static_cast<int32_t>(math::min(2 * reach, 2e6F)), static_cast<uint32_t>(time - span),
+      constexpr float farthest = 1e6F;  // Beyond any hit's y, and well within an int32_t.
+      return Box{static_cast<int32_t>(math::max(centre - reach, -farthest)),
+                 static_cast<int32_t>(math::min(2 * reach, 2 * farthest)), static_cast<uint32_t>(time - span),
                  static_cast<uint32_t>(2 * span)};
     };
 

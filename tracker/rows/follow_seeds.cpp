@@ -1,5 +1,7 @@
-// The tracklet constructor. A seed's chain is fitted, and followed outwards to the end of the track; then all
-// the way back in, where the hits are densest and the state has to be best.
+// From seeds to tracklets, by Kalman filter. A straight line through a chain's first and third hits is the
+// first guess, and the chain's hits are filtered for as long as they suit it. From there the candidate finds
+// its own hits, row by row: outwards to the end of the track, then all the way back in, where the hits are
+// densest and the state has to be best.
 #include "core/track/beam.hpp"
 #include "tracker/rows/candidates.hpp"
 
@@ -15,6 +17,9 @@ struct FitChains {
 
   /// A first guess from the chain's first and third hits.
   KOKKOS_FUNCTION LocalState guess(const Seed& seed) const {
+    // Wide enough to leave the fit to the hits, and chosen on simulated frames.
+    constexpr int wide_variance = 1;       // Of y and z in cm^2, and of tan(lambda).
+    constexpr float phi_variance = 0.05F;  // rad^2
     const Geometry& geometry = navigator.geometry;
     const Hit first = navigator.hits.hit[seed.hit];
     const Hit third = navigator.hits.hit[seeds.outward[seeds.outward[seed.hit]]];
@@ -32,10 +37,10 @@ struct FitChains {
     const float over_chord = 1 / math::sqrt(dx * dx + dy * dy);
     state.sin_phi = dy * over_chord;
     state.tan_lambda = (geometry.z_of(seed.sector, third.time, local.origin) - state.z) * over_chord;
-    state.cov.y_y = state.cov.z_z = state.cov.tan_tan = 1;
-    state.cov.sin_sin = 0.05F * math::square(dx * over_chord);
+    state.cov.y_y = state.cov.z_z = state.cov.tan_tan = wide_variance;
+    state.cov.sin_sin = phi_variance * math::square(dx * over_chord);
     state.cov.q_q = navigator.medium.has_field()
-                        ? math::min(math::square(seed_curvature / navigator.medium.bend), 1e4F)
+                        ? math::min(math::square(seed_curvature / navigator.medium.bend), widest_q_variance)
                         : 1;
     // The maps need a z. One that is off by a few cm only bends the track a little, and smoothly.
     return continuous && navigator.needs_z() ? from_beam(geometry, 0, local) : local;
@@ -45,7 +50,8 @@ struct FitChains {
   KOKKOS_FUNCTION void undistort(LocalStates& locals, int row, Mask wanted) const {
     State<Floats>& state = locals.state;
     Vector3<Floats> shift{0.0F, 0.0F, 0.0F};
-    for (int look = 0; look < 2; ++look) {
+    constexpr int n_looks = 2;  // The map is indexed by the true place, which the first look comes near.
+    for (int look = 0; look < n_looks; ++look) {
       shift = navigator.distortion.at(locals.sector, row, navigator.geometry.rows[row], state.y + shift.y,
                                       navigator.side(locals) * (state.z + shift.z));
     }

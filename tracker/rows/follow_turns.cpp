@@ -1,6 +1,7 @@
 // Loopers. A tracklet that ends because it turns back is carried round the turn, and followed down the other
-// side. That finds legs which are too steep or too crowded to have given a seed. A thread takes one half
-// turn.
+// side. That finds legs which are too steep or too crowded to have given a seed. No row can be crossed at the
+// turn itself, so the state goes round on its circle in one step, and gets fresh errors. A short probe then
+// drops the legs whose hits are claimed already. A thread takes one half turn.
 #include "tracker/rows/candidates.hpp"
 
 namespace driftline::tracker {
@@ -9,8 +10,9 @@ namespace {
 /// The way back starts where the track is this steep to the radius, if that is at most this many cm on.
 constexpr float entry_sin = 0.85F, longest_turn = 200;
 
-/// A new leg must show mostly unclaimed hits in this many rows.
-constexpr int probe_rows = 8;
+/// In its first `probe_rows` rows, a new leg must show `least_probe_balance` more unclaimed hits than claimed
+/// ones.
+constexpr int probe_rows = 8, least_probe_balance = 2;
 
 struct CarryRound {
   Navigator navigator;
@@ -54,12 +56,16 @@ struct CarryRound {
              -state.tan_lambda,
              -state.q_over_pt,
              {}};
-    // `TurnBack` doubles these errors.
-    state.cov.y_y = math::square(0.15F + 0.005F * arc);
-    state.cov.z_z = math::square(0.15F + 0.005F * arc * math::fabs(state.tan_lambda));
-    state.cov.sin_sin = math::square(0.015F);
-    state.cov.tan_tan = math::square(0.015F) * (1 + math::square(state.tan_lambda));
-    state.cov.q_q = math::square(0.02F * state.q_over_pt);
+    // The errors of the leg's start, which `TurnBack` doubles. Chosen on simulated frames.
+    constexpr float position_error = 0.15F;  // cm
+    constexpr float error_per_cm = 0.005F;   // What it gains for each cm of the way round.
+    constexpr float angle_error = 0.015F;
+    constexpr float relative_q_error = 0.02F;
+    state.cov.y_y = math::square(position_error + error_per_cm * arc);
+    state.cov.z_z = math::square(position_error + error_per_cm * arc * math::fabs(state.tan_lambda));
+    state.cov.sin_sin = math::square(angle_error);
+    state.cov.tan_tan = math::square(angle_error) * (1 + math::square(state.tan_lambda));
+    state.cov.q_q = math::square(relative_q_error * state.q_over_pt);
     const float level = geometry.level(state.x, state.y);
     return partition_point(0, geometry.n_rows, [&](int row) { return geometry.rows[row].x <= level; }) - 1;
   }
@@ -94,17 +100,17 @@ struct Probe {
     const Pack pack = packs[i];
     const Ints first = pack.load<int32_t>([&](uint32_t k) { return candidates[k].last_row; });
     LocalStates locals = load_states(pack, [&](uint32_t k) { return candidates[k].best; });
-    scale_covariance(locals.state, 4);
+    scale_covariance(locals.state, turn_back_inflation);
     Candidates probes = start_following(navigator, locals, first);
     Ints balance = 0;
-    follow_rows(navigator, probes, -1, math::max(least_lane(first) - probe_rows, -1), 1e30F,
+    follow_rows(navigator, probes, -1, math::max(least_lane(first) - probe_rows, -1), unbounded,
                 [&](Mask /*searched*/, int row, Words hit) {
                   each_lane(hit != no_hit && first - row < probe_rows, [&](int l) {
                     set_lane(balance, l, lane(balance, l) + (claimed[lane(hit, l)] == 0 ? 1 : -1));
                   });
                 });
     pack.each([&](int l, uint32_t k) {
-      if (lane(balance, l) < 2) candidates[k].last_row = -1;
+      if (lane(balance, l) < least_probe_balance) candidates[k].last_row = -1;
     });
   }
 };

@@ -1,4 +1,8 @@
-// Clusters to hits: positions, errors, and a counting sort into each row's time cells.
+// Clusters to hits. Each cluster's pad becomes a y in its sector's frame, and its charge and shape become
+// errors; with its time they fill eight bytes. A counting sort then puts each row's hits into cells of time,
+// so that a search window is one run of memory. Last, the density of hits round each one is estimated from
+// its neighbours in that order: it is what a track's hit must stand out against. A team takes one row of one
+// sector.
 #include "core/base/error.hpp"
 #include "core/track/cluster_errors.hpp"
 #include "tracker/tracker.hpp"
@@ -71,7 +75,8 @@ struct ConvertRows {
         y = clusters.y[i] * cos - clusters.x[i] * sin;
         off_row[i] = geometry.level(clusters.x[i] * cos + clusters.y[i] * sin, y) - geometry.rows[row].x;
       }
-      hit.y = static_cast<int16_t>(math::clamp(y / cm_per_y + (y < 0 ? -0.5F : 0.5F), -32767.0F, 32767.0F));
+      hit.y = static_cast<int16_t>(
+          math::clamp(y / cm_per_y + (y < 0 ? -0.5F : 0.5F), -float{INT16_MAX}, float{INT16_MAX}));
       set_errors(hit, row, i, edge, beside_dead);
       hits[i] = hit;
       latest = math::max(latest, hit.time);
@@ -144,8 +149,8 @@ struct MapOccupancy {
   Span<uint8_t> occupancy;
 
   KOKKOS_FUNCTION void operator()(const Team& team) const {
-    constexpr uint32_t reach = 6;
-    constexpr float least_length = 10;  // cm
+    constexpr uint32_t reach = 6;       // Hits on either side.
+    constexpr float least_length = 10;  // In cm. It caps the density of a few hits at one time.
     const int row = team.item() % geometry.n_rows;
     const Range all = hits.in_row(team.item() / geometry.n_rows, row);
     for (HitIndex hit = all.begin + team.rank(); hit < all.end; hit += team.size()) {
@@ -196,7 +201,7 @@ Hits make_hits(const Context& context, const Clusters& clusters, Arena& arena) {
 
   Hits hits{};
   hits.n_rows = geometry.n_rows;
-  hits.cm_per_y = detector.max_y() / 32767;
+  hits.cm_per_y = detector.max_y() / INT16_MAX;
   hits.cm_per_error = (detector.resolution_y + detector.resolution_z) / 2 / error_steps;
   // Pile-up can put a calibrated cluster behind the pads, and times have no sign.
   hits.trigger_time = placed ? geometry.ticks(geometry.drift_length) + 1 : context.conditions.time_offset;

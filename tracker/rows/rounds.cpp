@@ -1,5 +1,7 @@
-// The rounds of pattern recognition. Each seeds only among hits that no earlier round has claimed, so a
-// track is normally followed once, starting from its sparse outer end.
+// The rounds of pattern recognition. Each finds seeds in a band of rows and follows them. It seeds only among
+// hits that no earlier round has claimed, so a track is normally followed once, starting from its sparse
+// outer end. The bands go from the outside in; then come the odd rows, all rows, and the loopers' next legs.
+// A candidate may take claimed hits, so copies arise, and a selection after the last round removes them.
 #include "tracker/tracker.hpp"
 
 #include "tracker/rows/steps.hpp"

@@ -1,4 +1,7 @@
-// Selection by hit weight. A copy of a better tracklet owns none of its hits, and goes.
+// Selection by hit weight. Each hit goes to the tracklet of highest score that has it
+// (core/track/ownership.hpp). A tracklet then counts 1 for a hit that it owns and -1 for one that it has
+// lost, and keeps the run of rows with the greatest sum, which one scan finds (Kadane's algorithm). A copy of
+// a better tracklet owns none of its hits, and is dropped.
 #include "core/track/ownership.hpp"
 #include "tracker/rows/steps.hpp"
 

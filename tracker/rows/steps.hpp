@@ -24,12 +24,13 @@ struct Seeds {
 };
 
 /// Links each unclaimed hit of the band to the pair of neighbours that lines up best with it, keeps the
-/// links that are returned, and lists the chains that are long enough. Waits.
+/// links that are returned, and lists the chains that are long enough. Waits for the device, to count them.
 Seeds find_seeds(const Context& context, const Hits& hits, ConstSpan<uint8_t> claimed, Band band,
                  Arena& arena);
 
 /// Follows each seed both ways with a Kalman filter, across sector edges. Returns the tracklets that are
-/// good enough, in the order of their seeds, and marks their hits as claimed. Waits.
+/// good enough, in the order of their seeds, and marks their hits as claimed. Waits for the device, to count
+/// them.
 ConstSpan<Tracklet> follow_seeds(const Context& context, const Hits& hits, const Seeds& seeds,
                                  Span<uint8_t> claimed, Arena& arena);
 
@@ -39,7 +40,7 @@ ConstSpan<Tracklet> follow_turns(const Context& context, const Hits& hits, Const
                                  Span<uint8_t> claimed, Arena& arena);
 
 /// Gives each hit to the best tracklet that has it, and cuts each tracklet down to the stretch that it
-/// mostly owns. The result shares the tracklets' paths. Waits.
+/// mostly owns. The result shares the tracklets' paths. Waits for the device, to count what is left.
 ConstSpan<Tracklet> select_tracklets(const Context& context, int64_t n_hits, ConstSpan<Tracklet> tracklets,
                                      Arena& arena);
 
