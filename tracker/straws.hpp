@@ -1,4 +1,10 @@
-// Track finding in straw tubes (docs/straws.md). Unless it says otherwise, a function here waits.
+// Track finding in straw tubes (docs/straws.md). Unless it says otherwise, a function here waits for the
+// device.
+//
+// A hit gives a wire and a time. The time is that of the collision, which is unknown, plus those of the
+// flight and of the drift to the wire. Axial tubes run along the beam and give a track's circle; skewed ones
+// are tilted by a few degrees and give its dip, tan(lambda). Every search starts from a pivot, which is a hit
+// in one of a few chosen axial layers. Lengths are in cm and times in ns.
 #pragma once
 
 #include "core/parallel/list_each.hpp"
@@ -16,15 +22,17 @@ struct StrawCandidate {
   float other_time;  ///< The outer pivot's, after that one.
 };
 
-/// In the order of their inner pivots.
+/// The circles through pairs of triplets, in the order of their inner pivots.
 ConstSpan<StrawCandidate> find_candidates(const Context& context, const Bunches& bunches, Arena& arena);
 
+/// A candidate that has enough axial hits to be a track.
 struct GoodCandidate {
   Circle circle;
   uint32_t pivot;
   float from, to;  ///< The span of time in which its hits lie, after that pivot.
 };
 
+/// The tracks of triplet mode, as rows of the output and as the vote on their dips needs them.
 struct Associated {
   StrawTracks table;  ///< Without `tan_lambda`.
   ConstSpan<GoodCandidate> tracks;
@@ -43,6 +51,7 @@ struct alignas(16) Skewlet {
   int16_t earliest, latest;  ///< Of its hits, in ns after that one.
 };
 
+/// A frame's skewlets, binned so that a track need only test those near it in time and azimuth.
 struct Skewlets {
   /// A bin holds the skewlets of one block of successive hits, in one sector of azimuth.
   static constexpr int block_hits = 512, azimuth_bins = 128;
@@ -57,6 +66,7 @@ struct Skewlets {
   int n_ranges;
 };
 
+/// The points in space that the hits of successive skewed double layers give.
 Skewlets find_skewlets(const Context& context, const Bunches& bunches, Arena& arena);
 
 /// For each track, the tan(lambda) that the skewlets on its circle vote for, or NaN. It does not wait.
@@ -65,6 +75,7 @@ ConstSpan<float> find_dips(const Context& context, const Bunches& bunches, Const
 
 // Drift mode
 
+/// A first guess at a track, from three drift circles.
 struct StrawSeed {
   Circle circle;
   float time0;  ///< After the pivot.
@@ -75,6 +86,7 @@ struct StrawSeed {
 Lists<StrawSeed> find_straw_seeds(const Context& context, const Bunches& bunches, const DriftCurve& curve,
                                   ConstSpan<uint32_t> pivots, ConstSpan<uint8_t> taken, Arena& arena);
 
+/// A track of drift mode. Only `fit_straw_tracks` fills in its last layer, its dip and its hits.
 struct DriftTrack {
   Helix helix;
   uint32_t pivot;

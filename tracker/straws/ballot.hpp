@@ -1,3 +1,6 @@
+// A Hough transform in one dimension: a small histogram that one thread fills and whose highest bin it keeps
+// track of. Each vote is spread over five bins as a parabola, so that votes on either side of a bin's edge
+// still add up. The counts are integers, and a tie goes to the higher bin.
 #pragma once
 
 #include "policies/math.hpp"
@@ -12,15 +15,18 @@ class Ballot {
 
   /// A vote counts `full` in its own bin, and less in the two bins to either side.
   static constexpr int full = 6;
+  static constexpr int side_bins = 2;
+  static constexpr int most_count = 255;  ///< A bin is one byte.
 
   KOKKOS_FORCEINLINE_FUNCTION void vote(float value) {
     const float place = (value - low_) * per_unit_;
-    if (!(place >= 2 && place < Bins - 2)) return;
+    if (!(place >= side_bins && place < Bins - side_bins)) return;
     const int own = static_cast<int>(place);
     DRIFTLINE_UNROLL
-    for (int k = -2; k <= 2; ++k) {
+    for (int k = -side_bins; k <= side_bins; ++k) {
       const float apart = place - (static_cast<float>(own + k) + 0.5F);
-      const int count = math::min(counts_[own + k] + static_cast<int>(full + 0.5F - apart * apart), 255);
+      const int count =
+          math::min(counts_[own + k] + static_cast<int>(full + 0.5F - apart * apart), most_count);
       counts_[own + k] = static_cast<uint8_t>(count);
       best_ = math::max(best_, count * Bins + own + k);
     }
@@ -36,7 +42,7 @@ class Ballot {
   KOKKOS_FUNCTION int count() const { return best_ / Bins; }
 
   float low_, per_unit_;
-  int best_ = 0;
+  int best_ = 0;  // The highest count x Bins + its bin.
   alignas(16) uint8_t counts_[Bins]{};
 };
 

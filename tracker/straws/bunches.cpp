@@ -1,6 +1,11 @@
+// Cuts hits that are sorted by time into bunches. A thread for each hit decides whether it starts a bunch's
+// core, and a thread for each bunch finds its overlaps by binary search. One team then groups a bunch's hits
+// by tube with a counting sort. Its threads take a tube's slots in any order, so each tube's few hits are
+// sorted afterwards, and the result does not depend on which thread came first.
 #include "tracker/straws/bunches.hpp"
 
 #include "core/base/error.hpp"
+#include "tracker/straws/helix.hpp"
 
 namespace driftline::tracker {
 namespace {
@@ -15,6 +20,7 @@ struct PlaceTubes {
 /// a block of hits starts at most one core. Only the range of the ticks limits that.
 struct StartsCore {
   static constexpr uint32_t block = 256;
+  /// In 1/ns. A core lasts at most 2^30 ticks, so differences within its bunch fit in 32 bits with a sign.
   static constexpr double per_longest = 1.0 / (1 << 26);
   ConstSpan<double> times;
   double per_length;
@@ -29,6 +35,7 @@ struct StartsCore {
   }
 };
 
+/// Each bunch's first hit and number of hits, with those that its searches reach outside its core.
 struct FindOverlaps {
   Bunches bunches;
   Span<uint32_t> firsts;
@@ -38,9 +45,9 @@ struct FindOverlaps {
     const ConstSpan<double> times = bunches.times;
     const uint32_t begin = bunches.cores[i];
     const uint32_t end = bunches.core_end(static_cast<int>(i));
-    // A nanosecond more covers the rounding to ticks.
-    const double from = times[begin] - bunches.before - 1;
-    const double to = times[end - 1] + bunches.after + 1;
+    constexpr int spare = 1;  // ns. It covers the rounding to ticks.
+    const double from = times[begin] - bunches.before - spare;
+    const double to = times[end - 1] + bunches.after + spare;
     firsts[i] = partition_point(0U, begin, [&](uint32_t hit) { return times[hit] < from; });
     sizes[i] = partition_point(end, static_cast<uint32_t>(times.size()),
                                [&](uint32_t hit) { return times[hit] <= to; }) -
@@ -102,7 +109,7 @@ Bunches make_bunches(const Context& context, const StrawLayout& layout, const St
 
   // In drift mode a search also asks which tubes were still dead.
   const bool drift = settings.mode == StrawMode::drift;
-  const float after = drift ? 1.2F * settings.drift_times.back() : settings.live_time;
+  const float after = drift ? DriftCurve::latest_factor * settings.drift_times.back() : settings.live_time;
   Bunches bunches{layout, hits.time, tubes, {}, {}, {}, after + (drift ? settings.dead_time : 0), after};
   Arena scratch(context.pool);
   bunches.cores = concatenate<uint32_t>(exec,

@@ -21,6 +21,7 @@ KOKKOS_FORCEINLINE_FUNCTION float time_between(uint32_t earlier, uint32_t later)
   return static_cast<float>(static_cast<int32_t>(later - earlier)) * (1.0F / ticks_per_ns);
 }
 
+/// A hit as its tube lists it: its index in the frame, and its time.
 struct alignas(8) Signal {
   uint32_t hit, tick;
 };
@@ -45,6 +46,7 @@ struct Surroundings {
   }
 };
 
+/// A frame's hits. The bunches' cores divide them up; `signals` has each bunch with its overlaps.
 struct Bunches {
   StrawLayout layout;
   ConstSpan<double> times;      ///< Of each hit.
@@ -63,6 +65,7 @@ struct Bunches {
     return offsets.part(int64_t{bunch} * (layout.n_tubes() + 1), layout.n_tubes() + 1);
   }
 
+  /// What a search from a hit may see. `bunch` is the one whose core has that hit.
   KOKKOS_FUNCTION Surroundings around(uint32_t hit, int bunch) const {
     return {offsets_of(bunch), signals, tick_of(times[hit]), -before, after};
   }
@@ -71,7 +74,7 @@ struct Bunches {
   }
 };
 
-/// The hits must have been validated. Waits.
+/// Cuts validated hits into bunches, and groups each by tube. Waits for the device, to learn their sizes.
 Bunches make_bunches(const Context& context, const StrawLayout& layout, const StrawHits& hits, Arena& arena);
 
 /// The hits of some layers, given as a bit for each, in order. Those that are `taken` are left out. Waits.

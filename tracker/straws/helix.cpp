@@ -1,3 +1,6 @@
+// Turns the settings into what the fit reads. The drift curve is given as a few points; a thread for each
+// step interpolates them linearly, so that a later look-up is one load. The material is lumped into the
+// helix's three kinks.
 #include "tracker/straws/helix.hpp"
 
 #include "core/track/kalman.hpp"
@@ -40,13 +43,15 @@ DriftCurve make_drift_curve(const Context& context, Arena& arena) {
 StrawMedium make_straw_medium(const Context& context, const StrawLayout& layout) {
   const StrawSettings& settings = context.settings.straws;
   const float depth = layout.r_max - layout.r_min;
-  // Scattering in the last layers moves no hit, so the two kinks in the tubes lie well inside.
+  // Scattering in the last layers moves no hit, so the two kinks in the tubes lie well inside, and have less
+  // than all of the material. These are their places as parts of the depth, and the share of each.
+  constexpr float inner_kink_depth = 0.2F, outer_kink_depth = 0.55F, kink_share = 0.4F;
   return {math::fabs(bend_of(context.frame.bz)),
           context.settings.merger.pt_without_field,
           context.settings.merger.mass,
-          {math::min(settings.inner_radius, layout.r_min), layout.r_min + 0.2F * depth,
-           layout.r_min + 0.55F * depth},
-          {settings.inner_material, 0.4F * settings.material, 0.4F * settings.material}};
+          {math::min(settings.inner_radius, layout.r_min), layout.r_min + inner_kink_depth * depth,
+           layout.r_min + outer_kink_depth * depth},
+          {settings.inner_material, kink_share * settings.material, kink_share * settings.material}};
 }
 
 }  // namespace driftline::tracker

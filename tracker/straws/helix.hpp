@@ -1,6 +1,10 @@
 // A straw track as a helix from the origin with three kinks, and its fit to drift circles.
 //
-// The parameters hold for the whole track, so a fit takes hits in any order and predicts any tube.
+// The parameters are the azimuth and curvature at the origin, the collision time, tan(lambda), and a small
+// angle of scattering at each of three fixed radii. A hit measures the track's distance from a wire, which is
+// linearised in them. They hold for the whole track, so a fit takes hits in any order and predicts any tube:
+// it is a Kalman filter with no transport between hits, and the scattering enters as the prior variance of
+// the kinks. One thread fits one track.
 #pragma once
 
 #include "tracker/straws/layout.hpp"
@@ -9,6 +13,7 @@ namespace driftline::tracker {
 
 /// The drift distance against time, in equal steps.
 struct DriftCurve {
+  /// Under a nanosecond each for drift times of some hundred, so that the curve is straight within a step.
   static constexpr int steps = 1024;
 
   struct alignas(8) Point {
@@ -25,14 +30,19 @@ struct DriftCurve {
     return {point.distance + point.speed * (time - static_cast<float>(i) * step), point.speed};
   }
 
+  /// How far a true hit's drift time may lie outside the curve, as multiples of `longest`. They allow for the
+  /// resolution and for errors in the time of arrival. Chosen on simulated frames.
+  static constexpr float earliest_factor = -0.03F, latest_factor = 1.2F;
+
   /// The span of times that a true hit may have, after its collision.
-  KOKKOS_FUNCTION float earliest() const { return -0.03F * longest; }
-  KOKKOS_FUNCTION float latest() const { return 1.2F * longest; }
+  KOKKOS_FUNCTION float earliest() const { return earliest_factor * longest; }
+  KOKKOS_FUNCTION float latest() const { return latest_factor * longest; }
 };
 
-/// From the settings, which must have been checked.
+/// Tabulates the curve of the settings, which must have been checked.
 DriftCurve make_drift_curve(const Context& context, Arena& arena);
 
+/// One for the material inside the tubes, and two for the tubes themselves.
 inline constexpr int n_kinks = 3;
 
 namespace helix {
@@ -43,33 +53,38 @@ struct Helix {
   Circle circle;
   float time0;  ///< ns after the hit that it was seeded from.
   float tan_lambda;
-  float kinks[n_kinks];
+  float kinks[n_kinks];  ///< In radians, to the left.
 };
 
 /// What the field and the material do to a particle of the assumed mass.
 struct StrawMedium {
   float pt_per_radius;  ///< GeV/c per cm.
   float pt_without_field, mass;
-  float kink_radii[n_kinks], kink_material[n_kinks];
+  float kink_radii[n_kinks], kink_material[n_kinks];  ///< In cm, and in radiation lengths.
 
   KOKKOS_FUNCTION float pt(float curvature) const {
-    return pt_per_radius > 0 ? pt_per_radius / math::max(math::fabs(curvature), 1e-5F) : pt_without_field;
+    constexpr float least_curvature = 1e-5F;  // 1/cm. It keeps the pT of a straight track finite.
+    return pt_per_radius > 0 ? pt_per_radius / math::max(math::fabs(curvature), least_curvature)
+                             : pt_without_field;
   }
 
   /// In ns for each cm of path across the beam.
   KOKKOS_FUNCTION float slowness(const Helix& track) const {
-    constexpr float light = 29.9792F;
+    constexpr float light = 29.9792F;  // cm/ns
     return math::sqrt(1 + math::square(track.tan_lambda) + math::square(mass / pt(track.circle.curvature))) /
            light;
   }
 
   /// The variance of the azimuth that a radiation length gives, by Highland's formula.
   KOKKOS_FUNCTION float scattering(float pt, float tan_lambda) const {
+    // GeV/c. The formula has 0.0136 times a logarithmic term, which is below 1 for thin material.
+    constexpr float highland = 0.012F;
     const float secant2 = 1 + math::square(tan_lambda);
-    return math::square(0.012F / pt) * (1 + math::square(mass / pt) / secant2) * math::sqrt(secant2);
+    return math::square(highland / pt) * (1 + math::square(mass / pt) / secant2) * math::sqrt(secant2);
   }
 };
 
+/// From the frame's field and the settings. It places the kinks among the layers.
 StrawMedium make_straw_medium(const Context& context, const StrawLayout& layout);
 
 /// A helix where it passes a wire.
@@ -91,7 +106,8 @@ KOKKOS_FORCEINLINE_FUNCTION float kink_shift(const Helix& track, const StrawMedi
   return shift;
 }
 
-/// `wire` is its place at the helix's z there.
+/// The helix's distance from a wire, and how that depends on the parameters. `wire` is the wire's place at
+/// the helix's z there.
 KOKKOS_FORCEINLINE_FUNCTION Passage pass_wire(const Helix& track, const StrawMedium& medium, Flat wire,
                                               Flat slope = {}) {
   const Circle& circle = track.circle;
@@ -128,6 +144,7 @@ class HelixFit {
     float variance;
   };
 
+  /// With the covariance C and the gradient H, these are C H^T and H C H^T.
   KOKKOS_FORCEINLINE_FUNCTION Lever lever(const float (&gradient)[helix::size]) const {
     Lever result{};
     DRIFTLINE_UNROLL
@@ -155,6 +172,7 @@ class HelixFit {
     }
   }
 
+  /// Adds the gathered correction to the helix. The covariance stays, so further hits may follow.
   KOKKOS_FORCEINLINE_FUNCTION void apply(Helix& track) {
     Circle& circle = track.circle;
     circle.heading = unit(circle.heading + correction_[helix::azimuth] * left_of(circle.heading));

@@ -1,3 +1,6 @@
+// Builds the tubes' tables on the host. The tubes are sorted by layer and azimuth, so those where a circle
+// crosses a layer are one run, which a table of azimuths finds without a search. Each wire is stored as its
+// place at one common z and a slope. A sweep along x finds each tube's neighbours.
 #include "tracker/straws/layout.hpp"
 
 #include <algorithm>
@@ -11,7 +14,11 @@ namespace {
 /// Tubes touch if they run side by side for some length, less than one and a half pitches apart.
 std::vector<std::vector<uint16_t>> find_neighbours(const std::vector<Flat>& wires,
                                                    const std::vector<Slant>& slants, float pitch) {
-  const float reach = 1.485F * pitch;
+  // In close packing the nearest wires are 1 pitch away, and the next sqrt(3).
+  constexpr float touching_pitches = 1.485F;
+  // Wires are parallel if their slopes differ by under about 3 mrad. This is the square of that.
+  constexpr float most_spread2 = 1e-5F;
+  const float reach = touching_pitches * pitch;
   std::vector<uint16_t> by_x(wires.size());
   std::iota(by_x.begin(), by_x.end(), 0);
   std::sort(by_x.begin(), by_x.end(), [&](int a, int b) { return wires[a].x < wires[b].x; });
@@ -22,7 +29,7 @@ std::vector<std::vector<uint16_t>> find_neighbours(const std::vector<Flat>& wire
       const Slant& one = slants[*a];
       const Slant& other = slants[*b];
       const Flat spread = one.slope - other.slope;
-      if (dot(step, step) > reach * reach || dot(spread, spread) > 1e-5F ||
+      if (dot(step, step) > reach * reach || dot(spread, spread) > most_spread2 ||
           std::max(one.z_min, other.z_min) >= std::min(one.z_max, other.z_max))
         continue;
       neighbours[*a].push_back(*b);
@@ -54,7 +61,9 @@ StrawLayout make_straw_layout(const Exec& exec, const Tubes& tubes, Arena& arena
     const auto z_min = static_cast<float>(tube.centre[2] - tube.half_length * tube.direction[2]);
     const auto z_max = static_cast<float>(tube.centre[2] + tube.half_length * tube.direction[2]);
     const Flat wire = wires[place] = wire_at(sorted.middle_z);
-    const Flat slope = tube.skewed() ? 0.01F * (wire_at(100) - wire_at(0)) : Flat{};
+    constexpr int baseline = 100;  // cm. A long one keeps the rounding of the two places out of the slope.
+    constexpr float per_baseline = 0.01F;
+    const Flat slope = tube.skewed() ? per_baseline * (wire_at(baseline) - wire_at(0)) : Flat{};
     slants[place] = {slope, z_min, z_max};
     layer_of[place] = static_cast<uint8_t>(tube.layer);
     sector_of[place] = static_cast<uint8_t>(tube.sector);

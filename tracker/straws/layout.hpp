@@ -39,8 +39,10 @@ struct Circle {
 
   /// The arc from the origin to where the outgoing half passes a point.
   KOKKOS_FORCEINLINE_FUNCTION float path_to(Flat point) const {
-    const float half =
-        dot(heading, point) / math::max(2 - curvature * (offset(point) + cross(heading, point)), 0.2F);
+    // The divisor is 1 + cos of the angle turned, which vanishes after half a turn.
+    constexpr float least_divisor = 0.2F;
+    const float half = dot(heading, point) /
+                       math::max(2 - curvature * (offset(point) + cross(heading, point)), least_divisor);
     const float q = math::square(curvature * half);
     return 2 * half * (105 + 55 * q) / (105 + q * (90 + 9 * q));  // A Pade form of atan(x) / x, with q = x^2.
   }
@@ -76,11 +78,13 @@ struct Crossing {
   KOKKOS_FORCEINLINE_FUNCTION bool wraps() const { return begin / Bins != end / Bins; }
 };
 
+/// A wire's tilt and its extent along the beam.
 struct alignas(16) Slant {
   Flat slope;  ///< Of the wire, per cm of z.
   float z_min, z_max;
 };
 
+/// A layer's run of tubes, and the radii between which their wires lie.
 struct alignas(16) StrawLayer {
   uint16_t first, size;
   float r_min, r_max;
@@ -89,7 +93,9 @@ struct alignas(16) StrawLayer {
   KOKKOS_FUNCTION bool skewed() const { return swing > 0; }
 };
 
+/// The columns are indexed by a tube's place in that order; `place_of_number` leads there from a hit's tube.
 struct StrawLayout {
+  /// To a turn. A bin should be narrower than a tube, so that a search tests few tubes in vain.
   static constexpr int azimuth_bins = 1024;
 
   ConstSpan<Flat> wires;  ///< At `middle_z`.
@@ -131,7 +137,7 @@ struct StrawLayout {
   }
 };
 
-/// The tubes must have been checked. Waits.
+/// Sorts the tubes, which must have been checked, and puts their tables on the device. Waits for the copies.
 StrawLayout make_straw_layout(const Exec& exec, const Tubes& tubes, Arena& arena);
 
 }  // namespace driftline::tracker

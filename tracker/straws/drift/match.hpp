@@ -1,15 +1,23 @@
 // What following and fitting share: the hit that suits a helix in a tube, and what that is worth.
+//
+// The helix says when the particle passes the tube, so each hit's time gives a drift distance. It also says
+// on which side of the wire, which settles the left-right ambiguity. The hit whose drift distance is nearest
+// the helix's own distance is the match. A track's score adds a gain for each match and takes off a cost for
+// each live tube that it crosses without one.
 #pragma once
 
 #include "tracker/straws.hpp"
 
 namespace driftline::tracker {
 
+/// The best hit of one tube, if it has any in time.
 struct StrawMatch {
   static constexpr uint32_t none = UINT32_MAX;
+  static constexpr float no_residual = 1e9F;  ///< cm. Any hit is better, and it fails every cut.
+
   uint32_t hit = none;
-  float residual = 1e9F;  ///< The drift distance on the wire's side, less the helix's distance.
-  bool busy = false;      ///< Whether another hit may have left the tube dead.
+  float residual = no_residual;  ///< The drift distance on the wire's side, less the helix's distance.
+  bool busy = false;             ///< Whether another hit may have left the tube dead.
 };
 
 struct StrawMatcher {
@@ -22,7 +30,8 @@ struct StrawMatcher {
   /// live tube.
   static constexpr float hit_gain = 4, miss_cost = 3;
 
-  /// `arrival` is when the particle passes. It sets the gradient in time for the hit that it takes.
+  /// The tube's hit with the least residual. `arrival` is when the particle passes. It sets the passage's
+  /// gradient in time for the hit that it takes.
   KOKKOS_FORCEINLINE_FUNCTION StrawMatch match(const Surroundings& near, int tube, float arrival,
                                                Passage& passage) const {
     StrawMatch best;

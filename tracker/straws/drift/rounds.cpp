@@ -1,8 +1,13 @@
+// Drift mode's loop. Each round seeds from the hits of one layer, follows the seeds and fits them. The hits
+// of tracks with a sure score then seed no more, so later rounds spend their time on the particles that
+// earlier ones missed. Following and fitting still see every hit, so a wrong track takes none away from a
+// true one; write.cpp removes the copies.
 #include "tracker/straws.hpp"
 
 namespace driftline::tracker {
 namespace {
 
+/// Marks the hits of each track that has the least score.
 struct TakeHits {
   ConstSpan<DriftTrack> tracks;
   float least;

@@ -1,11 +1,17 @@
 // A pivot hit and two hits that touch it from opposite sides have three drift circles. For the right
 // collision time, and the right side of each wire, one track touches all three.
+//
+// The radii depend on that time through the drift curve, so it is scanned in steps. At each step there are
+// four tangents to the two outer circles, one for each choice of sides. Where the amount by which one misses
+// the middle circle changes sign, interpolation gives the time. The tangent's point and direction there fix a
+// circle through the origin, which is the seed. One thread takes one pivot, and fills a list of its own.
 #include "tracker/straws.hpp"
 #include "tracker/straws/batch.hpp"
 
 namespace driftline::tracker {
 namespace {
 
+/// A hit next to the pivot, with its time after the pivot's.
 struct Touch {
   Flat wire;
   float time;
@@ -16,6 +22,15 @@ struct Touches {
 };
 
 struct FindStrawSeeds {
+  /// The pairs of hits that a thread gathers before it scans them. It changes only the speed.
+  static constexpr int batch_pairs = 12;
+  /// The scan starts this many longest drift times before the last of the three hits. It is over 1, since a
+  /// hit at the tube's wall may be measured late. Chosen on simulated frames.
+  static constexpr float scan_back = 1.08F;
+  /// Steps of the scan in the longest drift time. Fewer are faster, but the miss must be nearly linear within
+  /// one. Chosen on simulated frames.
+  static constexpr int steps_per_drift = 12;
+
   Bunches bunches;
   DriftCurve curve;
   ConstSpan<uint32_t> pivots;
@@ -38,7 +53,7 @@ struct FindStrawSeeds {
     const ConstSpan<uint16_t> ring = layout.neighbours.slice(layout.neighbour_offsets, tube);
     const float span = curve.longest;
     const auto scan_pair = [&](const Touches& pair) { scan(pivot, pair.first, middle, pair.last, seeds); };
-    Touches room[12];
+    Touches room[batch_pairs];
     Batch pairs(room, scan_pair);
     for (int a = 0; a + 1 < ring.size(); ++a) {
       near.each_hit(ring[a], -span, span, [&](uint32_t first_hit, float first_time) {
@@ -80,9 +95,9 @@ struct FindStrawSeeds {
       return Tangent{direction, left, math::fabs(left) - radius};
     };
 
-    const float from = math::max(math::max(first.time, last.time), 0.0F) - 1.08F * curve.longest;
+    const float from = math::max(math::max(first.time, last.time), 0.0F) - scan_back * curve.longest;
     const float to = math::min(math::min(first.time, last.time), 0.0F) - curve.earliest();
-    const int n_steps = 1 + static_cast<int>((to - from) * 12 / curve.longest);
+    const int n_steps = 1 + static_cast<int>((to - from) * steps_per_drift / curve.longest);
     const float step = (to - from) / static_cast<float>(n_steps);
     Tangent before[4]{};
     for (int k = 0; k <= n_steps; ++k) {
@@ -116,12 +131,17 @@ Lists<StrawSeed> find_straw_seeds(const Context& context, const Bunches& bunches
                                   ConstSpan<uint32_t> pivots, ConstSpan<uint8_t> taken, Arena& arena) {
   const StrawSettings& settings = context.settings.straws;
   const StrawLayout& layout = bunches.layout;
-  // The second term is three times the error of a seed's curvature.
+  // A seed's curvature has an error of about 2 x resolution / (pitch x radius). It may exceed that of the
+  // least pT by three times as much.
+  constexpr int curvature_margin = 6;
+  // In resolutions: a tangent that misses the middle circle by less all through a step gives a seed too.
+  constexpr float touch_sigmas = 2.5F;
   const float max_curvature = make_straw_medium(context, layout).pt_per_radius / settings.min_pt +
-                              6 * settings.resolution / (layout.pitch * layout.r_min);
+                              curvature_margin * settings.resolution / (layout.pitch * layout.r_min);
   return list_each<StrawSeed, Kernel::straw_search>(
       context.exec, "tracker::find_straw_seeds", pivots.size(),
-      FindStrawSeeds{bunches, curve, pivots, taken, max_curvature, 2.5F * settings.resolution}, arena);
+      FindStrawSeeds{bunches, curve, pivots, taken, max_curvature, touch_sigmas * settings.resolution},
+      arena);
 }
 
 }  // namespace driftline::tracker

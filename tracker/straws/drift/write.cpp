@@ -1,4 +1,10 @@
 // Removes the copies among drift tracks, and writes the table.
+//
+// Tracks compete for their hits in a few rounds, a thread to a track. Each claims its hits with an atomic
+// maximum of its score and index, so the best track owns a hit whichever thread comes first. A track that
+// owns most of its hits is kept, and one that has lost too many to kept tracks is dropped, which frees its
+// other hits for the next round. The kept tracks are sorted by pivot, and so by time. The later half turns of
+// curling particles are then removed, and q/pT is corrected for the energy loss.
 #include "core/parallel/claim.hpp"
 #include "core/track/kalman.hpp"
 #include "tracker/straws.hpp"
@@ -8,6 +14,7 @@ namespace {
 
 enum class Verdict : uint8_t { open, kept, dropped };
 
+/// Leaves each hit with the claim of the best track that has it and is not dropped.
 struct ClaimStrawHits {
   ConstSpan<DriftTrack> tracks;
   ConstSpan<Verdict> verdicts;
@@ -46,12 +53,13 @@ struct JudgeTracks {
 
 /// Kept tracks are grouped by blocks of pivots, which sorts them but for a few.
 struct KeyByPivot {
-  static constexpr uint32_t block = 256;
+  static constexpr uint32_t block = 256;  ///< Hits. Few enough that one thread sorts their tracks.
+  static constexpr uint32_t no_key = UINT32_MAX;
   ConstSpan<DriftTrack> tracks;
   ConstSpan<Verdict> verdicts;
   Span<uint32_t> keys;
   KOKKOS_FUNCTION void operator()(int64_t i) const {
-    keys[i] = verdicts[i] == Verdict::kept ? tracks[i].pivot / block : UINT32_MAX;
+    keys[i] = verdicts[i] == Verdict::kept ? tracks[i].pivot / block : no_key;
   }
 };
 
@@ -74,6 +82,8 @@ struct IsNoLeg {
   float least_curvature, window;
 
   KOKKOS_FUNCTION bool operator()(uint32_t i) const {
+    // Two half turns of one particle differ by less than this in their collision times, and in their circles'
+    // centres, which move as it loses energy. Chosen on simulated frames.
     constexpr float lifetime = 40;     // ns
     constexpr float tolerance = 0.2F;  // Of the radius.
     const DriftTrack& own = tracks[sorted[i]];
@@ -130,7 +140,9 @@ struct WriteParameters {
   }
 };
 
+/// Decides which tracks own their hits. One that is still open after the last round is not written.
 ConstSpan<Verdict> judge(const Context& context, int64_t n_hits, ConstSpan<DriftTrack> tracks, Arena& arena) {
+  // A further round matters only where a track waits on a better one that waits on another in turn.
   constexpr int n_rounds = 3;
   const Exec& exec = context.exec;
   const float max_shared = context.settings.straws.max_shared;
@@ -167,16 +179,20 @@ StrawTracks write_drift_tracks(const Context& context, const Bunches& bunches, C
   const Groups groups = group_by_key(context, keys, n_blocks, scratch);
   launch(exec, "tracker::sort_by_pivot", n_blocks, SortByPivot{tracks, groups});
   const ConstSpan<uint32_t> sorted = groups.members.part(0, fetch_last(exec, groups.offsets));
-  const IsNoLeg is_no_leg{tracks, sorted, bunches.times, 1.3F / bunches.layout.r_max, bunches.after};
+  // The least curvature of a track that may curl back, times the outer radius. A circle stays within the
+  // tubes from 2 on; less leaves room for one that turns just outside them. Chosen on simulated frames.
+  constexpr float curling_from = 1.3F;
+  const IsNoLeg is_no_leg{tracks, sorted, bunches.times, curling_from / bunches.layout.r_max, bunches.after};
   const ConstSpan<uint32_t> kept = gather<uint32_t>(
       exec, sorted, select(exec, "tracker::drop_legs", sorted.size(), is_no_leg, scratch), scratch);
 
+  constexpr int mev_per_gev = 1000;
   StrawTrackTable<Span> parameters = make_straw_tracks(kept.size(), arena);
   parameters.tan_lambda = arena.take<float>(kept.size());
   launch(exec, "tracker::write_drift_tracks", kept.size(),
          WriteParameters{tracks, kept, bunches.times, make_straw_medium(context, bunches.layout),
                          q_over_pt_per_curvature(context.frame.bz),
-                         context.settings.straws.energy_loss / 1000, parameters});
+                         context.settings.straws.energy_loss / mev_per_gev, parameters});
   const Lists<uint32_t> hits = list_each<uint32_t, Kernel::streaming>(
       exec, "tracker::copy_straw_hits", kept.size(), CopyHits{tracks, kept}, arena);
   StrawTracks table = read_only(parameters);

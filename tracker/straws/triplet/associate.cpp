@@ -1,4 +1,11 @@
-// A team takes the candidates of one bunch. Each finds its axial hits, and is a track if they are enough.
+// Each candidate of triplet mode collects the axial hits whose wires lie within a road round its circle. The
+// collision time is unknown, so it counts them in slices of time and keeps the span of one live time that has
+// the most. It is a track if they are enough for its radius.
+//
+// A team takes the candidates of one bunch, one to a thread. The kernel runs twice: to count each candidate's
+// hits, and then to write those of the good ones where a scan of the counts puts them. Two strategies find
+// the same tubes: one looks up the tubes where the circle crosses each layer, and the other tests all that
+// have a hit in the bunch.
 #include "core/base/error.hpp"
 #include "tracker/straws.hpp"
 #include "tracker/straws/batch.hpp"
@@ -6,7 +13,7 @@
 namespace driftline::tracker {
 namespace {
 
-/// The raster strategy.
+/// The raster strategy: in each axial layer, the few tubes at the azimuth where the circle crosses it.
 struct TubesAtCrossing {
   static size_t scratch_bytes(const StrawLayout& /*layout*/) { return 0; }
   KOKKOS_FUNCTION TubesAtCrossing(const Team& /*team*/, const Bunches& /*bunches*/) {}
@@ -63,6 +70,7 @@ class TubesWithHits {
 /// A candidate's hits lie within the live time of both its pivots, and must also be alive at one moment. That
 /// span of time is the eight successive slices that hold the most hits.
 struct Slices {
+  /// They cover two live times. The counts of `alive` slices are the bytes of one 64-bit word.
   static constexpr int count = 16, alive = 8;
   float start, per_slice, end;
 
@@ -76,6 +84,7 @@ struct Slices {
   }
 };
 
+/// The work on one candidate, in either pass.
 struct Association {
   Bunches bunches;
   ConstSpan<StrawCandidate> candidates;
@@ -107,7 +116,7 @@ struct Association {
     int n_seen = 0;
     const auto take = [&](int tube) {
       near.each_hit(tube, slices.start, slices.end, [&](uint32_t hit, float time) {
-        if (++n_seen > UINT8_MAX) return;
+        if (++n_seen > UINT8_MAX) return;  // No slice's byte may overflow.
         const int slice = slices.of(time);
         const uint64_t one = uint64_t{1} << slice % Slices::alive * 8;
         early += slice < Slices::alive ? one : 0;
@@ -115,7 +124,8 @@ struct Association {
         if (slice >= first && slice < first + Slices::alive) hits.add(hit);
       });
     };
-    uint16_t room[48];
+    constexpr int batch_tubes = 48;  // Gathered before their hits are read. It changes only the speed.
+    uint16_t room[batch_tubes];
     Batch passed(room, take);
     tubes.each(bunches.layout, candidate.circle, road,
                [&](int tube) { passed.add(static_cast<uint16_t>(tube)); });
@@ -128,11 +138,12 @@ struct Association {
     table.time0[item] = NAN;
   }
 
-  /// The good-track cut.
+  /// The good-track cut. It slides a window of `alive` slices over the counts, and holds the best sum against
+  /// the least number of hits for the circle's radius.
   KOKKOS_FUNCTION void judge(uint32_t index, uint64_t early, uint64_t late) const {
     int sum = 0;
     for (int k = 0; k < Slices::alive; ++k) sum += static_cast<int>(early >> 8 * k & 255);
-    int best = sum << 8;
+    int best = sum << 8;  // The low byte is the window's first slice, so a tie goes to the later one.
     for (int k = 0; k < Slices::alive; ++k) {
       sum += static_cast<int>(late >> 8 * k & 255) - static_cast<int>(early >> 8 * k & 255);
       best = math::max(best, sum << 8 | (k + 1));

@@ -1,4 +1,7 @@
-// The skewlets on a track's circle vote on its dip.
+// The dip of each track of triplet mode. A track from the origin has z = tan(lambda) x its path across the
+// beam, so each skewlet that lies on its circle, and in its span of time, gives one value of tan(lambda).
+// Many are chance crossings, so the values vote rather than being averaged. One thread takes one track, and
+// tests either all the skewlets near it in time or only those in the bins of azimuth that it crosses.
 #include "tracker/straws.hpp"
 #include "tracker/straws/ballot.hpp"
 
@@ -6,6 +9,9 @@ namespace driftline::tracker {
 namespace {
 
 struct FindDips {
+  /// Bins of 1/8 in tan(lambda), about the resolution that wires without drift distances give.
+  static constexpr int dip_bins = 64;
+
   ConstSpan<double> times;
   ConstSpan<StrawLayer> layers;
   ConstSpan<GoodCandidate> tracks;
@@ -28,7 +34,7 @@ struct FindDips {
     const GoodCandidate track = tracks[i];
     const Circle& circle = track.circle;
     const double origin = times[track.pivot];
-    Ballot<64> ballot(least_dip, most_dip);
+    Ballot<dip_bins> ballot(least_dip, most_dip);
     const auto test = [&](const Skewlet& skewlet) {
       if (!circle.passes(skewlet.place, road)) return;
       const auto time = static_cast<float>(times[skewlet.hit] - origin);

@@ -1,5 +1,10 @@
 // Skewed layers come in pairs of one skew. Two touching hits of such a double layer are a half-skewlet, and
 // the place where two of successive double layers pass each other is a skewlet, which has a z.
+//
+// The steps are separate launches, so that the threads of each have like work: a thread for each hit finds
+// its halves, one for each inner half lists the outer ones that pass a cheap test, and one for each such pair
+// finds the closest approach of the two lines. Each fills a list of its own. The skewlets are then binned by
+// time and azimuth for the vote in dips.cpp.
 #include "core/base/error.hpp"
 #include "tracker/straws.hpp"
 
@@ -15,6 +20,7 @@ struct alignas(16) HalfSkewlet {
   Slant slant;
 };
 
+/// Pairs a hit of a double layer's inner layer with each live hit that touches it in the outer one.
 struct FindHalves {
   Bunches bunches;
   ConstSpan<uint32_t> hits;
@@ -99,6 +105,7 @@ struct MeetHalves {
 /// much work, so its skewlets get no bin.
 struct BinSkewlets {
   static constexpr int most = 16;
+  static constexpr uint32_t no_bin = UINT32_MAX;
   ConstSpan<uint32_t> hits;
   ConstSpan<uint64_t> halves_of_hit, pairs_of_half;
   Lists<Skewlet> of_pair;
@@ -114,7 +121,7 @@ struct BinSkewlets {
     for (int64_t s = begin; s < end; ++s) {
       const Flat place = of_pair.values[s].place;
       const auto sector = static_cast<uint32_t>((math::atan2(place.y, place.x) / (2 * math::pi) + 1) * n) % n;
-      bins[s] = end - begin <= most ? hits[i] / Skewlets::block_hits * n + sector : UINT32_MAX;
+      bins[s] = end - begin <= most ? hits[i] / Skewlets::block_hits * n + sector : no_bin;
     }
   }
 };
@@ -142,6 +149,9 @@ Skewlets find_skewlets(const Context& context, const Bunches& bunches, Arena& ar
                                                       FindHalves{bunches, hits, live_time}, scratch)});
   }
 
+  // Two halves can meet only if they are near at the middle z: along the layers within the swing of both, and
+  // across them within this many pitches, which is more than lies between successive double layers.
+  constexpr int pitches_across = 3;
   Skewlets skewlets{};
   const int64_t n_bins = (bunches.times.size() / Skewlets::block_hits + 1) * Skewlets::azimuth_bins;
   for (size_t k = 0; k + 1 < doubles.size(); ++k) {
@@ -151,7 +161,8 @@ Skewlets find_skewlets(const Context& context, const Bunches& bunches, Arena& ar
     Arena working(context.pool);
     const Lists<HalfPair> pairs = list_each<HalfPair, Kernel::straw_search>(
         exec, "tracker::pair_half_skewlets", inner.size(),
-        PairHalves{inner, outer, bunches.times, std::hypot(2 * layout.swing, 3 * layout.pitch), live_time},
+        PairHalves{inner, outer, bunches.times, std::hypot(2 * layout.swing, pitches_across * layout.pitch),
+                   live_time},
         working);
     if (pairs.values.size() > UINT32_MAX) throw Error("it has over {} pairs of half-skewlets", UINT32_MAX);
     const Lists<Skewlet> met = list_each<Skewlet, Kernel::streaming>(

@@ -1,4 +1,10 @@
-// Triplets round the pivot hits, and the circles through pairs of them.
+// The first steps of PANDA's triplet finder (M. Mertens et al., Hyperfine Interact. 229 (2014) 153), which
+// uses the wires' places and no drift distances. A pivot hit and the hits in the tubes that touch it give a
+// triplet: a point at the mean of their wires. Two triplets of different pivot layers that are near in time
+// and azimuth give a candidate: the circle through both and the origin.
+//
+// One thread takes a pivot, and then one takes an inner triplet. Triplets are in order of time, so its
+// partners are a run round it. Each thread fills a list of its own.
 #include "tracker/straws.hpp"
 
 namespace driftline::tracker {
@@ -12,6 +18,9 @@ struct alignas(8) Triplet {
 };
 
 struct FindTriplets {
+  /// With the pivot. A track through a close-packed layer usually hits a tube before it and one after.
+  static constexpr int least_hits = 3;
+
   Bunches bunches;
   ConstSpan<uint32_t> pivots;
   uint64_t pivot_layers;
@@ -34,10 +43,11 @@ struct FindTriplets {
     const uint64_t inside = pivot_layers & ((uint64_t{1} << layout.layer_of[tube]) - 1);
     const int rank =
         math::popcount(static_cast<uint32_t>(inside)) + math::popcount(static_cast<uint32_t>(inside >> 32));
-    if (n >= 3) triplets.add({bunches.times[pivot], 1 / static_cast<float>(n) * sum, pivot, rank});
+    if (n >= least_hits) triplets.add({bunches.times[pivot], 1 / static_cast<float>(n) * sum, pivot, rank});
   }
 };
 
+/// Gives the candidates that have triplet i as their inner one.
 struct PairTriplets {
   ConstSpan<Triplet> triplets;
   Numbers least_cosines;  ///< In the order of `pair_angles`.
@@ -47,6 +57,7 @@ struct PairTriplets {
   KOKKOS_FUNCTION void operator()(int64_t i, Sink<StrawCandidate>& candidates) const {
     const Triplet inner = triplets[i];
     if (inner.rank == n_ranks - 1) return;
+    // The pairs of ranks are listed as (0, 1), (0, 2), ..., (1, 2), ...; adding the outer rank finds one.
     const int first_pair = inner.rank * (2 * n_ranks - inner.rank - 1) / 2 - inner.rank - 1;
     const Flat a = inner.place;
     int64_t k = i;
