@@ -1,5 +1,10 @@
 // From digits to clusters. But for the network it is integer arithmetic, so every backend gives the same
 // clusters.
+//
+// A digit is the charge on one pad in one time bin. Digits, or raw pages (pages/), are first cut into tiles
+// of one row and a few dozen bins, which a team can hold in scratch memory (tiles/). Gains, noisy pads and
+// saturated tails are dealt with there. Each local maximum that is no mere ripple then becomes a cluster,
+// from the moments of the charge round it (peaks/), and a network may revise that (neural/).
 #pragma once
 
 #include "clusterer/neural/dense.hpp"
@@ -16,6 +21,7 @@ struct Pages {
   ConstSpan<PadAddress> pad_map;
 };
 
+/// The pages' bytes and their index, where kernels can read them.
 Pages upload_pages(const Exec& exec, const RawPages& pages, Arena& arena);
 
 /// One time bin of a stream or of a link. It has been checked, so reading it needs no tests.

@@ -19,6 +19,7 @@ struct Survey {
   ConstSpan<uint8_t> has_saturated;  ///< For each tile.
 };
 
+/// Finds the noisy pads, and the tiles that have a saturated digit.
 Survey survey_pads(const Context& context, const DigitTiles& tiles, Arena& arena);
 
 /// Erases the tails of saturated signals from the digits.

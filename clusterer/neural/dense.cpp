@@ -1,3 +1,7 @@
+// Evaluates a dense network layer by layer, for a batch of samples. A layer is a product of its weights with
+// the matrix of all samples, plus a bias. One thread makes a tile of 8 outputs for 8 samples with Kokkos
+// Kernels' serial GEMM, so each number that it loads is used 8 times. It sums over the inputs in order, and
+// shares no result with another thread. A leaky ReLU is applied in the same kernel.
 #include "clusterer/neural/dense.hpp"
 
 #include <KokkosBatched_Gemm_Decl.hpp>
@@ -8,13 +12,15 @@ namespace {
 
 int count_tiles(const DenseLayer& layer) { return (layer.n_out + Samples::tile - 1) / Samples::tile; }
 
+/// The activations that act on one value and are not linear in pieces. The last is GELU.
 KOKKOS_INLINE_FUNCTION float activate(Activation activation, float alpha, float x) {
+  constexpr float root_half = 0.70710678F;
   switch (activation) {
     case Activation::elu: return x > 0 ? x : alpha * (math::exp(x) - 1);
     case Activation::sigmoid: return 1 / (1 + math::exp(-x));
     case Activation::tanh: return 1 - 2 / (1 + math::exp(2 * x));
     case Activation::softplus: return math::max(x, 0.0F) + math::log(1 + math::exp(-math::fabs(x)));
-    default: return 0.5F * x * (1 + math::erf(x * 0.70710678F));
+    default: return 0.5F * x * (1 + math::erf(x * root_half));
   }
 }
 
@@ -82,6 +88,7 @@ struct Activate {
   KOKKOS_FUNCTION void operator()(int64_t i) const { values[i] = activate(activation, alpha, values[i]); }
 };
 
+/// Turns each sample's values into probabilities. Taking off the highest keeps the exponentials finite.
 struct Softmax {
   Samples samples;
   int width;

@@ -21,6 +21,7 @@ struct Samples {
   }
 };
 
+/// Room for n samples, in whole blocks.
 inline Samples take_samples(Arena& arena, int64_t n, int width) {
   return {arena.take<float>(Samples::count_blocks(n) * Samples::block * width), width};
 }
@@ -32,7 +33,7 @@ struct alignas(16) TileFactors {
 
 class DeviceNetwork {
  public:
-  /// Waits.
+  /// Regroups the weights by tiles of outputs, and copies them into the arena. Waits for the copies.
   DeviceNetwork(const Exec& exec, Network network, Arena& arena);
 
   const Network& description() const { return network_; }

@@ -1,9 +1,15 @@
-// Puts the peaks through the network, batch by batch, and makes clusters of its answers.
+// Puts the peaks through the network, batch by batch, and makes clusters of its answers (docs/neural.md).
+//
+// A batch is a run of whole slabs. For each peak a classifier says whether it is no cluster, one or two, and
+// regressors give their centres, widths and charges. One team reads the answers of one tile, a peak to a
+// thread, and each writes only its own peak's slots. A scan of the numbers of clusters then closes the gaps
+// and makes room for the second ones, in the order of the peaks.
 #include "clusterer/neural/neural.hpp"
 
 namespace driftline::clusterer {
 namespace {
 
+/// The number of peaks in each tile, in the order of the tiles rather than that of the output.
 struct CountTilePeaks {
   DigitTiles tiles;
   int n_rows;
@@ -17,6 +23,7 @@ struct CountTilePeaks {
   }
 };
 
+/// Counts each peak's clusters. The first replaces that of the moments, and a second goes to `seconds`.
 struct ReadAnswers {
   PeakBatch batch;
   Samples classes, one, two;
@@ -26,6 +33,7 @@ struct ReadAnswers {
   Span<uint32_t> counts;
   Span<Cluster> seconds;
 
+  /// How many clusters a peak is: 0, 1 or 2. Any further classes count as 2.
   KOKKOS_FUNCTION int classify(uint32_t sample) const {
     float chance[3] = {0, 0, 0};
     if (n_classes == 1) {
@@ -90,6 +98,7 @@ struct ReadAnswers {
   }
 };
 
+/// Copies each peak's clusters to where the scan puts them, and moves the tiles' starts to match.
 struct PlaceAnswers {
   PeakClusters from;
   ConstSpan<Cluster> seconds;
@@ -108,7 +117,7 @@ struct PlaceAnswers {
   }
 };
 
-/// In the order of the tiles. Waits.
+/// Where each peak lies, on the host and in the order of the tiles. Waits for the copies.
 std::vector<Windows::Peak> list_peaks(const Context& context, const DigitTiles& tiles,
                                       const PeakClusters& all) {
   std::vector<Slab> slabs;
@@ -175,8 +184,10 @@ PeakClusters apply_network(const Context& context, const DigitTiles& tiles, cons
   const int64_t n = peaks.clusters.size();
   const Span<uint32_t> counts = filled(exec, scratch, n + 1, 1U);
   const Span<Cluster> seconds = scratch.take<Cluster>(n);
-  // A batch should stay in a host's caches, and fill a GPU.
-  const size_t bytes = std::min(policies::batch_bytes_per_team * exec.width(), context.pool.limit() / 8);
+  // A batch should stay in a host's caches, and fill a GPU. It must leave most of the pool to the frame.
+  constexpr int pool_parts = 8;
+  const size_t bytes =
+      std::min(policies::batch_bytes_per_team * exec.width(), context.pool.limit() / pool_parts);
   const auto most =
       static_cast<int64_t>(bytes / sizeof(float) / (network != nullptr ? network->footprint() : n_inputs));
   if (windows != nullptr && network != nullptr)

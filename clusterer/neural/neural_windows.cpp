@@ -1,4 +1,9 @@
-// The window of rows, pads and time bins round each peak.
+// The network's input: the window of rows, pads and time bins round each peak, scaled by the peak's height,
+// and a few further values such as its moments and its place (docs/neural.md).
+//
+// A window spans several tiles, and a team can hold one. So the work is shared out by the row that is read: a
+// team makes a dense map of its tile, and copies from it into the windows of the peaks in nearby rows. Each
+// row of a window is written by one thread only.
 #include "clusterer/neural/neural.hpp"
 
 namespace driftline::clusterer {
@@ -25,19 +30,23 @@ struct GatherWindows {
 
   /// The pad of a row that lies opposite one of another. It is far off if the window does not reach there.
   KOKKOS_FUNCTION int opposite_pad(int pad, int from, int to) const {
-    constexpr int nowhere = -100;
+    constexpr int nowhere = -100;  // Further from pad 0 than any window reaches.
+    // Pads count as of one size if the ratio of their widths lies between these.
+    constexpr float least_ratio = 0.8F, most_ratio = 1.25F;
     const Geometry& geometry = batch.geometry;
     if (to < 0 || to >= geometry.n_rows) return nowhere;
     const float wider = geometry.rows[to].pad_width / geometry.rows[from].pad_width;
     // O2 shifts by whole pads, and stops at the one gap where their size changes.
     if (as_o2)
-      return wider > 0.8F && wider < 1.25F ? pad + (geometry.n_pads[to] - geometry.n_pads[from]) / 2
-                                           : nowhere;
+      return wider > least_ratio && wider < most_ratio
+                 ? pad + (geometry.n_pads[to] - geometry.n_pads[from]) / 2
+                 : nowhere;
     const float off_middle = static_cast<float>(2 * pad + 1 - geometry.n_pads[from]) / wider;
     return static_cast<int>(math::floor(0.5F * (off_middle * geometry.rows[to].x / geometry.rows[from].x +
                                                 static_cast<float>(geometry.n_pads[to]))));
   }
 
+  /// Writes the inputs that follow a peak's window.
   KOKKOS_FUNCTION void add_extras(int slab, int row, int64_t index, uint32_t sample) const {
     const Geometry& geometry = batch.geometry;
     const TileDigit peak = batch.all.peaks[index];
@@ -56,7 +65,9 @@ struct GatherWindows {
     for (int k = 0; k < n_regressed; ++k) extra(k) = shape.values[k];
     extra(split_in_pad) = (cluster.flags & cluster_flag::split_pad) != 0 ? 1 : 0;
     extra(split_in_time) = (cluster.flags & cluster_flag::split_time) != 0 ? 1 : 0;
-    extra(peak_height) = math::log(static_cast<float>(math::max(peak.adc(), 1)) / (20 * adc_scale));
+    // ADC counts. It centres this input near 0; trained networks depend on it.
+    constexpr int usual_peak = 20;
+    extra(peak_height) = math::log(static_cast<float>(math::max(peak.adc(), 1)) / (usual_peak * adc_scale));
     extra(row_place) = 2 * along - 1;
     extra(pad_place) = 2 * across - 1;
   }

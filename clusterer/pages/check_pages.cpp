@@ -1,7 +1,10 @@
 // The first pass over the pages: one thread walks a page, checks every length and address, and lists its
-// blocks. No digit may come twice. Data that rise strictly in time and address, as nearly all do, cannot. The
+// blocks in slots of its own. One thread for each stream then compares its pages with each other. The blocks
+// of a damaged page are emptied, so that decoding needs no tests.
+//
+// No digit may come twice. Data that rise strictly in time and address, as nearly all do, cannot. The
 // link-based formats may give their blocks in any order, and a block that is out of order is compared with
-// the others.
+// the others. page_blocks.hpp describes the blocks of each format.
 #include "clusterer/pages/page_blocks.hpp"
 
 namespace driftline::clusterer {
@@ -11,6 +14,7 @@ namespace {
 constexpr int most_block_bytes = 2 + 10 * (dense_mask_bytes + readout::link_channels * 3 / 2);
 constexpr int slot_bytes = most_block_bytes + dense_mask_bytes + 2;
 
+/// What the walk through a page has found.
 struct Verdict {
   /// The time and address of the page's earliest and latest data; first above last if it has none.
   uint64_t first_key, last_key;
@@ -94,17 +98,20 @@ struct Walk {
   }
 
   KOKKOS_FUNCTION int check_link(const uint8_t* bytes, int room, Block& block) {
-    if (room < 16) return fail(Damage::overrun);
+    constexpr int word_bytes = 16, word_samples = 10;  // The header is one such word too.
+    constexpr int header_mark = 0xFC;                  // Its last byte.
+    if (room < word_bytes) return fail(Damage::overrun);
     const LinkMask mask = read_link_header(bytes);
     const uint32_t crossing_and_words = load16(bytes + 10);
     const auto n_words = static_cast<int>(crossing_and_words >> 12);
-    if (bytes[15] != 0xFC || mask.count() > 10 * n_words) return fail(Damage::bad_block);
-    if (16 + 16 * n_words > room) return fail(Damage::overrun);
+    if (bytes[word_bytes - 1] != header_mark || mask.count() > word_samples * n_words)
+      return fail(Damage::bad_block);
+    if (word_bytes + word_bytes * n_words > room) return fail(Damage::overrun);
     if (!has_link(mask.link)) return fail(Damage::bad_address);
     block.n_samples = static_cast<uint16_t>(mask.count());
     set_time(block, page.first_crossing + (crossing_and_words & 0xFFF));
     advance(block.time, mask.link, mask.link);
-    return 16 + 16 * n_words;
+    return word_bytes + word_bytes * n_words;
   }
 
   KOKKOS_FUNCTION int check_rows(const uint8_t* bytes, int room, Block& block, int width,
@@ -137,6 +144,7 @@ struct Walk {
   }
 };
 
+/// Walks each page, and writes its blocks and its verdict.
 struct CheckPages {
   Pages pages;
   PageFormat format;
@@ -264,6 +272,7 @@ struct IsDamaged {
   KOKKOS_FUNCTION bool operator()(uint32_t i) const { return verdicts[i].damage != Damage::none; }
 };
 
+/// Empties the blocks of each page that is dropped.
 struct DropBlocks {
   Pages pages;
   ConstSpan<uint32_t> damaged;

@@ -1,4 +1,15 @@
-// How the digits of a page's blocks are read, in each of the formats.
+// How the digits of a page's blocks are read, in each of the formats (docs/alice-files.md). A block is one
+// time bin, and one thread reads it from start to end. Its numbers are little-endian.
+//
+// Row-based: a 16-bit mask of rows, and an offset for each row but the first. Each row has its number of runs
+// of pads; for each run, its first pad and the count of samples up to its end; and the samples, packed in 10
+// or 12 bits.
+//
+// Link-based: a 16-byte header with a mask of one link's 80 channels, then the samples, five of 12 bits in
+// each 64. A pad map says which pad a channel is.
+//
+// Dense: 16 bits with the number of links and the bunch crossing; a mask for each link, which may leave out
+// its empty bytes; then the samples of all links, packed in 12 bits.
 #pragma once
 
 #include "clusterer/clusterer.hpp"

@@ -1,4 +1,8 @@
 // Checked blocks to tiles: the blocks are grouped by slab, and a team decodes a slab, a block to a thread.
+//
+// Each block first sets the bit of its slab, with an atomic OR, and the set bits are listed in order. A
+// counting sort groups the blocks by slab. Their headers give each slab's number of digits, so the samples
+// are decoded straight into their tiles (tiles/slabs.hpp), and no digit table is ever made.
 #include "clusterer/pages/page_blocks.hpp"
 #include "clusterer/tiles/slabs.hpp"
 #include "core/base/error.hpp"
@@ -25,8 +29,9 @@ struct FlagBlockSlabs {
   }
 };
 
+/// Lists the keys of the slabs whose bits are set.
 struct ListOccupied {
-  static constexpr int64_t run = 8;
+  static constexpr int64_t run = 8;  ///< Words for each thread. It changes only the speed.
   ConstSpan<uint32_t> occupied;
 
   KOKKOS_FUNCTION void operator()(int64_t item, Sink<uint32_t>& keys) const {
@@ -41,6 +46,7 @@ struct ListOccupied {
 /// needs, and those that the slab after has in its halo. With its halo it is then one run of groups.
 constexpr int groups_per_slab = 3;
 
+/// Each block's group. An empty block gets a key past the last, and so is in none.
 struct KeyBlocks {
   ConstSpan<Block> blocks;
   DigitTiles tiles;
@@ -61,6 +67,7 @@ struct KeyBlocks {
   }
 };
 
+/// The blocks, grouped by slab.
 struct SlabBlocks {
   ConstSpan<Block> blocks;
   ConstSpan<Slab> slabs;
@@ -81,6 +88,7 @@ struct SlabBlocks {
   }
 };
 
+/// The number of digits in each slab, halo included.
 struct CountSamples {
   SlabBlocks slab_blocks;
   Span<uint64_t> sizes;
@@ -97,6 +105,7 @@ struct CountSamples {
   }
 };
 
+/// The `each_digit` of `fill_tiles`, for pages.
 template <PageFormat Format>
 struct DecodeSlab {
   SlabBlocks slab_blocks;

@@ -1,4 +1,10 @@
 // One cluster for each peak: sharing of overlapping charge, moments, flags and labels.
+//
+// One team takes one tile as a dense map in scratch memory, and one thread a peak (moments.hpp). Peaks in the
+// halo claim their share of the charge too, but only the tile that owns a peak writes its cluster. Threads
+// list the peaks in any order; a cluster's slot is its peak's rank by time and pad, so the output does not
+// depend on that. A last kernel moves each row's clusters into the order of their centres. `find_clusters`,
+// at the end, runs all the steps.
 #include "clusterer/clusterer.hpp"
 #include "clusterer/neural/neural.hpp"
 #include "clusterer/peaks/moments.hpp"
@@ -112,13 +118,15 @@ struct BuildClusters {
     }
   }
 
+  /// The cluster of a peak, in the table's units and with its flags.
   KOKKOS_FUNCTION static Cluster describe(TileDigit peak, const Moments& sum, const TileMap<uint32_t>& map,
                                           int64_t first_bin, int n_pads) {
     const Profile pad = profile(sum.charge, sum.pad, sum.pad2);
     const Profile time = profile(sum.charge, sum.time, sum.time2);
-    const int last_pad = peak.pad() < 2 ? 0 : n_pads - 1;
+    constexpr int edge_pads = 2;  // A peak on so many outermost pads has a block that the row's end cuts off.
+    const int last_pad = peak.pad() < edge_pads ? 0 : n_pads - 1;
     const bool edge =
-        math::abs(peak.pad() - last_pad) < 2 && (*map.at(peak.bin(), last_pad) & charge_mask) != 0;
+        math::abs(peak.pad() - last_pad) < edge_pads && (*map.at(peak.bin(), last_pad) & charge_mask) != 0;
     const int flags = (sum.shared_pad * split_divisor > sum.charge ? cluster_flag::split_pad : 0) |
                       (sum.shared_time * split_divisor > sum.charge ? cluster_flag::split_time : 0) |
                       (edge ? cluster_flag::edge : 0) |
@@ -160,6 +168,7 @@ struct OrderRows {
   }
 };
 
+/// Where each (sector x rows + row) starts among the clusters: at its first tile's.
 struct SetRowOffsets {
   DigitTiles tiles;
   int n_rows;
@@ -211,9 +220,11 @@ Clusters find_clusters(const Context& context, const DigitTiles& tiles, const De
   out.particle2 = arena.take<int32_t>(found.source.size());
   launch(exec, "clusterer::row_offsets", out.row_offsets.size(),
          SetRowOffsets{tiles, geometry.n_rows, found.first, out.row_offsets});
-  launch_teams<Kernel::whole_row>(exec, "clusterer::order_rows", geometry.n_sector_rows(), 0,
-                                  OrderRows{found.clusters, found.source, tiles.particle, tiles.particle2,
-                                            out, 2 * (neural ? farthest_centre : 2) * position_scale});
+  constexpr int farthest_mean = 2;  // Time bins. A mean lies within its peak's 5 x 5 block.
+  launch_teams<Kernel::whole_row>(
+      exec, "clusterer::order_rows", geometry.n_sector_rows(), 0,
+      OrderRows{found.clusters, found.source, tiles.particle, tiles.particle2, out,
+                2 * (neural ? farthest_centre : int{farthest_mean}) * position_scale});
   return read_only(out);
 }
 

@@ -1,4 +1,10 @@
 // Local maxima, and the suppression of those that are only a ripple on a higher one.
+//
+// One team takes one tile, and spreads its digits into a dense map of pads and time bins in scratch memory. A
+// digit is a maximum if it is high enough and none of its eight neighbours is higher. It is a peak if its pad
+// is not noisy, its 3 x 3 block has enough charge, and a valley parts it from each higher maximum nearby.
+// Barriers separate these steps. The threads list the maxima in any order, which is harmless, since each is
+// judged from the map alone and marked in its own digit.
 #include "clusterer/steps.hpp"
 
 namespace driftline::clusterer {
@@ -11,6 +17,9 @@ constexpr int peak_bit = 1 << 15, height_mask = peak_bit - 1;
 constexpr int rival_pads = 2, rival_bins = 3;
 
 static_assert(sharing_bins + rival_bins + 1 <= tile_halo);
+
+/// The depth of a valley, relative to its peak, is a fixed-point number with these bits.
+constexpr int valley_bits = 10, valley_unit = 1 << valley_bits;
 
 struct ThreePads {
   Ints before, own, after;
@@ -72,6 +81,7 @@ KOKKOS_FORCEINLINE_FUNCTION bool is_ripple(const uint16_t* cell, int stride, int
   return ripple;
 }
 
+/// The charge of the 3 x 3 cells round a maximum. Maxima do not touch, so only its own has the peak bit.
 KOKKOS_FORCEINLINE_FUNCTION int block_charge(const uint16_t* cell, int stride) {
   int sum = 0;
   DRIFTLINE_UNROLL
@@ -107,7 +117,7 @@ struct FindPeaks {
 
     const TileMap<uint16_t> map(team, geometry.n_pads[row]);
     auto* maxima = team.scratch<uint32_t>(most_maxima(geometry.n_pads[row], tile_span) + lane_count);
-    int* tally = team.scratch<int>(2);
+    int* tally = team.scratch<int>(2);  // The maxima, and the tile's own peaks.
     if (team.rank() == 0) tally[0] = tally[1] = 0;
     team.barrier();
     for (int i = team.rank(); i < n_digits; i += team.size()) *map.at(digits[i]) = digits[i].adc();
@@ -135,7 +145,8 @@ struct FindPeaks {
         continue;
       const uint16_t* cell = map.at(digit);
       if (*cell < peak_bit) continue;  // Its pad is noisy.
-      const int valley = math::min(digit.adc() - valley_depth, (digit.adc() * valley_ratio + 1023) >> 10);
+      const int valley = math::min(digit.adc() - valley_depth,
+                                   (digit.adc() * valley_ratio + (valley_unit - 1)) >> valley_bits);
       if (block_charge(cell, map.stride()) <= min_charge || is_ripple(cell, map.stride(), valley)) continue;
       digit.mark_peak();
       n_owned += digit.owned() ? 1 : 0;
@@ -157,7 +168,7 @@ void find_peaks(const Context& context, const DigitTiles& tiles, ConstSpan<uint8
                  quarters(settings.min_peak),
                  quarters(settings.min_charge),
                  quarters(settings.valley_depth),
-                 static_cast<int>(std::lround(1024 * (1 - settings.valley_fraction))),
+                 static_cast<int>(std::lround(valley_unit * (1 - settings.valley_fraction))),
                  counts};
   for (const RowGroup& group : row_groups(context.detector)) {
     find.group = group;

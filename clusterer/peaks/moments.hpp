@@ -1,4 +1,9 @@
 // How the digits round a peak are shared with other peaks and summed into a cluster.
+//
+// A cluster is made of the 5 x 5 cells round its peak. Where such blocks overlap, a cell's charge is divided
+// in proportion to what each peak expects there. All peaks first add their claims to the cells; these are
+// integers, so the order does not matter. After a barrier each peak reads its share, and sums the charge and
+// its first and second moments in pad and time, which give the cluster's centre and widths.
 #pragma once
 
 #include "core/tables/tables.hpp"
@@ -18,6 +23,7 @@ KOKKOS_FORCEINLINE_FUNCTION constexpr uint32_t direction_bit(int dt, int dp) {
   return 1U << (index > 4 ? index - 1 : index);
 }
 
+/// A peak's cell in the tile's map, whose time bins lie `stride` apart.
 struct Peak {
   uint32_t* cell;
   int stride;
@@ -45,16 +51,20 @@ KOKKOS_FORCEINLINE_FUNCTION uint32_t charged_directions(const uint32_t* cell, in
 /// reach one cell claim less than 2^20 in all.
 template <class Visit>
 KOKKOS_FORCEINLINE_FUNCTION void each_claim(const Peak& peak, const Visit& visit) {
+  // The bell halves with each unit of squared distance, as a Gaussian with a sigma of 0.85 cells does. Beyond
+  // `bell_reach2` lie only the corners, which get the least claim there is.
+  constexpr int bell_top = 128, bell_reach2 = 5;
+  constexpr int inner_ring2 = 2;  // The squared distance of the farthest cell that touches the peak.
   DRIFTLINE_UNROLL
   for (int dt = -2; dt <= 2; ++dt) {
     DRIFTLINE_UNROLL
     for (int dp = -2; dp <= 2; dp += lane_count) {
       const auto distance2 = [&](int l) { return dt * dt + (dp + l) * (dp + l); };
       const Ints bell = lanes_of<int32_t>([&](int l) {
-        return dp + l > 2 ? 0 : distance2(l) <= 5 ? 128 >> distance2(l) : 1;
+        return dp + l > 2 ? 0 : distance2(l) <= bell_reach2 ? bell_top >> distance2(l) : 1;
       });
-      const Words needed =
-          lanes_of<uint32_t>([&](int l) { return distance2(l) <= 2 ? 0 : direction_bit(dt, dp + l); });
+      const Words needed = lanes_of<uint32_t>(
+          [&](int l) { return distance2(l) <= inner_ring2 ? 0 : direction_bit(dt, dp + l); });
       visit(dt, dp, counting_from(dp),
             pick((needed & peak.charged) == needed, bell * static_cast<int32_t>(peak.height), 0));
     }
@@ -77,13 +87,15 @@ struct MomentsOf {
 using Moments = MomentsOf<int>;
 inline constexpr int moment_scale = 16;
 
+/// Sums a peak's share of its block. All claims must have been laid.
 KOKKOS_FORCEINLINE_FUNCTION Moments sum_moments(const Peak& peak) {
+  constexpr int share_bits = 10;  // A share is a fixed-point number.
   MomentsOf<Ints> sum;
   each_claim(peak, [&](int dt, int dp, Ints pads, Ints own) {
     const Words cell = load_lanes<uint32_t>(peak.cell + dt * peak.stride + dp);
     const Ints all = math::max(convert<int32_t>(cell >> claim_shift), 1);
     const Ints whole = pick(own != 0, convert<int32_t>(cell & charge_mask) * (moment_scale / adc_scale), 0);
-    const Ints q = whole * small_quotient(own << 10, all) >> 10;
+    const Ints q = whole * small_quotient(own << share_bits, all) >> share_bits;
     sum.charge += q;
     sum.pad += q * pads;
     sum.pad2 += q * (pads * pads);
@@ -101,9 +113,11 @@ struct Profile {
   int width;  ///< In 1/32.
 };
 
+/// The mean and the r.m.s. width along one axis, from the charge and its first and second moments.
 KOKKOS_FORCEINLINE_FUNCTION Profile profile(int charge, int first, int second) {
   // Offsets lie within +-2 and the charge is below 2^19, so these stay below 2^32.
   const auto total = static_cast<uint32_t>(math::max(charge, 1));
+  // The quotients are in 1/1024. The mean is shifted by 2 cells while it is divided, so as to be positive.
   const int mean = static_cast<int>((static_cast<uint32_t>(first + 2 * charge) << 10) / total) - 2048;
   const auto square = static_cast<int>((static_cast<uint32_t>(second) << 10) / total);
   const int variance = math::max(4 * square - (mean * mean >> 8), 0);  // In 1/4096.

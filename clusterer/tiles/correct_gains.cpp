@@ -1,4 +1,6 @@
-// Divides each digit by its pad's gain, and silences the dead pads.
+// Divides each digit by its pad's gain, and silences the dead pads. The table holds inverse gains as
+// fixed-point numbers, with 0 for a dead pad, so it is one integer product, rounded to nearest. One team
+// takes a tile, and each thread changes its own digits in place.
 #include "clusterer/steps.hpp"
 
 namespace driftline::clusterer {

@@ -1,6 +1,10 @@
 // A highly ionising particle saturates a few pads, whose signal then takes long to die away. Every ripple on
 // that tail would be a cluster. This erases the tail and leaves its head, so one cluster marks the rising
 // edge.
+//
+// A tile spans 64 time bins, so a pad's history in it is one word with a bit for each, and a tail is found
+// with a few shifts and one addition. One team takes a row of a sector. Its threads set the bits by atomic
+// additions; no digit comes twice, so each adds a different bit, and their order does not matter.
 #include "clusterer/steps.hpp"
 
 namespace driftline::clusterer {
@@ -20,6 +24,7 @@ static_assert(least_bins - head_bins + 4 <= tile_halo);
 /// A tail is erased on this many pads to either side too.
 constexpr int tail_pads = 3;
 
+/// One pad in one tile. A bin is `high` if its charge is at least that at which a tail ends.
 struct PadBins {
   Bins saturated, high;
   Bins open;    ///< From a saturated bin on, for as long as the signal stays high.
@@ -40,6 +45,7 @@ struct CutTails {
     return (((high + starts) ^ high) & high) | starts;
   }
 
+  /// Sets `open` and `tail`, from `saturated`, `high` and `before`.
   KOKKOS_FUNCTION static void find_tail(PadBins& pad) {
     pad.open = runs_from(pad.saturated | (pad.before >> 63 & pad.high), pad.high);
     Bins lasting = pad.open;

@@ -9,7 +9,8 @@ namespace driftline {
 /// That is the reach of the cluster finder's steps, so a tile needs nothing from its neighbours.
 inline constexpr int tile_bins = 48, tile_halo = 8, tile_span = tile_bins + 2 * tile_halo;
 
-/// A digit within its tile, in 32 bits.
+/// A digit within its tile, in 32 bits. From the lowest: 12 of charge, 12 of pad, 7 of bin, and the peak
+/// mark.
 class TileDigit {
  public:
   TileDigit() = default;

@@ -1,5 +1,10 @@
 // Pads that fire too often to be believed, judged over the whole frame. The same pass notes where signals
 // saturate.
+//
+// A pad is noisy if it has charge in too large a part of the frame, or in every bin of too many successive
+// tiles, unless it ever has a high charge. One team takes a row of a sector, and goes through its tiles in
+// order of time. Its threads count each pad's digits with atomic additions of integers, whose order does not
+// matter.
 #include "clusterer/steps.hpp"
 
 namespace driftline::clusterer {
@@ -11,6 +16,7 @@ struct PadHistory {
   uint32_t full_tiles;  ///< Tiles in succession, up to this one, with charge in every bin.
   uint16_t long_run, exempt;
 };
+/// Above any count of bins, so that one atomic addition counts both a digit and whether it is high.
 constexpr uint32_t loud = 1U << 16;
 
 struct JudgePads {
@@ -31,7 +37,8 @@ struct JudgePads {
       const Span<TileDigit> digits = tiles.tile(slab * geometry.n_rows + row);
       if (policies::device_is_host && slab + 1 < tiles.slabs.size()) {
         const Span<TileDigit> next = tiles.tile((slab + 1) * geometry.n_rows + row);
-        for (int64_t i = 0; i < next.size(); i += 16) prefetch(&next[i]);
+        constexpr int line_digits = 16;  // In a cache line of 64 bytes.
+        for (int64_t i = 0; i < next.size(); i += line_digits) prefetch(&next[i]);
       }
       team.barrier();
       int highest = 0;

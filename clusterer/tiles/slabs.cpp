@@ -1,3 +1,5 @@
+// Turns the sorted keys of the slabs that have digits into their table. Thread i splits key i into its sector
+// and block, and finds by binary search where sector i starts.
 #include "clusterer/tiles/slabs.hpp"
 
 namespace driftline::clusterer {

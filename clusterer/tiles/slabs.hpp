@@ -1,4 +1,8 @@
-// What digits and pages share on their way into tiles.
+// What digits and pages share on their way into tiles: a counting sort of each slab by row.
+//
+// One team takes one slab. It counts the digits of each row, scans the counts, and goes through the digits
+// again to place them. Threads take a tile's slots by atomic addition, so its digits come in any order. That
+// is harmless: every later step goes by a digit's pad and bin, and none by its place in the tile.
 #pragma once
 
 #include "clusterer/tiles/digit_tiles.hpp"
@@ -75,7 +79,9 @@ void fill_tiles(const Context& context, const char* label, const EachDigit& each
                 bool keep_origins, DigitTiles& tiles, Arena& arena) {
   const int n_rows = context.geometry.n_rows;
   const int64_t n_digits = count_total(context.exec, sizes);
-  const int kept = policies::solitary_teams && K == Kernel::tile_pages ? 1 << 18 : 0;
+  // Pages cost more to decode twice than to keep, and only a host has the scratch memory: 2 MB for these.
+  constexpr int most_kept = 1 << 18;
+  const int kept = policies::solitary_teams && K == Kernel::tile_pages ? most_kept : 0;
   const FillTiles<EachDigit> fill{each_digit,
                                   sizes,
                                   n_rows,

@@ -1,4 +1,6 @@
-// Sorted digits to tiles. A slab's digits are contiguous, so one team regroups them by row.
+// Sorted digits to tiles. The digits are in order of sector and time, so those of a slab and its halo are
+// contiguous, and binary searches find them. One launch lists the slabs that have digits, and another
+// measures each. One team then regroups a slab's digits by row (slabs.hpp).
 #include "clusterer/clusterer.hpp"
 #include "clusterer/tiles/slabs.hpp"
 #include "core/parallel/list_each.hpp"
@@ -15,7 +17,7 @@ KOKKOS_FUNCTION int64_t first_from(const Digits& digits, int sector, int64_t bin
 
 /// Lists the slabs that start in a run of digits. It leaps from one to the next, so empty time costs nothing.
 struct FindSlabs {
-  static constexpr int64_t run = 4096;
+  static constexpr int64_t run = 4096;  ///< Digits for each thread. It changes only the speed.
   Digits digits;
   int64_t n_blocks;
 
@@ -33,6 +35,7 @@ struct FindSlabs {
   }
 };
 
+/// Each slab's first digit and number of digits, halo included.
 struct MeasureSlabs {
   Digits digits;
   ConstSpan<Slab> slabs;
@@ -45,6 +48,7 @@ struct MeasureSlabs {
   }
 };
 
+/// The `each_digit` of `fill_tiles`, for a digit table.
 struct SlabDigits {
   Digits digits;
   ConstSpan<Slab> slabs;

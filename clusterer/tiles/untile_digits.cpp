@@ -1,4 +1,7 @@
-// Tiles back to a sorted digit table, which is how decoded pages reach a file.
+// Tiles back to a sorted digit table, which is how decoded pages reach a file. One thread takes one tile. It
+// counts its own digits in each time bin, leaving out the halo's copies, and a scan of those counts in the
+// table's order says where each bin's digits go. It then sorts its tile in place, and writes them there. No
+// two threads share a count or a slot.
 #include "clusterer/clusterer.hpp"
 
 namespace driftline::clusterer {
