@@ -14,9 +14,10 @@ struct Options {
   bool only_records = false;
 };
 
-/// Clusters on `trails` are coded along them; there need not be any. `protecting` are further tracks, which
-/// only count for rejection. Throws an Error if the clusters lack a column. Waits.
-void compress(const Context& context, const Clusters& clusters, const TrackClusterLists& trails,
+/// Fills in `compressed`. Clusters on `tracks` are coded along them; there need not be any. `protecting` are
+/// further tracks, which only count for rejection. Throws an Error if the clusters lack a column. Waits for
+/// the device.
+void compress(const Context& context, const Clusters& clusters, const TrackClusterLists& tracks,
               const TrackClusterLists& protecting, const Options& options, Compressed& compressed);
 
 /// Codes the `records`, a share at a time that fits in the pool. Waits.

@@ -1,4 +1,7 @@
-// Words to records, a chunk to a thread.
+// Words to records, a chunk to a thread. A field's context depends only on what has been decoded before it
+// (record.hpp), so the thread chooses the same tables as the encoder did, and takes the symbols out of the
+// rANS state in turn. The words may be damaged: no read leaves them, and a chunk that does not end in the
+// encoder's first state sets a flag. All threads that set it store the same value.
 #include "compression/steps.hpp"
 
 namespace driftline::compression {
@@ -12,6 +15,7 @@ struct DecodeChunks {
   Span<Record> records;
   Span<uint32_t> damaged;
 
+  /// One field's value: its symbol gives the leading bits, and the raw bits follow, 16 at a time.
   KOKKOS_FORCEINLINE_FUNCTION uint32_t read(Decoder& decoder, int field, const Model& m) const {
     const uint32_t symbol = decoder.get(&intervals[m.context * coding::alphabet]);
     const bool escaped = can_escape(field) && symbol == escape;

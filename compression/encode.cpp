@@ -1,4 +1,11 @@
-// Records to words: count the symbols, scale the counts to frequencies, and code each chunk with rANS.
+// Records to words, with rANS (rans.hpp) and frequency tables that are made for each frame and stored with
+// it.
+//
+// Each field of a record is a symbol in a context (record.hpp). A first pass counts the symbols: teams add to
+// tables of their own, which are then summed, and integer sums do not depend on their order. A thread for
+// each context scales its counts to frequencies. rANS is serial, so the records are cut into chunks, and one
+// thread codes one chunk, backwards, since the decoder gets the last symbol first. A scan of the chunks'
+// sizes then says where to join them.
 #include "compression/steps.hpp"
 
 namespace driftline::compression {
@@ -10,6 +17,7 @@ constexpr int table_size = coding::n_contexts * coding::alphabet;
 constexpr int64_t most_chunk_words =
     int64_t{coding::chunk_clusters} * n_fields * (coding::probability_bits + 33) / 16 + 3;
 
+/// A field's value as it is coded: an entry of the tables, and how many of its low bits follow as they are.
 struct Symbol {
   int entry;  ///< Context x alphabet + symbol.
   int raw_bits;
@@ -116,6 +124,7 @@ struct ScaleCounts {
   }
 };
 
+/// The running sum of one context's frequencies.
 struct MakeIntervals {
   ConstSpan<uint16_t> frequencies;
   Span<Interval> intervals;
@@ -136,7 +145,11 @@ struct ListInverses {
   }
 };
 
+/// Codes each chunk into the end of its own room. Threads that run out of it all store the same flag.
 struct EncodeChunks {
+  /// Words kept free beyond the most that a record takes: for the rounding of that, and the final state.
+  static constexpr int spare_words = 4;
+
   ConstSpan<Record> records;
   ConstSpan<Interval> intervals;
   ConstSpan<uint64_t> inverses;  ///< Of each frequency.
@@ -152,7 +165,7 @@ struct EncodeChunks {
     Record before = chunk[chunk.size() - 1];
     Record second = record_or_none(chunk, chunk.size() - 2);
     for (int64_t i = chunk.size() - 1; i >= 0; --i) {
-      if (encoder.room() < most_chunk_words / coding::chunk_clusters + 4) {
+      if (encoder.room() < most_chunk_words / coding::chunk_clusters + spare_words) {
         overflow[0] = 1;
         break;
       }
@@ -183,6 +196,7 @@ struct EncodeChunks {
   }
 };
 
+/// Copies each chunk's words to their place in the output, with a team for each.
 struct JoinChunks {
   ConstSpan<uint16_t> space;
   int64_t room;
@@ -197,11 +211,14 @@ struct JoinChunks {
   }
 };
 
+/// Adds the records' symbols to `totals`.
 void count_symbols(const Context& context, ConstSpan<Record> records, Span<uint32_t> totals) {
   const Exec& exec = context.exec;
   // A table costs as much to clear and sum as a few dozen chunks do to count.
-  const auto n_teams = static_cast<int>(std::clamp<int64_t>(
-      count_chunks(records.size()) / 32, 1, (policies::device_is_host ? 2 : 1) * exec.width()));
+  constexpr int least_team_chunks = 32;
+  constexpr int teams_per_thread = policies::device_is_host ? 2 : 1;  // Spare teams even out a host's load.
+  const auto n_teams = static_cast<int>(std::clamp<int64_t>(count_chunks(records.size()) / least_team_chunks,
+                                                            1, teams_per_thread * exec.width()));
   Arena scratch(context.pool);
   const Span<uint32_t> counts = scratch.take<uint32_t>(int64_t{n_teams} * table_size);
   launch_teams<Kernel::count_symbols>(exec, "compression::count_symbols", n_teams,
@@ -217,7 +234,10 @@ void append_chunks(const Context& context, ConstSpan<Record> records, ConstSpan<
   const int64_t n_chunks = count_chunks(records.size());
   // A chunk's size is known only once it is coded. Real data stay far below 96 bits a cluster; anything
   // else is coded a second time, with room for the worst case.
-  for (const int64_t room : {int64_t{coding::chunk_clusters} * 6, most_chunk_words + 64}) {
+  constexpr int usual_record_words = 6;
+  constexpr int worst_case_spare = 64;  // Words, so that the test for room passes even at the last record.
+  for (const int64_t room :
+       {int64_t{coding::chunk_clusters} * usual_record_words, most_chunk_words + worst_case_spare}) {
     Arena attempt(context.pool);
     const Span<uint64_t> offsets = attempt.take<uint64_t>(n_chunks + 1);
     const Span<uint64_t> inverses = attempt.take<uint64_t>((1 << coding::probability_bits) + 1);
@@ -272,8 +292,10 @@ void encode(const Context& context, int n_shares, const Shares& shares, Compress
 }
 
 void encode_records(const Context& context, Compressed& compressed) {
-  // A record and its words take some 60 bytes at the very most.
-  const auto chunks = static_cast<int64_t>(context.pool.limit() / 128 / coding::chunk_clusters + 1);
+  // A record and its words take some 60 bytes at the very most, so a share fills under half the pool.
+  constexpr int pool_bytes_per_record = 128;
+  const auto chunks =
+      static_cast<int64_t>(context.pool.limit() / pool_bytes_per_record / coding::chunk_clusters + 1);
   const int64_t length = chunks * coding::chunk_clusters;
   const auto upload_share = [&](int share, Arena& arena) {
     const Span<Record> records = arena.take<Record>(std::min(length, compressed.n_clusters - share * length));

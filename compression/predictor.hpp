@@ -1,5 +1,11 @@
 // Where the next cluster of a chain should be, in integers. The coder and the decoder run the same steps.
-// This file is part of the format: any change to it needs a new version.
+//
+// Along a track, y and the time are each a polynomial in the rows' x, which a recursive least-squares filter
+// updates with every cluster (the expanding-memory filter of N. Morrison, Introduction to Sequential
+// Smoothing and Prediction, 1969). It needs neither the field nor the track's fit, so the file holds no
+// tracks. A position is then stored as whole pads or bins from the prediction, and a fine part.
+//
+// This file is part of the format: any change to its arithmetic needs a new version.
 #pragma once
 
 #include "compression/record.hpp"
@@ -15,17 +21,19 @@ class Curve {
 
   /// Moves on by dx, in 1/64 cm.
   KOKKOS_FORCEINLINE_FUNCTION void move(int64_t dx) {
-    value_ = limit(value_ + slope_ * dx / 64 + bend_ * dx * dx / 8192, 44);
-    slope_ = limit(slope_ + bend_ * dx / 64, 28);
+    value_ = limit(value_ + slope_ * dx / 64 + bend_ * dx * dx / 8192, value_bits);
+    slope_ = limit(slope_ + bend_ * dx / 64, slope_bits);
   }
 
   /// Takes in the point at the place that a move of dx led to.
   KOKKOS_FORCEINLINE_FUNCTION void add(int64_t point, int32_t dx) {
-    constexpr int32_t line_points = 8;
+    constexpr int32_t line_points = 8;  // Through fewer, a parabola would follow the noise.
+    // The gains stop falling at this many points, so the curve can follow scattering.
     constexpr int32_t memory = 22;
+    constexpr int32_t least_dx = 32;  // In 1/64 cm. The slope's gain divides by dx, which may be 0.
     const int32_t n = n_;
     n_ = math::min(n + 1, memory);
-    const int64_t miss = limit(point - value_, 26);
+    const int64_t miss = limit(point - value_, miss_bits);
     if (n == 0) {
       value_ = point;
       return;
@@ -33,16 +41,18 @@ class Curve {
     const bool line = n < line_points;
     const int32_t unit = (1 << 26) / ((n + 1) * (n + 2) * (n + 3));
     const int64_t gain_value =
-        unit * (line ? 2 * (2 * n + 1) * (n + 3) : 3 * (3 * n * n + 3 * n + 2)) >> 14;     // In 1/4096.
-    const int32_t per_cm = (1 << 16) / (dx < 0 ? math::min(dx, -32) : math::max(dx, 32));  // In 1/1024.
+        unit * (line ? 2 * (2 * n + 1) * (n + 3) : 3 * (3 * n * n + 3 * n + 2)) >> 14;  // In 1/4096.
+    const int32_t per_cm =
+        (1 << 16) / (dx < 0 ? math::min(dx, -least_dx) : math::max(dx, least_dx));  // In 1/1024.
     const int64_t miss_per_cm = miss * per_cm / 1024;
     value_ += miss * gain_value / 4096;
-    slope_ = limit(slope_ + miss_per_cm * unit * (line ? 6 * (n + 3) : 18 * (2 * n + 1)) / (1 << 26), 28);
-    if (!line) bend_ = limit(bend_ + miss_per_cm * per_cm / 1024 * unit * 60 / (1 << 26), 22);
+    slope_ =
+        limit(slope_ + miss_per_cm * unit * (line ? 6 * (n + 3) : 18 * (2 * n + 1)) / (1 << 26), slope_bits);
+    if (!line) bend_ = limit(bend_ + miss_per_cm * per_cm / 1024 * unit * 60 / (1 << 26), bend_bits);
   }
 
   /// Keeps the curve as a first guess, but lets the next few points decide.
-  KOKKOS_FUNCTION void doubt() { n_ = math::min(n_, 4); }
+  KOKKOS_FUNCTION void doubt() { n_ = math::min(n_, doubted_points); }
 
   /// Starts afresh from the mirror image.
   KOKKOS_FUNCTION void mirror() {
@@ -52,6 +62,11 @@ class Curve {
   }
 
  private:
+  /// The terms are clamped to so many bits, so that their products fit in 64.
+  static constexpr int value_bits = 44, slope_bits = 28, bend_bits = 22, miss_bits = 26;
+  /// After `doubt`, the curve weighs as much as this many points.
+  static constexpr int32_t doubted_points = 4;
+
   KOKKOS_FUNCTION static int64_t limit(int64_t value, int bits) {
     return math::clamp(value, -(int64_t{1} << bits), int64_t{1} << bits);
   }
@@ -60,6 +75,7 @@ class Curve {
   int32_t n_ = 0;
 };
 
+/// The file's own table of rows. A sector row is (sector x rows + row).
 struct Layout {
   ConstSpan<RowScale> rows;
   int n_sector_rows;
@@ -70,15 +86,17 @@ struct Layout {
   }
 };
 
+/// In 1/64 of a pad and of a time bin.
 struct Prediction {
   uint32_t pad, time;
 };
 
 /// For a loose cluster, or the first of a chain: the steps count up from pad 0 and from the time before.
 KOKKOS_FORCEINLINE_FUNCTION Prediction loose_prediction(uint32_t time_before) {
-  return {32, time_before + 32};
+  return {fine_steps / 2, time_before + fine_steps / 2};
 }
 
+/// Follows one track in y, from the middle of the row, and in time.
 class TrackPredictor {
  public:
   /// Call this and `add` in turn for each cluster.
@@ -86,7 +104,7 @@ class TrackPredictor {
     const int sector = sector_row / layout.n_rows();
     const RowScale row = layout.rows[sector_row - sector * layout.n_rows()];
     const bool first = sector_ < 0;
-    dx_ = math::clamp(row.x - row_.x, -(1 << 14), 1 << 14);
+    dx_ = math::clamp(row.x - row_.x, -most_dx, most_dx);
     row_ = row;
     y_.move(dx_);
     time_.move(dx_);
@@ -97,17 +115,22 @@ class TrackPredictor {
     }
     sector_ = sector;
     if (first) return loose_prediction(0);
-    const auto y = static_cast<int32_t>(math::clamp<int64_t>(y_.value(), -(1 << 30), 1 << 30));
+    const auto y = static_cast<int32_t>(math::clamp<int64_t>(y_.value(), -most_y, most_y));
     return {static_cast<uint32_t>(math::clamp(y / row.pad_width + centre(), 0, 2 * centre())),
-            static_cast<uint32_t>(time_.value() / 1024)};
+            static_cast<uint32_t>(time_.value() / time_scale)};
   }
 
   KOKKOS_FORCEINLINE_FUNCTION void add(const Cluster& cluster) {
     y_.add(int64_t{cluster.pad - centre()} * row_.pad_width, dx_);
-    time_.add(int64_t{cluster.time} * 1024, dx_);
+    time_.add(int64_t{cluster.time} * time_scale, dx_);
   }
 
  private:
+  /// Bounds that keep the arithmetic from overflowing: 256 cm in 1/64 cm, and a y that fits in 32 bits.
+  static constexpr int most_dx = 1 << 14, most_y = 1 << 30;
+  /// Times are scaled up by this, so that the curve's divisions lose little. The pad width does so for y.
+  static constexpr int time_scale = 1024;
+
   KOKKOS_FUNCTION int32_t centre() const { return (row_.n_pads - 1) * (position_scale / 2); }
 
   Curve y_, time_;
@@ -115,6 +138,7 @@ class TrackPredictor {
   int32_t dx_ = 0, sector_ = -1;
 };
 
+/// Maps 0, -1, 1, -2, ... to 0, 1, 2, 3, ..., so that a small step of either sign is a small number.
 KOKKOS_FORCEINLINE_FUNCTION uint32_t zigzag(int32_t value) {
   return static_cast<uint32_t>(value) << 1 ^ (value < 0 ? ~0U : 0U);
 }
@@ -122,7 +146,8 @@ KOKKOS_FORCEINLINE_FUNCTION uint32_t unzigzag(uint32_t value) { return value >> 
 
 /// The position with this fine part that lies nearest the prediction.
 KOKKOS_FORCEINLINE_FUNCTION uint32_t nearest(uint32_t predicted, uint32_t fine, bool from_prediction) {
-  return predicted + ((from_prediction ? fine : fine - predicted) + 32) % 64 - 32;
+  return predicted + ((from_prediction ? fine : fine - predicted) + fine_steps / 2) % fine_steps -
+         fine_steps / 2;
 }
 
 /// Along a track a step has either sign; elsewhere it counts upwards. Times wrap.
@@ -133,9 +158,10 @@ KOKKOS_FORCEINLINE_FUNCTION bool has_signed_steps(const Record& r) {
 /// Positions are negated (a factor of 2^32 - 1) if the prediction lies just below a pad's or a bin's centre.
 /// It then always lies just above one, so the tables can learn that the cluster tends to as well.
 KOKKOS_FORCEINLINE_FUNCTION uint32_t orientation(const Record& r, uint32_t predicted) {
-  return r.kind == kind::track && predicted % 64 >= 32 ? ~0U : 1U;
+  return r.kind == kind::track && predicted % fine_steps >= fine_steps / 2 ? ~0U : 1U;
 }
 
+/// Splits a cluster's pad and time into steps from the prediction and fine parts. `to_cluster` undoes it.
 KOKKOS_FORCEINLINE_FUNCTION Record to_record(const Cluster& c, uint8_t kind, int row_step,
                                              Prediction predicted) {
   Record r{0,
@@ -154,9 +180,9 @@ KOKKOS_FORCEINLINE_FUNCTION Record to_record(const Cluster& c, uint8_t kind, int
     const uint32_t sign = orientation(r, expected);
     value *= sign;
     expected *= sign;
-    fine = (relative ? value - expected : value) % 64;
+    fine = (relative ? value - expected : value) % fine_steps;
     const uint32_t rest = value - nearest(expected, fine, relative);
-    return has_signed_steps(r) ? zigzag(static_cast<int32_t>(rest) / 64) : rest / 64;
+    return has_signed_steps(r) ? zigzag(static_cast<int32_t>(rest) / fine_steps) : rest / fine_steps;
   };
   r.pad_step = static_cast<uint16_t>(split(c.pad, predicted.pad, c.sigma_pad, r.pad_fine));
   r.time_step = split(c.time, predicted.time, c.sigma_time, r.time_fine);
@@ -167,7 +193,7 @@ KOKKOS_FORCEINLINE_FUNCTION Cluster to_cluster(const Record& r, Prediction predi
   const auto join = [&](uint32_t step, uint32_t expected, uint32_t sigma, uint32_t fine) {
     const uint32_t sign = orientation(r, expected);
     return sign * (nearest(sign * expected, fine, counts_from_prediction(r, sigma)) +
-                   64 * (has_signed_steps(r) ? unzigzag(step) : step));
+                   fine_steps * (has_signed_steps(r) ? unzigzag(step) : step));
   };
   return {join(r.time_step, predicted.time, r.sigma_time, r.time_fine),
           static_cast<uint16_t>(join(r.pad_step, predicted.pad, r.sigma_pad, r.pad_fine)),
@@ -184,15 +210,15 @@ KOKKOS_FORCEINLINE_FUNCTION Record to_loose_record(const Cluster& c, const Clust
                                                    const Layout& layout, int sector_row) {
   Record r = to_record(c, layout.loose_kind(sector_row), 0, loose_prediction(before.time));
   const int ring = layout.rows[sector_row % layout.n_rows()].n_pads + 1;
-  r.pad_step =
-      static_cast<uint16_t>(zigzag((r.pad_step - before.pad / 64 + ring + ring / 2) % ring - ring / 2));
+  r.pad_step = static_cast<uint16_t>(
+      zigzag((r.pad_step - before.pad / fine_steps + ring + ring / 2) % ring - ring / 2));
   return r;
 }
 
 KOKKOS_FORCEINLINE_FUNCTION Cluster to_loose_cluster(Record r, const Cluster& before, const Layout& layout,
                                                      int sector_row) {
   const uint32_t ring = layout.rows[sector_row % layout.n_rows()].n_pads + 1;
-  r.pad_step = static_cast<uint16_t>((unzigzag(r.pad_step) + before.pad / 64 + ring) % ring);
+  r.pad_step = static_cast<uint16_t>((unzigzag(r.pad_step) + before.pad / fine_steps + ring) % ring);
   return to_cluster(r, loose_prediction(before.time));
 }
 

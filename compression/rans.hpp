@@ -1,5 +1,9 @@
-// Range asymmetric numeral systems, with a 32-bit state and 16-bit words. The decoder gets the symbols
-// back in the reverse of the order in which they were put.
+// Range asymmetric numeral systems (J. Duda, arXiv:1311.2540), with a 32-bit state and 16-bit words.
+//
+// The state is one integer that holds the message so far. Putting a symbol of probability p multiplies it by
+// about 1 / p, and leaves its low bits within that symbol's interval, from which the decoder knows the symbol
+// and can undo the step. Whenever the state would overflow, its low word goes to the output. The decoder gets
+// the symbols back in the reverse of the order in which they were put.
 #pragma once
 
 #include "core/memory/span.hpp"
@@ -8,6 +12,7 @@
 
 namespace driftline::compression {
 
+/// The state never falls below this between symbols. The encoder starts with it.
 inline constexpr uint32_t least_state = 1U << 16;
 
 /// A symbol's share of the 1 << probability_bits.

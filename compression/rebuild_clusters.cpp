@@ -1,4 +1,7 @@
-// Records to clusters: one thread repeats the predictions of a chain. A sort then restores the rows.
+// Records to clusters. A record holds only the difference from a prediction, which needs the clusters before
+// it in its chain: a track, or the loose clusters of a row. So the chains' starts are listed, and one thread
+// repeats the predictions of one chain (predictor.hpp). A sort then restores the rows. A row or a pad outside
+// the detector sets a flag, and all threads that set it store the same value.
 #include "compression/steps.hpp"
 #include "core/base/error.hpp"
 
@@ -43,6 +46,7 @@ struct FollowChains {
   }
 };
 
+/// Writes the table's columns and its row offsets in one launch.
 struct StoreSorted {
   ConstSpan<Cluster> clusters;
   Sorted sorted;

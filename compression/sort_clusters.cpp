@@ -1,4 +1,6 @@
-// A counting sort into cells of time, then a sort within each cell.
+// Sorts clusters by row, time and pad. A counting sort puts them into cells of one row and one stretch of
+// time, which are sized to hold one or two clusters on average. One thread then sorts each cell. Equal
+// clusters go by their index, so the order does not depend on how the cells were filled.
 #include "compression/steps.hpp"
 
 namespace driftline::compression {

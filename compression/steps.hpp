@@ -12,10 +12,10 @@ namespace driftline::compression {
 /// Gives one share of a frame's records. All but the last are whole chunks.
 using Shares = std::function<ConstSpan<Record>(int share, Arena& arena)>;
 
-/// Fills in the frequencies, chunks and words. Waits.
+/// Codes the records: fills in the frequencies, chunks and words. Waits for the device.
 void encode(const Context& context, int n_shares, const Shares& shares, Compressed& compressed);
 
-/// Sets `damaged[0]` if a chunk does not decode.
+/// The records of a frame. Sets `damaged[0]` if a chunk does not decode.
 ConstSpan<Record> decode(const Context& context, const Compressed& compressed, Span<uint32_t> damaged,
                          Arena& arena);
 
@@ -29,7 +29,7 @@ struct Sorted {
 Sorted sort_clusters(const Context& context, ConstSpan<Cluster> clusters, ConstSpan<uint16_t> sector_rows,
                      Arena& arena);
 
-/// For each (context x alphabet + symbol), given the frequencies.
+/// The interval of each (context x alphabet + symbol), given the frequencies.
 ConstSpan<Interval> make_intervals(const Context& context, ConstSpan<uint16_t> frequencies, Arena& arena);
 
 KOKKOS_INLINE_FUNCTION constexpr int64_t count_chunks(int64_t n_records) {
