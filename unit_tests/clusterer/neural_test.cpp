@@ -205,13 +205,14 @@ TEST_SUITE("neural") {
       return inputs[((row + 3) * 7 + pad + 3) * 7 + bin + 3];
     };
     CHECK(cell(0, 0, 0) == doctest::Approx(1));
-    CHECK(cell(0, 1, 0) == doctest::Approx(0.25));
-    CHECK(cell(0, 0, -1) == doctest::Approx(0.04));
-    CHECK(cell(-1, (alice().rows[62].n_pads - alice().rows[61].n_pads) / 2, 1) == doctest::Approx(0.035));
+    CHECK(cell(0, 1, 0) == doctest::Approx(0.25).scale(0));
+    CHECK(cell(0, 0, -1) == doctest::Approx(0.04).scale(0));
+    CHECK(cell(-1, (alice().rows[62].n_pads - alice().rows[61].n_pads) / 2, 1) ==
+          doctest::Approx(0.035).scale(0));
     CHECK(cell(0, -2, 0) == -1);
     CHECK(cell(1, 0, 0) == -1);
-    CHECK(inputs[343] == doctest::Approx(3.0 / 36));
-    CHECK(inputs[344] == doctest::Approx(62.0 / 152));
+    CHECK(inputs[343] == doctest::Approx(3.0 / 36).scale(0));
+    CHECK(inputs[344] == doctest::Approx(62.0 / 152).scale(0));
     CHECK(result.clusters->pad.at(0) == 80);
     CHECK(result.clusters->time[0] == 96 * 64 - 32);
     CHECK(result.clusters->sigma_time[0] == 32);

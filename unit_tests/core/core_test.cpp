@@ -65,8 +65,8 @@ TEST_SUITE("core") {
       const State<double> to = moved(from, 140);
       const double dy = (moved(nudged, 140).y - to.y) / step;
       const double d_sin = (moved(nudged, 140).sin_phi - to.sin_phi) / step;
-      CHECK(to.cov.y_y == Approx(dy * dy).epsilon(1e-4));
-      CHECK(to.cov.y_sin == Approx(dy * d_sin).epsilon(1e-4));
+      CHECK(to.cov.y_y == Approx(dy * dy).epsilon(1e-4).scale(0));
+      CHECK(to.cov.y_sin == Approx(dy * d_sin).epsilon(1e-4).scale(0));
     }
   }
 
@@ -83,8 +83,53 @@ TEST_SUITE("core") {
   TEST_CASE("turning the frame keeps the point and the direction") {
     State<double> state = some_state();
     REQUIRE(rotate(state, std::cos(0.2), std::sin(0.2), 0.99));
-    CHECK(std::atan2(state.y, state.x) + 0.2 == Approx(std::atan2(3, 100)));
-    CHECK(std::asin(state.sin_phi) + 0.2 == Approx(std::asin(0.3)));
+    CHECK(std::atan2(state.y, state.x) + 0.2 == Approx(std::atan2(3, 100)).scale(0));
+    CHECK(std::asin(state.sin_phi) + 0.2 == Approx(std::asin(0.3)).scale(0));
+  }
+
+  TEST_CASE("errors turn with the frame as the numerical derivatives say") {
+    constexpr double step = 1e-6;
+    constexpr double State<double>::*parameters[] = {&State<double>::y, &State<double>::sin_phi,
+                                                     &State<double>::q_over_pt};
+    for (const double angle : {0.35, -0.35}) {
+      const auto turned = [&](State<double> state) {
+        REQUIRE(rotate(state, std::cos(angle), std::sin(angle), 0.99));
+        return state;
+      };
+      const State<double> from = some_state();
+      const State<double> to = turned(from);
+
+      // A nudged track lands in another plane, and is brought to the same one. It goes straight there, since
+      // `rotate` leaves out the bending on that way.
+      double jacobian[3][3];
+      for (int j = 0; j < 3; ++j) {
+        State<double> nudged = from;
+        nudged.*parameters[j] += step;
+        nudged = turned(nudged);
+        REQUIRE(propagate(nudged, to.x, 0.0, Material<double>{}, 0.99));
+        for (int i = 0; i < 3; ++i) jacobian[i][j] = (nudged.*parameters[i] - to.*parameters[i]) / step;
+      }
+      const Covariance<double>& c = from.cov;
+      const double before[3][3] = {
+          {c.y_y, c.y_sin, c.y_q}, {c.y_sin, c.sin_sin, c.sin_q}, {c.y_q, c.sin_q, c.q_q}};
+      const auto after = [&](int a, int b) {
+        double sum = 0;
+        for (int i = 0; i < 3; ++i) {
+          for (int j = 0; j < 3; ++j) sum += jacobian[a][i] * before[i][j] * jacobian[b][j];
+        }
+        return Approx(sum).epsilon(1e-4).scale(0);
+      };
+      CHECK(to.cov.y_y == after(0, 0));
+      CHECK(to.cov.y_sin == after(0, 1));
+      CHECK(to.cov.y_q == after(0, 2));
+      CHECK(to.cov.sin_sin == after(1, 1));
+      CHECK(to.cov.sin_q == after(1, 2));
+      CHECK(to.cov.q_q == after(2, 2));
+      // The drift direction is filtered apart, and does not turn.
+      CHECK(to.cov.z_z == c.z_z);
+      CHECK(to.cov.z_tan == c.z_tan);
+      CHECK(to.cov.tan_tan == c.tan_tan);
+    }
   }
 
   TEST_CASE("the filter's errors and chi2 are right for smeared points") {
@@ -106,8 +151,8 @@ TEST_SUITE("core") {
       REQUIRE(is_sound(fit));
       pull2 += math::square(fit.q_over_pt - truth.q_over_pt) / fit.cov.q_q;
     }
-    CHECK(pull2 / n_tracks == Approx(1).epsilon(0.1));
-    CHECK(chi2 / n_tracks == Approx(2 * n_points - 5).epsilon(0.03));
+    CHECK(pull2 / n_tracks == Approx(1).epsilon(0.1).scale(0));
+    CHECK(chi2 / n_tracks == Approx(2 * n_points - 5).epsilon(0.03).scale(0));
   }
 
   TEST_CASE("a minimum-ionising pion loses about 1.8 keV a cm") {
@@ -115,7 +160,7 @@ TEST_SUITE("core") {
     TrackState state{100, 0, 0, 0, 0, 2, {}};
     const Material<float> material = make_medium(device.context).material(state);
     const double energy = std::hypot(0.5, 0.13957);
-    CHECK(material.slowing * 0.25 / energy * 1e6 == Approx(1.8).epsilon(0.05));
+    CHECK(material.slowing * 0.25 / energy * 1e6 == Approx(1.8).epsilon(0.05).scale(0));
     REQUIRE(propagate(state, 110.0F, bend_of(5), material, 0.99F));
     CHECK(state.q_over_pt > 2);
     CHECK(state.cov.sin_sin > 0);

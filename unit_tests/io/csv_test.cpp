@@ -268,11 +268,11 @@ TEST_SUITE("csv") {
     const std::vector<io::Fields> tracks = records(folder / "t.csv");
     REQUIRE(tracks.size() == 1);
     const auto number = [&](size_t column) { return io::to_number(tracks[0][column]).value_or(NAN); };
-    CHECK(number(2) == doctest::Approx(0.5).epsilon(0.003));
-    CHECK(number(3) == doctest::Approx(std::asinh(0.5)).epsilon(0.001));
-    CHECK(number(4) == doctest::Approx(1.2).epsilon(0.001));
+    CHECK(number(2) == doctest::Approx(0.5).epsilon(0.003).scale(0));
+    CHECK(number(3) == doctest::Approx(std::asinh(0.5)).epsilon(0.001).scale(0));
+    CHECK(number(4) == doctest::Approx(1.2).epsilon(0.001).scale(0));
     CHECK(number(5) == -1);
-    CHECK(1e6 * number(6) == doctest::Approx(0.8).epsilon(0.06));
+    CHECK(1e6 * number(6) == doctest::Approx(0.8).epsilon(0.06).scale(0));
     CHECK(std::fabs(number(7)) < 0.1);
     CHECK(std::fabs(number(8) - 3) < 0.1);
     CHECK(number(16) == static_cast<double>(all.size()));

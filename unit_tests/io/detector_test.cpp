@@ -77,7 +77,7 @@ TEST_SUITE("detector") {
     for (int number = 1; number <= 24; ++number) {
       const int sector = sector_index(star, number);
       const double degrees = number <= 12 ? 90 - 30 * number : 90 + 30 * (number - 12);
-      CHECK(std::cos(star.alpha(sector) - degrees * M_PI / 180) == doctest::Approx(1));
+      CHECK(std::fabs(std::remainder(star.alpha(sector) - degrees * M_PI / 180, 2 * M_PI)) < 1e-5);
       CHECK(star.side(sector) == (number <= 12 ? 1 : -1));
       CHECK(star.place_of(sector, 0, reflected_pad(star, sector, 0, 0)).imag() * star.side(sector) > 0);
     }

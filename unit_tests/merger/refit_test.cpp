@@ -37,11 +37,11 @@ TEST_SUITE("refit") {
       frame.tracks->q_over_pt.at(0) = NAN;
       frame.tracks->sin_phi[0] = 7;
       const Frame once = refitted(frame, parse_mass("pion"), true);
-      CHECK(once.tracks->q_over_pt[0] == doctest::Approx(found.q_over_pt[0]).epsilon(0.001));
-      CHECK(once.tracks->sin_phi[0] == doctest::Approx(found.sin_phi[0]).epsilon(0.001));
-      CHECK(once.tracks->covariance[5] / found.covariance[5] == doctest::Approx(1).epsilon(0.03));
+      CHECK(std::fabs(once.tracks->q_over_pt[0] - found.q_over_pt[0]) < 1e-3);
+      CHECK(std::fabs(once.tracks->sin_phi[0] - found.sin_phi[0]) < 1e-4);
+      CHECK(once.tracks->covariance[5] / found.covariance[5] == doctest::Approx(1).epsilon(0.03).scale(0));
       CHECK(once.tracks->outer_x[0] == alice().rows.back().x);
-      CHECK(once.tracks->outer_tan_lambda[0] == doctest::Approx(-0.5).epsilon(0.001));
+      CHECK(once.tracks->outer_tan_lambda[0] == doctest::Approx(-0.5).epsilon(0.001).scale(0));
       CHECK(first_difference(*refitted(once, parse_mass("pion"), true).tracks, *once.tracks).empty());
       CHECK(refitted(once, parse_mass("pion")).tracks->outer_x.empty());
     }
@@ -73,7 +73,7 @@ TEST_SUITE("refit") {
     const Frame found = reconstruct(truth);
     CHECK(pull_of(refitted(found, parse_mass("pion"))) > 1.7);
     const Frame identified = refitted(found, parse_mass("dedx"));
-    CHECK(pull_of(identified) == doctest::Approx(1).epsilon(0.17));
+    CHECK(std::fabs(pull_of(identified) - 1) < 0.33);  // A width from 40 tracks.
     const HostColumn<float>& masses = identified.tracks->mass;
     CHECK(std::count(masses.begin(), masses.end(), parse_mass("proton")) >= 38);
     CHECK(std::count(masses.begin(), masses.end(), parse_mass("pion")) >= 57);

@@ -61,7 +61,7 @@ TEST_SUITE("trd") {
     const Frame result = reconstruct(frame);
     REQUIRE(result.trd_matches->tracklet == HostColumn<uint32_t>{0, 1, 2, 3, 4, 5});
     for (const float residual : result.trd_matches->residual_y) CHECK(std::fabs(residual) < 0.02);
-    CHECK(result.tracks->q_over_pt[0] == doctest::Approx(0.1).epsilon(0.002));
+    CHECK(result.tracks->q_over_pt[0] == doctest::Approx(0.1).epsilon(0.002).scale(0));
     Settings without;
     without.trd.match = 0;
     const Frame alone = reconstruct(frame, without);
@@ -90,7 +90,7 @@ TEST_SUITE("trd") {
     const Frame result = reconstruct(frame);
     CHECK(result.tracks->time0.at(0) == 300);
     CHECK(result.trd_matches->tracklet.at(0) == 6);
-    CHECK(result.tracks->z[0] == doctest::Approx(60 + 0.2 * 85.3).epsilon(0.002));
+    CHECK(result.tracks->z[0] == doctest::Approx(60 + 0.2 * 85.3).epsilon(0.002).scale(0));
   }
 
   TEST_CASE("of two tracks that want the same tracklets, the one that fits better has them") {
@@ -101,7 +101,8 @@ TEST_SUITE("trd") {
     const Frame result = reconstruct(frame);
     REQUIRE(result.tracks->x.size() == 2);
     REQUIRE(result.trd_matches->track.size() == 6);
-    CHECK(result.tracks->z[result.trd_matches->track[0]] == doctest::Approx(3 + 0.2 * 85.3).epsilon(0.01));
+    CHECK(result.tracks->z[result.trd_matches->track[0]] ==
+          doctest::Approx(3 + 0.2 * 85.3).epsilon(0.01).scale(0));
   }
 
   TEST_CASE("bad tracklets, matches and descriptions are refused by name") {
@@ -146,7 +147,7 @@ TEST_SUITE("trd") {
     const size_t track = first.trd_matches->track.at(0);
     const size_t q_q = track * covariance_terms + 14;
     CHECK(read("b.h5").tracks->covariance[q_q] / first.tracks->covariance[q_q] ==
-          doctest::Approx(1).epsilon(0.01));
+          doctest::Approx(1).epsilon(0.01).scale(0));
     CHECK(read("b.h5").tracks->outer_x[track] > 320);
     CHECK(read("c.h5").tracks->covariance[q_q] > 1.1 * first.tracks->covariance[q_q]);
     CHECK(first_difference(*read("c.h5").trd_matches, *first.trd_matches).empty());

@@ -43,7 +43,7 @@ TEST_SUITE("library") {
     CHECK(tracks[0].hits.size() == Line::n);
     CHECK(tracks[0].hits.front() == Line::n - 1);
     CHECK(tracks[0].points.front().x == doctest::Approx(127.195));
-    CHECK(tracks[0].d0 == doctest::Approx(1).epsilon(0.01));
+    CHECK(tracks[0].d0 == doctest::Approx(1).epsilon(0.01).scale(0));
     CHECK(tracks[0].pt == 0);
     const api::Hits views{on_device(line.x), on_device(line.y), on_device(line.z), {}, {}, {}};
     CHECK(graph.run(views, 0).at(0).state == tracks[0].state);
@@ -83,7 +83,7 @@ TEST_SUITE("library") {
     std::vector<api::Track> tracks = graph.run(api::Hits{line.x, line.y, line.z, {}, {}, {}}, 0);
     for (api::Point& point : tracks.at(0).points) point.y += 0.5F;
     const api::Track inward = graph.refit(tracks, 0).at(0);
-    CHECK(inward.d0 == doctest::Approx(1.5).epsilon(0.01));
+    CHECK(inward.d0 == doctest::Approx(1.5).epsilon(0.01).scale(0));
     CHECK(inward.hits == tracks[0].hits);
     CHECK(graph.refit({inward}, 0).at(0).covariance[5] / inward.covariance[5] == doctest::Approx(1));
     CHECK(graph.refit(tracks, 0, {"proton", false}).at(0).covariance[5] > inward.covariance[5]);

@@ -86,7 +86,7 @@ TEST_SUITE("straws") {
   TEST_CASE("the generated layout has PANDA's dimensions") {
     const Tubes& tubes = panda().tubes;
     CHECK_NOTHROW(check_tubes(tubes));
-    CHECK(tubes.size() == doctest::Approx(4542).epsilon(0.03));
+    CHECK(tubes.size() == doctest::Approx(4542).epsilon(0.03).scale(0));
     const TubeOrder order(tubes);
     CHECK(order.layer_starts.size() == 27);
     CHECK(order.pitch == doctest::Approx(1.01));
@@ -105,7 +105,7 @@ TEST_SUITE("straws") {
       if (input.particles->n_layers[0] < 20) continue;  // Through the gap of the target pipe.
       const HostStrawTracks tracks = *find_in(input, {}).straw_tracks;
       REQUIRE(tracks.phi.size() == 1);
-      CHECK(tracks.q_over_pt[0] * charge == doctest::Approx(2).epsilon(0.06));
+      CHECK(tracks.q_over_pt[0] * charge == doctest::Approx(2).epsilon(0.06).scale(0));
       CHECK(std::fabs(tracks.phi[0] - phi) < 0.025);
       CHECK(std::fabs(tracks.tan_lambda[0] - std::sinh(0.6)) < 0.07);
       CHECK(std::fabs(tracks.time0[0] - 1000) < 8);
@@ -127,7 +127,7 @@ TEST_SUITE("straws") {
         std::min_element(tracks.phi.begin(), tracks.phi.end(),
                          [](float a, float b) { return std::fabs(a - 0.3) < std::fabs(b - 0.3); }) -
         tracks.phi.begin();
-    CHECK(tracks.q_over_pt[nearest] == doctest::Approx(2.5).epsilon(0.15));
+    CHECK(tracks.q_over_pt[nearest] == doctest::Approx(2.5).epsilon(0.15).scale(0));
     CHECK(std::fabs(tracks.tan_lambda[nearest] - std::sinh(0.8)) < 0.25);
     CHECK(std::isnan(tracks.time0[nearest]));
     for (const uint32_t hit : tracks.hit_index)

@@ -43,7 +43,7 @@ TEST_SUITE("tracker_steps") {
     const std::vector<uint32_t> cluster = stages.fetch(stages.hits.cluster);
     CHECK(std::is_sorted(hits.begin(), hits.end() - 1, [](Hit a, Hit b) { return a.time < b.time; }));
     for (size_t i = 0; i < hits.size(); ++i) CHECK(hits[i].time == stages.frame.clusters->time[cluster[i]]);
-    CHECK(hits.back().y * stages.hits.cm_per_y == doctest::Approx(-2).epsilon(0.002));
+    CHECK(hits.back().y * stages.hits.cm_per_y == doctest::Approx(-2).epsilon(0.002).scale(0));
     const std::vector<uint8_t> occupancy = stages.fetch(stages.hits.occupancy);
     CHECK(occupancy[100] > Hits::occupancy_steps * (-4 - Hits::least_log_density));
   }
@@ -70,7 +70,7 @@ TEST_SUITE("tracker_steps") {
         stages.context, stages.hits, stages.seeds({60, 2, 5}), stages.claimed, stages.arena));
     REQUIRE(tracklets.size() == 1);
     CHECK(tracklets[0].n_hits == 152);
-    CHECK(tracklets[0].inner.state.q_over_pt == doctest::Approx(0.3).epsilon(0.005));
+    CHECK(tracklets[0].inner.state.q_over_pt == doctest::Approx(0.3).epsilon(0.005).scale(0));
     CHECK(stages.seeds({1, 2, 76}).seeds.empty());
   }
 

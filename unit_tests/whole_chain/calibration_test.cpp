@@ -119,7 +119,7 @@ TEST_SUITE("calibration") {
     for (const bool continuous : {false, true}) {
       input.info.continuous = continuous;
       const HostTracks tracks = *reconstruct(input, {}, alice(), calibration).tracks;
-      CHECK(tracks.tan_lambda.at(0) == Approx(-0.6).epsilon(1e-3));
+      CHECK(tracks.tan_lambda.at(0) == Approx(-0.6).epsilon(1e-3).scale(0));
       CHECK(std::fabs(tracks.z[0] - all[0].z) < 0.05);
       CHECK(std::fabs(tracks.time0[0]) < 0.1);
     }
@@ -142,7 +142,8 @@ TEST_SUITE("calibration") {
     Calibration calibration;
     calibration.field = {{{2, 1, 2, 3}, {0, 0, -2.2F, 0, 0, -2.2F, 0, 0, -2.2F, 0, 0, -2.2F}}, 260, 260, -2};
     const Frame input = frame_of(crossings({1.5, 1, 0.5}, 5.5), 5);
-    CHECK(reconstruct(input, {}, alice(), calibration).tracks->q_over_pt.at(0) == Approx(1.5).epsilon(0.002));
+    CHECK(reconstruct(input, {}, alice(), calibration).tracks->q_over_pt.at(0) ==
+          Approx(1.5).epsilon(0.002).scale(0));
   }
 
   TEST_CASE("given the maps, a flawed detector does as well as a perfect one") {

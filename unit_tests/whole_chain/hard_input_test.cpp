@@ -118,7 +118,7 @@ TEST_SUITE("hard_input") {
       REQUIRE(!tracks.x.empty());
       CHECK(tracks.x.size() <= 3);
       for (const float q_over_pt : tracks.q_over_pt)
-        CHECK(std::fabs(q_over_pt) == doctest::Approx(8).epsilon(0.02));
+        CHECK(std::fabs(q_over_pt) == doctest::Approx(8).epsilon(0.02).scale(0));
     }
   }
 
@@ -137,7 +137,8 @@ TEST_SUITE("hard_input") {
       if (!first) first = tracks;
       REQUIRE(tracks.cluster_index == first->cluster_index);
       for (size_t i = 0; i < tracks.x.size(); ++i) {
-        CHECK(tracks.q_over_pt[i] == doctest::Approx(first->q_over_pt[i]).epsilon(1e-4));
+        CHECK(std::fabs(tracks.q_over_pt[i] - first->q_over_pt[i]) <
+              1e-4 * (1 + std::fabs(first->q_over_pt[i])));
         CHECK(std::fabs(tracks.time0[i] - start - first->time0[i]) < 0.05);
       }
       CHECK(outcome.peak_bytes < 30'000'000);

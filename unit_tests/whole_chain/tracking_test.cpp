@@ -29,7 +29,7 @@ TEST_SUITE("tracking") {
         INFO("bz ", bz, ", q/pT ", helix.q_over_pt);
         const std::vector<Crossing> all = crossings(helix, bz);
         const HostTracks t = only_track(frame_of(all, bz));
-        CHECK(t.q_over_pt[0] / helix.q_over_pt == doctest::Approx(1).epsilon(0.003));
+        CHECK(t.q_over_pt[0] / helix.q_over_pt == doctest::Approx(1).epsilon(0.006).scale(0));
         CHECK(std::fabs(t.tan_lambda[0] - helix.tan_lambda) < 1e-3);
         CHECK(t.alpha[0] == doctest::Approx(alice().alpha(all[0].sector)));
         CHECK(t.x[0] == alice().rows[all[0].row].x);
@@ -44,7 +44,7 @@ TEST_SUITE("tracking") {
   TEST_CASE("without a field a track is straight, and has no momentum") {
     const HostTracks t = only_track(frame_of(crossings({1, 0.25, 0.5}, 0), 0));
     CHECK(t.q_over_pt[0] == 0);
-    CHECK(t.alpha[0] + std::asin(t.sin_phi[0]) == doctest::Approx(0.25).epsilon(1e-4));
+    CHECK(t.alpha[0] + std::asin(t.sin_phi[0]) == doctest::Approx(0.25).epsilon(1e-4).scale(0));
   }
 
   TEST_CASE("in a continuous frame the collision time follows from the beam line, however late") {
@@ -73,7 +73,7 @@ TEST_SUITE("tracking") {
     const Frame input = frame_of(all, 5);
     const Frame result = reconstruct(input);
     REQUIRE(result.tracks->x.size() == 1);
-    CHECK(result.tracks->q_over_pt[0] == doctest::Approx(7).epsilon(0.02));
+    CHECK(result.tracks->q_over_pt[0] == doctest::Approx(7).epsilon(0.02).scale(0));
     CHECK(std::fabs(result.tracks->z[0] - all[0].z) < 0.2);
     Settings every_leg;
     every_leg.merger.looper_tolerance = 0;
@@ -102,7 +102,7 @@ TEST_SUITE("tracking") {
       }
       Settings settings;
       settings.dedx.threshold = settings.dedx.path_rise = 0;
-      CHECK(reconstruct(input, settings).tracks->dedx.at(0) == doctest::Approx(200).epsilon(0.01));
+      CHECK(reconstruct(input, settings).tracks->dedx.at(0) == doctest::Approx(200).epsilon(0.01).scale(0));
       settings.dedx.threshold = 3;
       CHECK(reconstruct(input, settings).tracks->dedx.at(0) > 203);
     }
@@ -118,7 +118,7 @@ TEST_SUITE("tracking") {
       for (size_t i = 0; i < all.size(); ++i) input.clusters->q_max[i] = least * (1 + all[i].row % 3);
       return reconstruct(input).tracks->dedx_max.at(0);
     };
-    CHECK(dedx_max(gappy, 50) / dedx_max(whole, 50) == doctest::Approx(1).epsilon(0.015));
+    CHECK(dedx_max(gappy, 50) / dedx_max(whole, 50) == doctest::Approx(1).epsilon(0.015).scale(0));
     CHECK(dedx_max(gappy, 5) / dedx_max(whole, 5) < 0.9);
   }
 
@@ -174,7 +174,7 @@ TEST_SUITE("tracking") {
     REQUIRE(result.tracks->x.size() == 2);
     for (size_t i = 0; i < 2; ++i) {
       CHECK(track_length(result, i) == 152);
-      CHECK(std::fabs(result.tracks->q_over_pt[i]) == doctest::Approx(0.4).epsilon(0.003));
+      CHECK(std::fabs(result.tracks->q_over_pt[i]) == doctest::Approx(0.4).epsilon(0.003).scale(0));
     }
   }
 
