@@ -53,20 +53,21 @@ unpack_kokkos() {
 
 # install_project PROJECT FLAVOUR [CMake options]: builds once, into $deps/FLAVOUR.
 install_project() {
-  local project=$1 prefix=$deps/$2 work=$deps/build-$1-$2
+  # The marker names the recipe, so that a build by an earlier one is made again.
+  local project=$1 prefix=$deps/$2 work=$deps/build-$1-$2 marker=$deps/$2/$1-pic.done
   shift 2
-  [[ -f $prefix/$project.done ]] && return
+  [[ -f $marker ]] && return
   unpack_kokkos
   echo "Building $project in $prefix"
   rm -rf "$work"
   if ! { cmake -S "$deps/source/$project" -B "$work" -G Ninja -DCMAKE_BUILD_TYPE=Release \
-    -DCMAKE_CXX_STANDARD=17 -DCMAKE_INSTALL_PREFIX="$prefix" "$@" &&
+    -DCMAKE_CXX_STANDARD=17 -DCMAKE_POSITION_INDEPENDENT_CODE=ON -DCMAKE_INSTALL_PREFIX="$prefix" "$@" &&
     cmake --build "$work" --parallel "$(nproc)" --target install; } >"$work.log" 2>&1; then
     tail -n 40 "$work.log" >&2
     return 1
   fi
   rm -rf "$work" "$work.log"
-  touch "$prefix/$project.done"
+  touch "$marker"
 }
 
 # build_kokkos FLAVOUR [CMake options]
