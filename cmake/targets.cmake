@@ -10,6 +10,8 @@ target_include_directories(driftline_options INTERFACE ${PROJECT_SOURCE_DIR})
 # No fast-math: every cut relies on a NaN failing it. No contraction: results are then the same for any SIMD width.
 target_compile_options(driftline_options INTERFACE -Wall -Wextra -Wshadow -fno-math-errno -fno-trapping-math
   -ffp-contract=off)
+# Position-independent code may then still inline its own functions.
+target_compile_options(driftline_options INTERFACE -fno-semantic-interposition)
 target_link_libraries(driftline_options INTERFACE fmt::fmt-header-only)
 if(DRIFTLINE_NATIVE)
   target_compile_options(driftline_options INTERFACE -march=native)
@@ -33,7 +35,7 @@ if(DRIFTLINE_SANITIZE)
   set(sanitizers -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all)
   target_compile_options(driftline_options INTERFACE ${sanitizers})
   target_link_options(driftline_options INTERFACE ${sanitizers})
-  target_compile_definitions(driftline_options INTERFACE DRIFTLINE_CHECK_INDICES)
+  target_compile_definitions(driftline_options INTERFACE DRIFTLINE_CHECK_INDICES DRIFTLINE_POISON_MEMORY)
 endif()
 if(DRIFTLINE_FUZZ)
   target_compile_options(driftline_options INTERFACE -fsanitize=fuzzer-no-link)

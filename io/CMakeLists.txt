@@ -27,7 +27,7 @@ target_include_directories(driftline_onnx SYSTEM PUBLIC ${CMAKE_CURRENT_BINARY_D
 target_link_libraries(driftline_onnx PUBLIC protobuf::libprotobuf-lite)
 set_target_properties(driftline_onnx PROPERTIES UNITY_BUILD OFF)
 
-# These need no HDF5, and are part of the installed library too.
+# These need no HDF5, so they are never joined with the sources that do.
 add_library(driftline_descriptions OBJECT
   files/bytes.cpp files/text.cpp config/toml_document.cpp config/toml_values.cpp config/toml_table.cpp config/settings_file.cpp config/detector_file.cpp
   ${CMAKE_CURRENT_BINARY_DIR}/built_in_detectors.cpp)

@@ -69,7 +69,7 @@ Detector named_detector(const Source& source, bool tubes_given) {
     if (!name.empty()) straws.name = name;
     return straws;
   }
-  if (name.empty()) throw Error("{}: it names no detector; give --detector", source.path());
+  if (name.empty()) throw Error("{}: it names no detector; give `detector`", source.path());
   return within(source.path(), [&] { return built_in_detector(name); });
 }
 
@@ -101,16 +101,14 @@ FrameSummary summarise(const Frame& frame) {
     summary.tables["pages with data"] = frame.pages->entries.size();
     for (const PageEntry& page : frame.pages->entries) summary.tables["digits"] += page.n_samples;
   }
-  if (frame.digits) summary.tables["digits"] = frame.digits->time.size();
-  if (frame.clusters) summary.tables["clusters"] = frame.clusters->row_offsets.back();
   if (frame.compressed)
     summary.tables[frame.compressed->rounded ? "rounded clusters" : "clusters"] =
         frame.compressed->n_clusters;
-  if (frame.tracks) summary.tables["tracks"] = frame.tracks->x.size();
-  if (frame.trd_tracklets) summary.tables["trd_tracklets"] = frame.trd_tracklets->time.size();
-  if (frame.trd_matches) summary.tables["trd_matches"] = frame.trd_matches->track.size();
-  if (frame.straw_hits) summary.tables["straw_hits"] = frame.straw_hits->time.size();
-  if (frame.straw_tracks) summary.tables["straw_tracks"] = frame.straw_tracks->phi.size();
+  Frame::tables(
+      [&](const TableInfo& info, const auto& table) {
+        if (table) summary.tables[info.name] = count_rows(*table);
+      },
+      frame);
   return summary;
 }
 
@@ -127,7 +125,7 @@ std::unique_ptr<Source> open_source(const Input& input, const SourceOptions& opt
     source = open_binary(file, options.first_orbit);
     if (!source) return std::make_unique<ListFile>(file, options);
   }
-  if (!options.list.empty()) throw Error("{}: --columns and --where apply only to a CSV file", input.name);
+  if (!options.list.empty()) throw Error("{}: `columns` and `where` apply only to a CSV file", input.name);
   return source;
 }
 
@@ -148,12 +146,12 @@ Detector detector_of(const Source& source, const std::optional<Detector>& given,
   apply_tube_map(tube_map, detector);
   if (!detector.has_straws()) return detector;
   if (tube_map.empty() && source.tubes().empty()) {
-    throw Error("{}: it does not say which layout its tube numbers are of; give that table with --tube-map",
+    throw Error("{}: it does not say which layout its tube numbers are of; give that table with `tube_map`",
                 path);
   }
   if (tube_map.empty()) detector.tubes = source.tubes();
   if (!source.tubes().empty() && !same_layout(detector.tubes, source.tubes()))
-    throw Error("{}: it was made for another layout than {}; without --tube-map it uses its own", path,
+    throw Error("{}: it was made for another layout than {}; without `tube_map` it uses its own", path,
                 tube_map);
   return detector;
 }

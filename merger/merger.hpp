@@ -44,6 +44,10 @@ RefittedTable refit_tracks(const Context& context, const Hits& hits, const Track
                            const TrdTracklets& tracklets, const TrdMatches& matches, bool outward,
                            Arena& arena);
 
+/// Each cluster's global position. The tracks give the times of their clusters' collisions.
+ClusterPositions place_clusters(const Context& context, const Clusters& clusters, const TrackColumns& tracks,
+                                Arena& arena);
+
 /// The clusters of all tracks and legs, for compression. Waits.
 TrackClusterLists list_clusters(const Context& context, const Hits& hits, ConstSpan<WorkingTrack> fitted,
                                 Arena& arena);

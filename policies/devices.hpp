@@ -2,6 +2,9 @@
 
 namespace driftline::policies {
 
+/// That of the execution space, such as "OpenMP" or "Cuda".
+const char* backend_name();
+
 /// The GPUs that this process sees; 1 in a build for CPUs.
 int count_devices();
 

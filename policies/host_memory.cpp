@@ -139,6 +139,7 @@ void note_launching_thread() {
 #elif defined(KOKKOS_ENABLE_HIP)
   device_in_use = Space().hip_device();
 #endif
+  use_own_device();
 }
 
 void prefer_large_pages([[maybe_unused]] void* memory, [[maybe_unused]] size_t bytes) {

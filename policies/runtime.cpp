@@ -4,8 +4,11 @@
 
 #include "policies/devices.hpp"
 #include "policies/spaces.hpp"
+#include "policies/turn.hpp"
 
 namespace driftline::policies {
+
+const char* backend_name() { return Space::name(); }
 
 int count_devices() {
   int count = 1;
@@ -39,7 +42,9 @@ Runtime::Runtime(int threads, int device) : owner_(!Kokkos::is_initialized()) {
 }
 
 Runtime::~Runtime() {
-  if (owner_) Kokkos::finalize();
+  if (!owner_) return;
+  const Turn turn;  // Another thread may have started it.
+  Kokkos::finalize();
 }
 
 std::string describe_backend() {

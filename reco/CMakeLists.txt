@@ -1,23 +1,25 @@
 driftline_library(reco
   HOST graph/frame_parts.cpp graph/in_parts.cpp
-  KERNELS graph/graph.cpp graph/stages.cpp
+  KERNELS graph/graph.cpp graph/stage.cpp graph/tpc_stages.cpp graph/straw_stages.cpp
   USES driftline_clusterer driftline_tracker driftline_merger driftline_compression)
 
+driftline_library(engine HOST engine/engine.cpp engine/files.cpp USES driftline_reco driftline_io)
+
 add_library(driftline_commands STATIC
-  cli/command_line.cpp job/job.cpp cli/drawing.cpp cli/run_command.cpp cli/convert_command.cpp cli/bench_command.cpp cli/calibrate_command.cpp
+  cli/command_line.cpp job/job.cpp cli/pictures/drawing.cpp cli/run_command.cpp cli/convert_command.cpp cli/bench_command.cpp cli/calibrate_command.cpp
   cli/detector_command.cpp cli/display_command.cpp cli/info_command.cpp cli/qa_command.cpp cli/simulate_command.cpp cli/tune_command.cpp
-  cli/refit_command.cpp cli/straw_scene.cpp cli/tpc_scene.cpp production/frame_list.cpp production/journal.cpp production/records.cpp production/join.cpp
+  cli/refit_command.cpp cli/pictures/straw_scene.cpp cli/pictures/tpc_scene.cpp production/frame_list.cpp production/journal.cpp production/records.cpp production/join.cpp
   production/part_files.cpp production/pipeline.cpp production/ranks.cpp production/signals.cpp production/folder_lock.cpp)
 target_include_directories(driftline_commands SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
 target_link_libraries(driftline_commands
-  PUBLIC driftline_reco driftline_calibration driftline_io driftline_validation
+  PUBLIC driftline_engine driftline_calibration driftline_validation
   PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json)
 if(DRIFTLINE_MPI AND MPI_C_FOUND)
   target_link_libraries(driftline_commands PRIVATE MPI::MPI_C)
   # Only the C interface is used.
   target_compile_definitions(driftline_commands PRIVATE DRIFTLINE_WITH_MPI OMPI_SKIP_MPICXX MPICH_SKIP_MPICXX)
 endif()
-set_property(SOURCE cli/drawing.cpp PROPERTY COMPILE_DEFINITIONS
+set_property(SOURCE cli/pictures/drawing.cpp PROPERTY COMPILE_DEFINITIONS
   DRIFTLINE_PYTHON="${DRIFTLINE_PYTHON}" DRIFTLINE_MODULES="../${driftline_modules}")
 file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/${driftline_modules})
 file(CREATE_LINK ${PROJECT_SOURCE_DIR}/python/driftline ${PROJECT_BINARY_DIR}/${driftline_modules}/driftline SYMBOLIC)
@@ -25,16 +27,29 @@ file(CREATE_LINK ${PROJECT_SOURCE_DIR}/python/driftline ${PROJECT_BINARY_DIR}/${
 add_executable(reco cli/main.cpp)
 target_link_libraries(reco PRIVATE driftline_commands)
 
-# The public library is one archive that needs only Kokkos, and passes none of our compiler options on.
-add_library(driftline STATIC)
+# The public library is one archive, and passes none of our compiler options on.
+add_library(driftline_api OBJECT library/detector.cpp library/engine.cpp library/file.cpp)
+target_link_libraries(driftline_api PRIVATE driftline_io)
+target_include_directories(driftline_api PRIVATE include)
+add_library(driftline STATIC $<TARGET_OBJECTS:driftline_api>)
 add_library(Driftline::Driftline ALIAS driftline)
-driftline_kernel_sources(driftline library/library.cpp)
+driftline_kernel_sources(driftline library/graph.cpp library/tables.cpp)
 target_include_directories(driftline_kernels PRIVATE include)
-target_sources(driftline PRIVATE $<TARGET_OBJECTS:driftline_descriptions> $<TARGET_OBJECTS:driftline_core>
-  $<TARGET_OBJECTS:driftline_policies>)
+# A program that uses only driftline.hpp then links no object that needs HDF5.
+set_target_properties(driftline_api driftline_engine driftline_kernels PROPERTIES UNITY_BUILD OFF)
+foreach(part policies core descriptions onnx io reco engine)
+  target_sources(driftline PRIVATE $<TARGET_OBJECTS:driftline_${part}>)
+endforeach()
 foreach(folder policies core clusterer tracker merger compression reco)
   target_sources(driftline PRIVATE $<TARGET_OBJECTS:driftline_${folder}_kernels>)
 endforeach()
+# Debian's static csv and protobuf cannot go into a shared object.
+find_library(CSV_SHARED_LIBRARY csv REQUIRED)
+find_library(PROTOBUF_SHARED_LIBRARY protobuf-lite REQUIRED)
+list(GET HDF5_C_LIBRARIES 0 hdf5_library)
+set(driftline_file_libraries ${hdf5_library} ${ZLIB_LIBRARIES} ${CSV_SHARED_LIBRARY} ${PROTOBUF_SHARED_LIBRARY})
+set(driftline_file_libraries ${driftline_file_libraries} PARENT_SCOPE)
+target_link_libraries(driftline INTERFACE "$<BUILD_INTERFACE:${driftline_file_libraries}>")
 set_target_properties(driftline PROPERTIES EXPORT_NAME Driftline LINKER_LANGUAGE CXX)
 target_compile_features(driftline INTERFACE cxx_std_17)
 target_include_directories(driftline INTERFACE $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)

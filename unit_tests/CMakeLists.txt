@@ -5,19 +5,18 @@ add_executable(unit_tests
   clusterer/pages_test.cpp io/alice_files_test.cpp compression/compression_test.cpp io/stored_files_test.cpp whole_chain/chain_test.cpp validation/validation_test.cpp reco/command_line_test.cpp
   whole_chain/calibration_test.cpp reco/resources_test.cpp io/detector_test.cpp io/csv_test.cpp validation/pictures_test.cpp tracker/straws_test.cpp
   io/straw_files_test.cpp clusterer/neural_test.cpp merger/trd_test.cpp merger/refit_test.cpp reco/production_test.cpp whole_chain/hard_input_test.cpp
-  whole_chain/symmetry_test.cpp io/time_frames_test.cpp core/readout_test.cpp policies/traits_test.cpp)
+  whole_chain/symmetry_test.cpp io/time_frames_test.cpp core/readout_test.cpp policies/traits_test.cpp reco/results.cpp)
 set_property(TARGET unit_tests PROPERTY UNITY_BUILD_BATCH_SIZE 7)
 set_property(SOURCE support/main.cpp PROPERTY SKIP_UNITY_BUILD_INCLUSION ON)
-driftline_kernel_sources(unit_tests core/core_test.cpp tracker/tracker_steps_test.cpp reco/library_test.cpp)
-# The library would pass on Kokkos' options, which only the device compiler takes.
-add_library(library_archive INTERFACE)
-target_link_libraries(library_archive INTERFACE $<LINK_ONLY:driftline>)
-target_link_libraries(unit_tests PRIVATE driftline_commands library_archive driftline_onnx doctest::doctest nlohmann_json::nlohmann_json)
+driftline_kernel_sources(unit_tests core/core_test.cpp tracker/tracker_steps_test.cpp reco/library_test.cpp reco/engine_test.cpp)
+target_sources(unit_tests PRIVATE $<TARGET_OBJECTS:driftline_api> $<TARGET_OBJECTS:driftline_kernels>)
+target_include_directories(unit_tests PRIVATE ${PROJECT_SOURCE_DIR}/reco/include)
+target_link_libraries(unit_tests PRIVATE driftline_commands driftline_onnx doctest::doctest nlohmann_json::nlohmann_json)
 target_link_libraries(unit_tests_kernels PRIVATE driftline doctest::doctest)
 target_compile_definitions(unit_tests PRIVATE DRIFTLINE_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 
 foreach(suite layers settings core event_file clusterer tracker_steps tracking pages alice_files compression stored_files
-              chain validation command_line calibration resources detector csv library pictures straws straw_files
+              chain validation command_line calibration resources detector csv library engine pictures straws straw_files
               neural trd refit production hard_input symmetry time_frames readout traits)
   add_test(NAME ${suite} COMMAND unit_tests --test-suite=${suite})
   set_tests_properties(${suite} PROPERTIES FAIL_REGULAR_EXPRESSION "test cases: +0 ")
@@ -36,5 +35,9 @@ add_test(NAME processes COMMAND ${DRIFTLINE_PYTHON} ${CMAKE_CURRENT_SOURCE_DIR}/
 add_test(NAME files COMMAND ${DRIFTLINE_PYTHON} ${CMAKE_CURRENT_SOURCE_DIR}/io/files.py $<TARGET_FILE:reco>
   $<TARGET_FILE:late_quota>)
 add_test(NAME example COMMAND find_tracks)
+add_test(NAME plugin COMMAND ${DRIFTLINE_PYTHON} ${PROJECT_SOURCE_DIR}/examples/plugin/framework.py $<TARGET_FILE:reco>
+  $<TARGET_FILE:plugin>)
+# A sanitizer's library must be loaded before any other, which a plug-in's cannot be.
+set_tests_properties(plugin PROPERTIES DISABLED ${DRIFTLINE_SANITIZE})
 add_test(NAME thread_counts
   COMMAND ${CMAKE_COMMAND} -DRECO=$<TARGET_FILE:reco> -P ${CMAKE_CURRENT_SOURCE_DIR}/whole_chain/thread_counts.cmake)

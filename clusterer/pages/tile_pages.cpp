@@ -130,7 +130,7 @@ DigitTiles tile_pages(const Context& context, const Pages& pages, ConstSpan<Bloc
   const Exec& exec = context.exec;
   Arena scratch(context.pool);
   if (needs_pad_map(pages.host->format) && pages.pad_map.empty())
-    throw Error("its pages are link-based, and need a pad map: give --pad-map");
+    throw Error("its pages are link-based, and need a pad map: give `pad_map`");
 
   const int64_t n_time_blocks = count_blocks(context.frame);
   const int64_t n_runs = context.geometry.n_sectors() * n_time_blocks / (32 * ListOccupied::run) + 1;

@@ -17,4 +17,8 @@ inline constexpr float max_field = 1000;  ///< kG
 /// frame's length.
 inline constexpr double max_straw_time = 1e14, max_straw_span = 1e11;
 
+/// No tube can fire more often than this within so many ns. It bounds the work that a hit can cause.
+inline constexpr int max_burst = 4;
+inline constexpr double burst_time = 100;
+
 }  // namespace driftline

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include <fmt/ranges.h>
 #include "core/base/error.hpp"
 
 namespace driftline {

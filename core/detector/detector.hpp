@@ -7,16 +7,10 @@
 #include <string>
 #include <vector>
 
+#include "core/detector/barrel.hpp"
 #include "core/detector/tubes.hpp"
 
 namespace driftline {
-
-/// A row of pads, centred on its sector's x axis. If it is circular, `x` is its radius.
-struct PadRow {
-  float x;
-  int n_pads;
-  float pad_width, pad_height;
-};
 
 struct Gas {
   float radiation_length;
@@ -96,26 +90,26 @@ struct Detector {
   int n_sectors() const { return 2 * sectors_per_side; }
   int n_rows() const { return static_cast<int>(rows.size()); }
   int max_pads() const;
-  double sector_angle() const;
+  double sector_angle() const { return barrel().sector_angle(); }
   double alpha(int sector) const { return first_alpha + sector % sectors_per_side * sector_angle(); }
   /// The sign of z in a sector, which is also the direction of y in which its pads count.
   int side(int sector) const { return sector < sectors_per_side ? 1 : -1; }
-  /// No cluster can lie further than this from its sector's x axis.
-  float max_y() const;
 
-  /// The sector that covers a global place.
-  int sector_at(Planar global, int side) const;
+  /// It refers to the rows.
+  Barrel barrel() const {
+    return {rows.data(), n_rows(), sectors_per_side, first_alpha, circular, drift_length, cm_per_time_bin};
+  }
 
-  /// What rows are told apart by, in a sector's frame: x or, if they are circular, the radius.
-  double level(Planar local) const { return circular ? std::abs(local) : local.real(); }
-  int nearest_row(Planar local) const;
+  /// As the barrel's. The first takes a global place, and the others one in a sector's frame.
+  int sector_at(Planar global, int side) const {
+    return barrel().sector_at(global.real(), global.imag(), side);
+  }
+  double level(Planar local) const { return barrel().level({local.real(), local.imag()}); }
+  int nearest_row(Planar local) const { return barrel().nearest_row({local.real(), local.imag()}); }
 
   /// Between a place in a sector's frame, and a pad of a row there.
   double pad_at(int sector, int row, Planar local) const;
   Planar place_of(int sector, int row, double pad) const;
-
-  /// Whether a global position may be that of a calibrated cluster of a row.
-  bool holds(int sector, int row, Planar global, double z) const;
 };
 
 /// Whether the two have the same sectors, rows and numbers of pads.

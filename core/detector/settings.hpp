@@ -96,7 +96,7 @@
   X(float, min_score, 8, 0, 1000, "", "And this log-likelihood against chance.")
 
 #define DRIFTLINE_COMPRESSION_SETTINGS(X) \
-  X(float, reject_pt, 0.05F, 0, 1000, "GeV/c", "--reject drops the clusters of tracks below this pT.")
+  X(float, reject_pt, 0.05F, 0, 1000, "GeV/c", "Rejection drops the clusters of tracks below this pT.")
 
 #define DRIFTLINE_STRAW_SETTINGS(X) \
   X(StrawMode, mode, StrawMode::drift, 0, 1, "", "\"drift\" fits the drift circles. \"triplet\" uses only the wires, and needs no calibration.") \

@@ -28,11 +28,11 @@ int64_t whole_place(const char* name, double value, int64_t least, int64_t most)
   }
 }
 
+}  // namespace
+
 int64_t drift_bins(const Detector& detector) {
   return std::llround(std::ceil(detector.drift_length / detector.cm_per_time_bin));
 }
-
-}  // namespace
 
 int64_t whole_number(const char* name, double value, int64_t least, int64_t most) {
   if (!(value >= static_cast<double>(least) && value <= static_cast<double>(most) &&
@@ -55,21 +55,20 @@ int row_index(const Detector& detector, double number) {
 }
 
 void HitList::add(const Detector& detector, const ListedHit& hit) {
-  if (!(std::fabs(hit.x) + std::fabs(hit.y) + std::fabs(hit.z) < 1e30))
+  if (!(std::fabs(hit.x) + std::fabs(hit.y) + std::fabs(hit.z) < farthest_hit))
     throw Stray("the position ({}, {}, {}) is not finite", hit.x, hit.y, hit.z);
-  if (hit.charge && !(*hit.charge >= 0 && *hit.charge < 1e18))
+  if (hit.charge && !(*hit.charge >= 0 && *hit.charge < greatest_charge))
     throw Error("charge is {}, but must be the size of the signal, from 0 to 1e18", *hit.charge);
   if (static_cast<int64_t>(entries_.size()) == max_clusters)
     throw Error("an event has at most {} hits", max_clusters);
   const auto x = static_cast<float>(hit.x);
   const auto y = static_cast<float>(hit.y);
   const auto z = static_cast<float>(hit.z);
-  const Planar global(x, y);
+  const Barrel barrel = detector.barrel();
   const int sector =
-      hit.sector ? sector_index(detector, *hit.sector) : detector.sector_at(global, z < 0 ? -1 : 1);
-  const int row = hit.row ? row_index(detector, *hit.row)
-                          : detector.nearest_row(global * std::polar(1.0, -detector.alpha(sector)));
-  if (!detector.holds(sector, row, global, z)) {
+      hit.sector ? sector_index(detector, *hit.sector) : barrel.sector_at(x, y, z < 0 ? -1 : 1);
+  const int row = hit.row ? row_index(detector, *hit.row) : barrel.nearest_row(barrel.local(sector, x, y));
+  if (!barrel.holds(sector, row, x, y, z)) {
     throw Stray("({}, {}, {}) cm does not lie in {} of {}", x, y, z,
                 hit.sector || hit.row ? fmt::format("sector {}, row {}", detector.numbering.sectors[sector],
                                                     row + detector.numbering.first_row)
@@ -114,17 +113,15 @@ void DigitList::add(const Detector& detector, const ListedDigit& digit) {
   if (!(digit.adc < response.full_scale + 1))
     throw Error("adc is {}, above the full scale of {}, which is {}", digit.adc, detector.name,
                 response.full_scale);
-  // A signal at the full scale must stay there, since that marks it as saturated.
-  const double above = digit.adc >= response.full_scale ? digit.adc : digit.adc - response.pedestal;
-  const double adc = std::clamp(above * 1023 / response.full_scale * adc_scale, 0.0, double{max_adc});
-  if (adc < 0.5) return;
+  const int adc = table_adc(response, digit.adc);
+  if (adc == 0) return;
   if (static_cast<int64_t>(entries_.size()) == max_digits)
     throw Error("an event has at most {} digits", max_digits);
   has_particle_ = has_particle_ || digit.particle;
   const uint64_t moment = static_cast<uint64_t>(sector) << time_bits | time;
   const auto own_pad = static_cast<uint64_t>(reflected_pad(detector, sector, row, static_cast<double>(pad)));
   entries_.push_back({(moment << row_bits | row) << pad_bits | own_pad, digit.line,
-                      particle_of(digit.particle), static_cast<uint16_t>(std::lround(adc))});
+                      particle_of(digit.particle), static_cast<uint16_t>(adc)});
 }
 
 Frame DigitList::frame(const Detector& detector, const char* lines) const {

@@ -14,6 +14,20 @@ class Stray : public Error {
   using Error::Error;
 };
 
+/// Beyond these, sums and squares would overflow a float.
+inline constexpr double farthest_hit = 1e30, greatest_charge = 1e18;
+
+/// A listed digit's value in the unit of the tables, or 0 if it is no signal.
+DRIFTLINE_ANYWHERE int table_adc(const Response& response, double adc) {
+  // A signal at the full scale must stay there, since that marks it as saturated.
+  const double above = adc >= response.full_scale ? adc : adc - response.pedestal;
+  const double scaled = above * 1023 / response.full_scale * adc_scale;
+  return scaled <= 0 ? 0 : scaled >= max_adc ? max_adc : static_cast<int>(::round(scaled));
+}
+
+/// The length of a triggered frame.
+int64_t drift_bins(const Detector& detector);
+
 struct ListedHit {
   uint32_t line;
   double x, y, z;

@@ -36,11 +36,14 @@ void each_paired(const HostDigits& digits, int sector, const Visit& visit) {
 
 }  // namespace
 
+double latest_triggered_bin(const Detector& detector, const std::optional<Drift>& drift) {
+  const Drift known = drift.value_or(Drift{detector.cm_per_time_bin, 0});
+  return known.time_offset + latest_in_drift_times * detector.drift_length / known.cm_per_time_bin;
+}
+
 ReadoutGuess guess_readout(const HostDigits& digits, const Detector& detector,
                            const std::optional<Drift>& drift) {
-  const Drift known = drift.value_or(Drift{detector.cm_per_time_bin, 0});
-  const double latest =
-      known.time_offset + latest_in_drift_times * detector.drift_length / known.cm_per_time_bin;
+  const double latest = latest_triggered_bin(detector, drift);
   const auto n_late =
       std::count_if(digits.time.begin(), digits.time.end(), [&](uint32_t time) { return time > latest; });
   if (n_late == 0) return {Readout::triggered, ""};

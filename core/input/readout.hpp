@@ -14,6 +14,9 @@ struct ReadoutGuess {
   std::string reason;              ///< Empty if no digit is late, so that there is no doubt.
 };
 
+/// No electron of a triggered event comes later.
+double latest_triggered_bin(const Detector& detector, const std::optional<Drift>& drift);
+
 /// For validated digits that do not say. They are continuous if a good part of the tracks' signal comes later
 /// than any electron of a triggered event could.
 ReadoutGuess guess_readout(const HostDigits& digits, const Detector& detector,

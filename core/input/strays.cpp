@@ -16,7 +16,7 @@ void drop_rows(const char* name, Table& table, HostColumn<uint64_t>& offsets, si
   const auto is_offsets = [&](const auto& column) { return static_cast<const void*>(&column) == &offsets; };
   bool sound = offsets.front() == 0 && offsets.back() == n && std::is_sorted(offsets.begin(), offsets.end());
   Table::columns(
-      [&](const char* /*name*/, const auto& column) {
+      [&](const ColumnInfo& /*info*/, const auto& column) {
         sound = sound && (is_offsets(column) || column.empty() || column.size() == n);
       },
       table);
@@ -34,7 +34,7 @@ void drop_rows(const char* name, Table& table, HostColumn<uint64_t>& offsets, si
   }
   if (n_kept == n) return;
   Table::columns(
-      [&](const char* /*name*/, auto& column) {
+      [&](const ColumnInfo& /*info*/, auto& column) {
         if (is_offsets(column) || column.empty()) return;
         for (size_t i = 0, to = 0; i < n; ++i) {
           if (kept[i]) column[to++] = column[i];
@@ -61,8 +61,8 @@ void drop_clusters(HostClusters& clusters, const Detector& detector, Strays& str
   drop_rows("cluster", clusters, clusters.row_offsets, n, strays, [&](int sector_row, size_t i) {
     const int row = sector_row % detector.n_rows();
     if (!placed) return clusters.pad[i] > detector.rows[row].n_pads * position_scale;
-    return !detector.holds(sector_row / detector.n_rows(), row, {clusters.x[i], clusters.y[i]},
-                           clusters.z[i]);
+    return !detector.barrel().holds(sector_row / detector.n_rows(), row, clusters.x[i], clusters.y[i],
+                                    clusters.z[i]);
   });
 }
 

@@ -2,32 +2,13 @@
 
 #include <cmath>
 #include <map>
-#include <string_view>
 
-#include "core/base/error.hpp"
+#include "core/input/shapes.hpp"
 
 namespace driftline {
-namespace {
-
-/// Every column but the offsets must have n entries or, if `optional(name)`, none.
-template <class Table, class Optional>
-void check_lengths(const char* table_name, const Table& table, size_t n, Optional optional) {
-  Table::columns(
-      [&](std::string_view name, const auto& column) {
-        if (name.find("offsets") != std::string_view::npos || name == "cluster_index" || name == "hit_index")
-          return;
-        const size_t expected = is_covariance(name) ? n * covariance_terms : n;
-        if (column.size() == expected || (column.empty() && optional(name))) return;
-        if (column.empty()) throw Error("{}/{} is missing or empty", table_name, name);
-        throw Error("{}/{} has {} entries, but {} are expected", table_name, name, column.size(), expected);
-      },
-      table);
-}
-
-bool none(std::string_view /*name*/) { return false; }
 
 void check_offsets(const char* name, const HostColumn<uint64_t>& offsets, size_t groups, size_t n,
-                   const std::string& of = "") {
+                   const std::string& of) {
   if (offsets.size() != groups + 1) {
     throw Error("{} has {} entries, but {} are expected{}", name, offsets.size(), groups + 1, of);
   }
@@ -39,8 +20,10 @@ void check_offsets(const char* name, const HostColumn<uint64_t>& offsets, size_t
   }
 }
 
+namespace {
+
 void check_digits(const HostDigits& digits, const FrameInfo& info, const Detector& detector) {
-  check_lengths("digits", digits, digits.time.size(), is_label);
+  check_lengths("digits", digits, digits.time.size());
   check_offsets("digits/sector_offsets", digits.sector_offsets, detector.n_sectors(), digits.time.size(),
                 " for the sectors of " + detector.name);
   for (int sector = 0; sector < detector.n_sectors(); ++sector) {
@@ -76,7 +59,7 @@ void each_cluster(const HostClusters& clusters, const Detector& detector, Check 
 
 void check_positions(const HostClusters& clusters, const Detector& detector) {
   each_cluster(clusters, detector, [&](int sector, int row, uint64_t i) {
-    if (!detector.holds(sector, row, {clusters.x[i], clusters.y[i]}, clusters.z[i])) {
+    if (!detector.barrel().holds(sector, row, clusters.x[i], clusters.y[i], clusters.z[i])) {
       throw Error("cluster {} at ({}, {}, {}) cm does not lie in sector {}, row {} of {}", i, clusters.x[i],
                   clusters.y[i], clusters.z[i], sector, row, detector.name);
     }
@@ -84,15 +67,11 @@ void check_positions(const HostClusters& clusters, const Detector& detector) {
 }
 
 size_t check_clusters(const HostClusters& clusters, const Detector& detector) {
-  const bool placed = !clusters.x.empty() || !clusters.y.empty() || !clusters.z.empty();
-  const size_t n = placed ? clusters.x.size() : clusters.time.size();
-  check_lengths("clusters", clusters, n, [&](std::string_view name) {
-    return placed ? name.size() > 1 : name != "time" && name != "pad";
-  });
+  const size_t n = check_cluster_lengths(clusters);
   check_offsets("clusters/row_offsets", clusters.row_offsets,
                 static_cast<size_t>(detector.n_sectors()) * detector.n_rows(), n,
                 " for the rows of " + detector.name);
-  if (placed) {
+  if (!clusters.x.empty()) {
     check_positions(clusters, detector);
     return n;
   }
@@ -106,9 +85,6 @@ size_t check_clusters(const HostClusters& clusters, const Detector& detector) {
 }
 
 void check_tracks(const HostTracks& tracks, size_t n_clusters) {
-  check_lengths("tracks", tracks, tracks.x.size(), [](std::string_view name) {
-    return name == "collision" || name == "dedx_max" || is_on_request(name);
-  });
   for (const auto* column :
        {&tracks.beam_d0, &tracks.beam_z, &tracks.beam_tan_lambda, &tracks.beam_q_over_pt}) {
     if (column->empty() != tracks.beam_phi.empty())
@@ -124,7 +100,6 @@ void check_tracks(const HostTracks& tracks, size_t n_clusters) {
 }
 
 void check_tracklets(const HostTrdTracklets& tracklets, const Detector& detector) {
-  check_lengths("trd_tracklets", tracklets, tracklets.time.size(), is_label);
   const Trd& trd = detector.trd;
   if (trd.n_layers == 0 && !tracklets.time.empty())
     throw Error("it has trd_tracklets, and the description of {} has no [trd]", detector.name);
@@ -169,7 +144,6 @@ void check_tracklets(const HostTrdTracklets& tracklets, const Detector& detector
 
 void check_matches(const HostTrdMatches& matches, size_t n_tracks,
                    const std::optional<HostTrdTracklets>& tracklets) {
-  check_lengths("trd_matches", matches, matches.track.size(), none);
   const size_t n_tracklets = tracklets ? tracklets->time.size() : 0;
   const auto key = [&](size_t i) {
     return std::pair(matches.track[i], tracklets->layer[matches.tracklet[i]]);
@@ -183,13 +157,10 @@ void check_matches(const HostTrdMatches& matches, size_t n_tracks,
 }
 
 void check_straw_hits(const HostStrawHits& hits, const Tubes& tubes) {
-  // No tube can fire so fast. It bounds the work that a hit can cause.
-  constexpr size_t burst = 4;
-  constexpr double burst_time = 100;
-  check_lengths("straw_hits", hits, hits.tube.size(), is_label);
   std::vector<bool> known(max_tubes + 1);
   for (const Tube& tube : tubes) known[tube.number] = true;
-  std::vector<std::array<double, burst>> recent(max_tubes + 1, {-INFINITY, -INFINITY, -INFINITY, -INFINITY});
+  std::vector<std::array<double, max_burst>> recent(max_tubes + 1,
+                                                    {-INFINITY, -INFINITY, -INFINITY, -INFINITY});
   for (size_t i = 0; i < hits.tube.size(); ++i) {
     const double time = hits.time[i];
     const auto fault = [&](const std::string& what) {
@@ -205,16 +176,15 @@ void check_straw_hits(const HostStrawHits& hits, const Tubes& tubes) {
       throw fault(fmt::format("follows one at {} ns; straw hits must be sorted by time", hits.time[i - 1]));
     if (time - hits.time[0] > max_straw_span)
       throw fault(fmt::format("is over {:g} ns after the frame's first", max_straw_span));
-    std::array<double, burst>& own = recent[hits.tube[i]];
+    std::array<double, max_burst>& own = recent[hits.tube[i]];
     if (time - own[0] < burst_time)
-      throw fault(fmt::format("comes after {} others of its tube within {} ns; are the times in ns?", burst,
-                              burst_time));
+      throw fault(fmt::format("comes after {} others of its tube within {} ns; are the times in ns?",
+                              max_burst, burst_time));
     own = {own[1], own[2], own[3], time};
   }
 }
 
 void check_straw_tracks(const HostStrawTracks& tracks, const std::optional<HostStrawHits>& hits) {
-  check_lengths("straw_tracks", tracks, tracks.phi.size(), none);
   check_offsets("straw_tracks/hit_offsets", tracks.hit_offsets, tracks.phi.size(), tracks.hit_index.size());
   for (const uint32_t index : tracks.hit_index) {
     if (hits && index >= hits->tube.size())
@@ -232,6 +202,13 @@ void validate(const Frame& frame, const Detector& detector) {
   if (straws ? frame.pages || frame.compressed || frame.digits || frame.clusters
              : frame.straw_hits || frame.straw_tracks)
     throw Error("it is of {}, and {} is not", straws ? "a TPC" : "a straw tracker", detector.name);
+  Frame::tables(
+      [&](const TableInfo& info, const auto& table) {
+        if (!table || info.kind == TableKind::digits || info.kind == TableKind::clusters) return;
+        const bool follows = info.kind == TableKind::per_cluster && frame.clusters;
+        check_lengths(info.name, *table, follows ? count_rows(*frame.clusters) : count_rows(*table), straws);
+      },
+      frame);
   if (frame.straw_hits) check_straw_hits(*frame.straw_hits, detector.tubes);
   if (frame.straw_tracks) check_straw_tracks(*frame.straw_tracks, frame.straw_hits);
   if (!straws && (frame.info.n_time_bins < 0 || frame.info.n_time_bins > max_time_bins)) {
@@ -243,11 +220,6 @@ void validate(const Frame& frame, const Detector& detector) {
   if (frame.trd_tracklets) check_tracklets(*frame.trd_tracklets, detector);
   if (frame.trd_matches)
     check_matches(*frame.trd_matches, frame.tracks ? frame.tracks->x.size() : 0, frame.trd_tracklets);
-  if (frame.particles) {
-    check_lengths("particles", *frame.particles, frame.particles->pdg.size(),
-                  [&](std::string_view name) { return straws ? is_of_rows(name) : name == "n_layers"; });
-  }
-  if (frame.collisions) check_lengths("collisions", *frame.collisions, frame.collisions->time.size(), none);
 }
 
 }  // namespace driftline

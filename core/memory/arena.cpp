@@ -1,6 +1,10 @@
 #include "core/memory/arena.hpp"
 
 #include <algorithm>
+#include <cstring>
+#ifdef DRIFTLINE_POISON_MEMORY
+#include <sanitizer/asan_interface.h>
+#endif
 
 #include "core/base/error.hpp"
 #include "policies/runtime.hpp"
@@ -9,6 +13,22 @@ namespace driftline {
 namespace {
 
 constexpr size_t alignment = 256;
+
+/// In the sanitizer build, a table that is read after its memory was given back stops the program. And a
+/// value that was never written is a NaN or a huge index, not what the last table happened to leave there.
+void poison([[maybe_unused]] char* memory, [[maybe_unused]] size_t bytes) {
+#ifdef DRIFTLINE_POISON_MEMORY
+  if (!policies::device_is_host) return;
+  std::memset(memory, 0xFF, bytes);
+  ASAN_POISON_MEMORY_REGION(memory, bytes);
+#endif
+}
+
+void unpoison([[maybe_unused]] char* memory, [[maybe_unused]] size_t bytes) {
+#ifdef DRIFTLINE_POISON_MEMORY
+  if (policies::device_is_host) ASAN_UNPOISON_MEMORY_REGION(memory, bytes);
+#endif
+}
 
 }  // namespace
 
@@ -21,7 +41,7 @@ void Pool::grow(size_t bytes) {
     reserved_ = 0;
     for (const Block& block : blocks_) reserved_ += block.view.size();
     if (bytes > limit_ - reserved_)
-      throw OutOfRoom("it needs more than the {:.0f} MB of --max-memory", static_cast<double>(limit_) / 1e6);
+      throw OutOfRoom("it needs more than the {:.0f} MB of `max_memory`", static_cast<double>(limit_) / 1e6);
   }
   // The spare sixteenth lets the next frame be a little larger.
   const size_t size =
@@ -31,7 +51,7 @@ void Pool::grow(size_t bytes) {
     blocks_.push_back({Kokkos::View<char*, policies::DeviceSpace>(options, size), {}});
   } catch (const std::exception&) {
     throw Error(
-        "{} has no room for {} MB beside the {} MB in use; with --max-memory a frame is taken in parts",
+        "{} has no room for {} MB beside the {} MB in use; with `max_memory` a frame is taken in parts",
         policies::device_is_host ? "this machine" : "the device", size / 1'000'000, reserved_ / 1'000'000);
   }
   if (policies::device_is_host) policies::prefer_large_pages(blocks_.back().view.data(), size);
@@ -59,6 +79,7 @@ char* Pool::take(size_t bytes) {
     lent_ += bytes;
     peak_lent_ = std::max(peak_lent_, lent_);
     recent_peak_ = std::max(recent_peak_, lent_);
+    unpoison(block.view.data() + free, bytes);
     return block.view.data() + free;
   }
 }
@@ -67,7 +88,9 @@ void Pool::give_back(const char* memory) {
   for (Block& block : blocks_) {
     const char* begin = block.view.data();
     if (memory < begin || memory >= begin + block.view.size()) continue;
-    lent_ -= block.loans.extract(memory - begin).mapped();
+    const auto loan = block.loans.extract(memory - begin);
+    lent_ -= loan.mapped();
+    poison(block.view.data() + loan.key(), loan.mapped());
     return;
   }
 }

@@ -12,7 +12,7 @@ struct TrackClusterLists {
   ConstSpan<uint8_t> later_leg;  ///< Empty if none is a looper's later leg.
 
   KOKKOS_FUNCTION int size() const { return static_cast<int>(q_over_pt.size()); }
-  KOKKOS_FUNCTION ConstSpan<uint32_t> of(int64_t trail) const { return clusters.slice(offsets, trail); }
+  KOKKOS_FUNCTION ConstSpan<uint32_t> of(int64_t track) const { return clusters.slice(offsets, track); }
 };
 
 }  // namespace driftline

@@ -1,6 +1,7 @@
 // One frame's tables in host memory.
 #pragma once
 
+#include <memory>
 #include <optional>
 
 #include "core/tables/compressed.hpp"
@@ -12,6 +13,7 @@ namespace driftline {
 
 using HostDigits = DigitTable<HostColumn>;
 using HostClusters = ClusterTable<HostColumn>;
+using HostClusterPositions = ClusterPositionTable<HostColumn>;
 using HostTracks = TrackTable<HostColumn>;
 using HostTrdTracklets = TrdTrackletTable<HostColumn>;
 using HostTrdMatches = TrdMatchTable<HostColumn>;
@@ -26,21 +28,15 @@ struct Strays {
   std::string first;  ///< Such as "digit 17".
 };
 
-struct Frame {
+struct DeviceTables;
+
+struct Frame : StoredTables<HostColumn> {
   FrameInfo info;
   std::optional<RawPages> pages;
   std::optional<Compressed> compressed;
-  std::optional<HostDigits> digits;
-  std::optional<HostClusters> clusters;
-  std::optional<HostTracks> tracks;
-  std::optional<HostTrdTracklets> trd_tracklets;
-  std::optional<HostTrdMatches> trd_matches;
   std::optional<Windows> windows;
-  std::optional<HostStrawHits> straw_hits;
-  std::optional<HostStrawTracks> straw_tracks;
-  std::optional<HostParticles> particles;
-  std::optional<HostCollisions> collisions;
-  std::vector<PageFault> faults;  ///< Of pages that were skipped on the way to this frame.
+  std::shared_ptr<const DeviceTables> on_device;  ///< Tables that came from the device, or were left there.
+  std::vector<PageFault> faults;                  ///< Of pages that were skipped on the way to this frame.
   Strays strays;
   int64_t failed_refits = 0;  ///< Tracks that a refit has left as they were.
 };

@@ -1,5 +1,6 @@
 #include "core/tables/network.hpp"
 
+#include <fmt/ranges.h>
 #include "core/base/error.hpp"
 
 namespace driftline {

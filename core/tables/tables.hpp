@@ -1,279 +1,230 @@
-// The tables of the event file (docs/event-file.md). Each is a set of columns, templated on the
-// column type, so that one definition serves the host, the device and the file.
-//
-// `columns(visit, tables...)` calls `visit(name, tables.column...)` for every column. An optional column
-// that a table lacks is empty.
+// The tables of the event file, whose columns docs/event-file.md describes. To add a column, add its line. To
+// add a table, declare it here and list it in `DRIFTLINE_STORED_TABLES`.
 #pragma once
 
-#include <cstdint>
-#include <string_view>
+#include <optional>
+#include <type_traits>
+
+#include "core/base/limits.hpp"
+#include "core/tables/column_info.hpp"
 
 namespace driftline {
 
-/// Cluster positions count in 1/64 of a pad or time bin, widths in 1/32, and digits in 1/4 ADC count.
-inline constexpr int position_scale = 64, width_scale = 32, adc_scale = 4;
-inline constexpr int max_adc = 4095;
-
-/// Limits that follow from the types of the columns.
-inline constexpr int64_t max_time_bins = (int64_t{1} << 26) - 1024;
-inline constexpr int64_t max_digits = 4'000'000'000, max_clusters = 1'000'000'000;
-inline constexpr float max_field = 1000;  ///< kG
-
 inline constexpr int32_t no_particle = -1, no_collision = -1;
+
+/// The lower triangle of a 5 x 5 matrix.
+inline constexpr int covariance_terms = 15;
 
 namespace cluster_flag {
 inline constexpr uint8_t split_pad = 1, split_time = 2, edge = 4, single = 8;
 }
 
-/// Sorted by sector, time, row and pad.
-template <template <class> class Column>
-struct DigitTable {
-  Column<uint64_t> sector_offsets;
-  Column<uint32_t> time;
-  Column<uint8_t> row;
-  Column<uint16_t> pad, adc;
-  Column<int32_t> particle, particle2;  ///< Optional truth.
-  Column<uint8_t> share;                ///< Optional: the first's part of the two's charge, in 1/255.
+/// Sorted by sector, time, row and pad. `share` is the first particle's part of the two's charge, in 1/255.
+#define DRIFTLINE_DIGIT_COLUMNS(X)     \
+  X(uint64_t, sector_offsets, offsets) \
+  X(uint32_t, time, required)          \
+  X(uint8_t, row, required)            \
+  X(uint16_t, pad, required)           \
+  X(uint16_t, adc, required)           \
+  X(int32_t, particle, label)          \
+  X(int32_t, particle2, label)         \
+  X(uint8_t, share, label)
+DRIFTLINE_TABLE(DigitTable, DRIFTLINE_DIGIT_COLUMNS);
 
-  template <class Visit, class... Tables>
-  static void columns(Visit&& visit, Tables&... t) {
-    visit("sector_offsets", t.sector_offsets...);
-    visit("time", t.time...);
-    visit("row", t.row...);
-    visit("pad", t.pad...);
-    visit("adc", t.adc...);
-    visit("particle", t.particle...);
-    visit("particle2", t.particle2...);
-    visit("share", t.share...);
-  }
-};
+/// Sorted by sector and row. It has `time` and `pad`, or `x`, `y` and `z`. Beside those, `charge` has any
+/// unit, and `line` is the place in the list that the cluster came from.
+#define DRIFTLINE_CLUSTER_COLUMNS(X) \
+  X(uint64_t, row_offsets, offsets)  \
+  X(uint32_t, time, usual)           \
+  X(uint16_t, pad, usual)            \
+  X(uint8_t, sigma_time, usual)      \
+  X(uint8_t, sigma_pad, usual)       \
+  X(uint16_t, q_max, usual)          \
+  X(uint16_t, q_tot, usual)          \
+  X(uint8_t, flags, usual)           \
+  X(int32_t, particle, label)        \
+  X(int32_t, particle2, label)       \
+  X(float, x, optional)              \
+  X(float, y, optional)              \
+  X(float, z, optional)              \
+  X(float, charge, optional)         \
+  X(uint32_t, line, optional)
+DRIFTLINE_TABLE(ClusterTable, DRIFTLINE_CLUSTER_COLUMNS);
 
-/// Sorted by sector and row. It has `time` and `pad`, or `x`, `y` and `z`; the rest is optional.
-template <template <class> class Column>
-struct ClusterTable {
-  Column<uint64_t> row_offsets;
-  Column<uint32_t> time;
-  Column<uint16_t> pad;
-  Column<uint8_t> sigma_time, sigma_pad;
-  Column<uint16_t> q_max, q_tot;
-  Column<uint8_t> flags;
-  Column<int32_t> particle, particle2;
-  Column<float> x, y, z;
-  Column<float> charge;   ///< Beside a position, in any unit.
-  Column<uint32_t> line;  ///< Of the list that it came from.
+/// A row for each cluster: where the particle passed, with all calibrations applied. The sector and the
+/// row are in the experiment's own numbering.
+#define DRIFTLINE_CLUSTER_POSITION_COLUMNS(X) \
+  X(float, x, required)                       \
+  X(float, y, required)                       \
+  X(float, z, required)                       \
+  X(int32_t, sector, required)                \
+  X(int32_t, row, required)
+DRIFTLINE_TABLE(ClusterPositionTable, DRIFTLINE_CLUSTER_POSITION_COLUMNS);
 
-  template <class Visit, class... Tables>
-  static void columns(Visit&& visit, Tables&... t) {
-    visit("row_offsets", t.row_offsets...);
-    visit("time", t.time...);
-    visit("pad", t.pad...);
-    visit("sigma_time", t.sigma_time...);
-    visit("sigma_pad", t.sigma_pad...);
-    visit("q_max", t.q_max...);
-    visit("q_tot", t.q_tot...);
-    visit("flags", t.flags...);
-    visit("particle", t.particle...);
-    visit("particle2", t.particle2...);
-    visit("x", t.x...);
-    visit("y", t.y...);
-    visit("z", t.z...);
-    visit("charge", t.charge...);
-    visit("line", t.line...);
-  }
-};
+/// The state at the beam line comes with a calibration of the material. `mass` is the one that a refit
+/// assumed, and that can also give the state at the last measurement. Clusters run from the inside out.
+#define DRIFTLINE_TRACK_COLUMNS(X)                       \
+  X(float, alpha, required)                              \
+  X(float, x, required)                                  \
+  X(float, y, required)                                  \
+  X(float, z, required)                                  \
+  X(float, sin_phi, required)                            \
+  X(float, tan_lambda, required)                         \
+  X(float, q_over_pt, required)                          \
+  X(float, covariance, required, covariance_terms)       \
+  X(double, time0, required)                             \
+  X(float, chi2, required)                               \
+  X(int32_t, ndf, required)                              \
+  X(float, dedx, required)                               \
+  X(float, dedx_max, usual)                              \
+  X(int32_t, collision, usual, 1, "collisions")          \
+  X(float, beam_d0, optional)                            \
+  X(float, beam_z, optional)                             \
+  X(float, beam_phi, optional)                           \
+  X(float, beam_tan_lambda, optional)                    \
+  X(float, beam_q_over_pt, optional)                     \
+  X(float, beam_covariance, optional, covariance_terms)  \
+  X(float, mass, optional)                               \
+  X(float, outer_alpha, optional)                        \
+  X(float, outer_x, optional)                            \
+  X(float, outer_y, optional)                            \
+  X(float, outer_z, optional)                            \
+  X(float, outer_sin_phi, optional)                      \
+  X(float, outer_tan_lambda, optional)                   \
+  X(float, outer_q_over_pt, optional)                    \
+  X(float, outer_covariance, optional, covariance_terms) \
+  X(uint64_t, cluster_offsets, offsets)                  \
+  X(uint32_t, cluster_index, index, 1, "clusters")
+DRIFTLINE_TABLE(TrackTable, DRIFTLINE_TRACK_COLUMNS);
 
-inline constexpr int covariance_terms = 15;
-inline bool is_covariance(std::string_view column) {
-  return column.find("covariance") != std::string_view::npos;
-}
-inline bool is_of_rows(std::string_view column) {
-  return column.substr(0, 4) == "ref_" || column == "n_rows";
-}
-inline bool is_label(std::string_view column) {
-  return column == "particle" || column == "particle2" || column == "share";
-}
-/// Whether tracks have the column only if a calibration or a refit called for it.
-inline bool is_on_request(std::string_view column) {
-  return column.substr(0, 5) == "beam_" || column.substr(0, 6) == "outer_" || column == "mass";
-}
+/// Sorted by `time`, which is that of the collision that triggered the readout, in the TPC's time bins.
+/// Places are in the sector's frame: z is the middle of the pad row, and y is as if the track had passed
+/// there. `slope` is dy/dx.
+#define DRIFTLINE_TRD_TRACKLET_COLUMNS(X) \
+  X(double, time, required)               \
+  X(uint8_t, sector, required)            \
+  X(uint8_t, layer, required)             \
+  X(float, x, required)                   \
+  X(float, y, required)                   \
+  X(float, z, required)                   \
+  X(float, slope, required)               \
+  X(int32_t, particle, label)
+DRIFTLINE_TABLE(TrdTrackletTable, DRIFTLINE_TRD_TRACKLET_COLUMNS);
 
-template <template <class> class Column>
-struct TrackTable {
-  Column<float> alpha, x, y, z, sin_phi, tan_lambda, q_over_pt;
-  Column<float> covariance;  ///< `covariance_terms` for each track.
-  Column<double> time0;
-  Column<float> chi2;
-  Column<int32_t> ndf;
-  Column<float> dedx;
-  Column<float> dedx_max;  ///< Optional, as are the collision and the state at the beam line.
-  Column<int32_t> collision;
-  Column<float> beam_d0, beam_z, beam_phi, beam_tan_lambda, beam_q_over_pt, beam_covariance;
-  Column<float> mass;  ///< That a refit assumed. It can also give the state at the last measurement.
-  Column<float> outer_alpha, outer_x, outer_y, outer_z, outer_sin_phi, outer_tan_lambda, outer_q_over_pt;
-  Column<float> outer_covariance;
-  Column<uint64_t> cluster_offsets;
-  Column<uint32_t> cluster_index;  ///< From the inside out.
+/// A row for each TRD tracklet of a track, sorted by track and layer. A residual is the TRD tracklet less
+/// what the TPC and the layers before it predicted.
+#define DRIFTLINE_TRD_MATCH_COLUMNS(X)                \
+  X(uint32_t, track, required, 1, "tracks")           \
+  X(uint32_t, tracklet, required, 1, "trd_tracklets") \
+  X(float, residual_y, required)                      \
+  X(float, residual_z, required)                      \
+  X(float, residual_slope, required)                  \
+  X(float, chi2, required)
+DRIFTLINE_TABLE(TrdMatchTable, DRIFTLINE_TRD_MATCH_COLUMNS);
 
-  template <class Visit, class... Tables>
-  static void columns(Visit&& visit, Tables&... t) {
-    visit("alpha", t.alpha...);
-    visit("x", t.x...);
-    visit("y", t.y...);
-    visit("z", t.z...);
-    visit("sin_phi", t.sin_phi...);
-    visit("tan_lambda", t.tan_lambda...);
-    visit("q_over_pt", t.q_over_pt...);
-    visit("covariance", t.covariance...);
-    visit("time0", t.time0...);
-    visit("chi2", t.chi2...);
-    visit("ndf", t.ndf...);
-    visit("dedx", t.dedx...);
-    visit("dedx_max", t.dedx_max...);
-    visit("collision", t.collision...);
-    visit("beam_d0", t.beam_d0...);
-    visit("beam_z", t.beam_z...);
-    visit("beam_phi", t.beam_phi...);
-    visit("beam_tan_lambda", t.beam_tan_lambda...);
-    visit("beam_q_over_pt", t.beam_q_over_pt...);
-    visit("beam_covariance", t.beam_covariance...);
-    visit("mass", t.mass...);
-    visit("outer_alpha", t.outer_alpha...);
-    visit("outer_x", t.outer_x...);
-    visit("outer_y", t.outer_y...);
-    visit("outer_z", t.outer_z...);
-    visit("outer_sin_phi", t.outer_sin_phi...);
-    visit("outer_tan_lambda", t.outer_tan_lambda...);
-    visit("outer_q_over_pt", t.outer_q_over_pt...);
-    visit("outer_covariance", t.outer_covariance...);
-    visit("cluster_offsets", t.cluster_offsets...);
-    visit("cluster_index", t.cluster_index...);
-  }
-};
-
-/// TRD tracklets, sorted by time. Places are in the sector's frame.
-template <template <class> class Column>
-struct TrdTrackletTable {
-  Column<double> time;  ///< Of the collision that triggered the readout, in the TPC's time bins.
-  Column<uint8_t> sector, layer;
-  Column<float> x, y, z;     ///< z is the middle of the pad row, and y is as if the track had passed there.
-  Column<float> slope;       ///< dy/dx
-  Column<int32_t> particle;  ///< Optional truth.
-
-  template <class Visit, class... Tables>
-  static void columns(Visit&& visit, Tables&... t) {
-    visit("time", t.time...);
-    visit("sector", t.sector...);
-    visit("layer", t.layer...);
-    visit("x", t.x...);
-    visit("y", t.y...);
-    visit("z", t.z...);
-    visit("slope", t.slope...);
-    visit("particle", t.particle...);
-  }
-};
-
-/// A row for each tracklet of a track, sorted by track and layer.
-template <template <class> class Column>
-struct TrdMatchTable {
-  Column<uint32_t> track, tracklet;
-  /// The tracklet less what the TPC and the layers before it predicted.
-  Column<float> residual_y, residual_z, residual_slope, chi2;
-
-  template <class Visit, class... Tables>
-  static void columns(Visit&& visit, Tables&... t) {
-    visit("track", t.track...);
-    visit("tracklet", t.tracklet...);
-    visit("residual_y", t.residual_y...);
-    visit("residual_z", t.residual_z...);
-    visit("residual_slope", t.residual_slope...);
-    visit("chi2", t.chi2...);
-  }
-};
-
-template <template <class> class Column>
-struct ParticleTable {
-  Column<int32_t> pdg;
-  Column<int8_t> charge;
-  Column<uint8_t> primary;
-  Column<int32_t> collision;
-  Column<float> vx, vy, vz, px, py, pz, ref_x, ref_y, ref_z, ref_px, ref_py, ref_pz;
-  Column<uint16_t> n_rows;
-  Column<uint8_t> n_layers;  ///< In straws, in place of the rows and the reference point.
-
-  template <class Visit, class... Tables>
-  static void columns(Visit&& visit, Tables&... t) {
-    visit("pdg", t.pdg...);
-    visit("charge", t.charge...);
-    visit("primary", t.primary...);
-    visit("collision", t.collision...);
-    visit("vx", t.vx...);
-    visit("vy", t.vy...);
-    visit("vz", t.vz...);
-    visit("px", t.px...);
-    visit("py", t.py...);
-    visit("pz", t.pz...);
-    visit("ref_x", t.ref_x...);
-    visit("ref_y", t.ref_y...);
-    visit("ref_z", t.ref_z...);
-    visit("ref_px", t.ref_px...);
-    visit("ref_py", t.ref_py...);
-    visit("ref_pz", t.ref_pz...);
-    visit("n_rows", t.n_rows...);
-    visit("n_layers", t.n_layers...);
-  }
-};
-
-template <template <class> class Column>
-struct CollisionTable {
-  Column<double> time;
-  Column<float> x, y, z;
-
-  template <class Visit, class... Tables>
-  static void columns(Visit&& visit, Tables&... t) {
-    visit("time", t.time...);
-    visit("x", t.x...);
-    visit("y", t.y...);
-    visit("z", t.z...);
-  }
-};
-
-/// Straw times are in ns. Beyond these a double would no longer tell ticks apart, and memory would follow the
-/// frame's length.
-inline constexpr double max_straw_time = 1e14, max_straw_span = 1e11;
-
-/// Sorted by time.
-template <template <class> class Column>
-struct StrawHitTable {
-  Column<uint16_t> tube;  ///< Its number.
-  Column<double> time;
-  Column<int32_t> particle;  ///< Optional truth.
-
-  template <class Visit, class... Tables>
-  static void columns(Visit&& visit, Tables&... t) {
-    visit("tube", t.tube...);
-    visit("time", t.time...);
-    visit("particle", t.particle...);
-  }
-};
+/// Sorted by time. `tube` is its number.
+#define DRIFTLINE_STRAW_HIT_COLUMNS(X) \
+  X(uint16_t, tube, required)          \
+  X(double, time, required)            \
+  X(int32_t, particle, label)
+DRIFTLINE_TABLE(StrawHitTable, DRIFTLINE_STRAW_HIT_COLUMNS);
 
 /// At the beam line. What was not measured is NaN.
-template <template <class> class Column>
-struct StrawTrackTable {
-  Column<float> q_over_pt, phi, tan_lambda;
-  Column<double> time0;
-  Column<uint64_t> hit_offsets;
-  Column<uint32_t> hit_index;
+#define DRIFTLINE_STRAW_TRACK_COLUMNS(X) \
+  X(float, q_over_pt, required)          \
+  X(float, phi, required)                \
+  X(float, tan_lambda, required)         \
+  X(double, time0, required)             \
+  X(uint64_t, hit_offsets, offsets)      \
+  X(uint32_t, hit_index, index, 1, "straw_hits")
+DRIFTLINE_TABLE(StrawTrackTable, DRIFTLINE_STRAW_TRACK_COLUMNS);
 
-  template <class Visit, class... Tables>
-  static void columns(Visit&& visit, Tables&... t) {
-    visit("q_over_pt", t.q_over_pt...);
-    visit("phi", t.phi...);
-    visit("tan_lambda", t.tan_lambda...);
-    visit("time0", t.time0...);
-    visit("hit_offsets", t.hit_offsets...);
-    visit("hit_index", t.hit_index...);
+#define DRIFTLINE_PARTICLE_COLUMNS(X)              \
+  X(int32_t, pdg, required)                        \
+  X(int8_t, charge, required)                      \
+  X(uint8_t, primary, required)                    \
+  X(int32_t, collision, required, 1, "collisions") \
+  X(float, vx, required)                           \
+  X(float, vy, required)                           \
+  X(float, vz, required)                           \
+  X(float, px, required)                           \
+  X(float, py, required)                           \
+  X(float, pz, required)                           \
+  X(float, ref_x, of_tpc)                          \
+  X(float, ref_y, of_tpc)                          \
+  X(float, ref_z, of_tpc)                          \
+  X(float, ref_px, of_tpc)                         \
+  X(float, ref_py, of_tpc)                         \
+  X(float, ref_pz, of_tpc)                         \
+  X(uint16_t, n_rows, of_tpc)                      \
+  X(uint8_t, n_layers, of_straws)
+DRIFTLINE_TABLE(ParticleTable, DRIFTLINE_PARTICLE_COLUMNS);
+
+#define DRIFTLINE_COLLISION_COLUMNS(X) \
+  X(double, time, required)            \
+  X(float, x, required)                \
+  X(float, y, required)                \
+  X(float, z, required)
+DRIFTLINE_TABLE(CollisionTable, DRIFTLINE_COLLISION_COLUMNS);
+
+enum class TableKind : uint8_t {
+  digits,
+  clusters,
+  measurement,  ///< Any other input.
+  per_cluster,  ///< A result with a row for each cluster.
+  result,
+  truth,  ///< What a simulation knows. Reconstruction finds collisions too.
+};
+
+struct TableInfo {
+  const char* name;
+  TableKind kind;
+};
+
+#define DRIFTLINE_STORED_TABLES(X)                        \
+  X(DigitTable, digits, digits)                           \
+  X(ClusterTable, clusters, clusters)                     \
+  X(ClusterPositionTable, cluster_positions, per_cluster) \
+  X(TrackTable, tracks, result)                           \
+  X(TrdTrackletTable, trd_tracklets, measurement)         \
+  X(TrdMatchTable, trd_matches, result)                   \
+  X(StrawHitTable, straw_hits, measurement)               \
+  X(StrawTrackTable, straw_tracks, result)                \
+  X(ParticleTable, particles, truth)                      \
+  X(CollisionTable, collisions, truth)
+
+// NOLINTBEGIN(bugprone-macro-parentheses): the arguments are types and names.
+#define DRIFTLINE_DECLARE_TABLE(Table, name, kind) std::optional<Table<Column>> name;
+#define DRIFTLINE_VISIT_TABLE(Table, name, kind) visit(TableInfo{#name, TableKind::kind}, frames.name...);
+// NOLINTEND(bugprone-macro-parentheses)
+
+/// Those of the tables that a frame has.
+template <template <class> class Column>
+struct StoredTables {
+  DRIFTLINE_STORED_TABLES(DRIFTLINE_DECLARE_TABLE)
+
+  /// Calls `visit(info, frames.table...)` for every table, whether it is there or not.
+  template <class Visit, class... Frames>
+  static void tables(Visit&& visit, Frames&... frames) {
+    DRIFTLINE_STORED_TABLES(DRIFTLINE_VISIT_TABLE)
+  }
+
+  /// The member of that type.
+  template <class Table>
+  std::optional<Table>& member() {
+    std::optional<Table>* found = nullptr;
+    tables(
+        [&](const TableInfo& /*info*/, auto& table) {
+          if constexpr (std::is_same_v<decltype(&table), std::optional<Table>*>) found = &table;
+        },
+        *this);
+    return *found;
   }
 };
+
+/// The type of a column's values, or of the table that an optional member may hold.
+template <class Holder>
+using ValueOf = std::remove_const_t<typename std::decay_t<Holder>::value_type>;
 
 /// What holds for a whole frame.
 struct FrameInfo {

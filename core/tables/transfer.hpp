@@ -9,12 +9,22 @@ namespace driftline {
 
 using Digits = DigitTable<ConstSpan>;
 using Clusters = ClusterTable<ConstSpan>;
+using ClusterPositions = ClusterPositionTable<ConstSpan>;
 using TrackColumns = TrackTable<ConstSpan>;
 using TrdTracklets = TrdTrackletTable<ConstSpan>;
 using TrdMatches = TrdMatchTable<ConstSpan>;
 using StrawHits = StrawHitTable<ConstSpan>;
 using StrawTracks = StrawTrackTable<ConstSpan>;
 using Collisions = CollisionTable<ConstSpan>;
+
+/// A frame's tables in device memory, which outlive the run that made or took them.
+struct DeviceTables : StoredTables<ConstSpan> {
+  explicit DeviceTables(std::shared_ptr<Pool> lender) : pool(std::move(lender)), arena(*pool) {}
+
+  std::shared_ptr<Pool> pool;
+  Arena arena;
+  std::vector<std::shared_ptr<const void>> owners;  ///< Of those columns that are not in the arena.
+};
 
 template <class ToSpace, class FromSpace>
 void copy_bytes(const Exec& exec, void* to, const void* from, size_t bytes) {
@@ -80,21 +90,21 @@ ConstSpan<T> upload(const Exec& exec, const HostColumn<T>& from, Arena& arena) {
 template <template <template <class> class> class Table>
 Table<ConstSpan> upload(const Exec& exec, const Table<HostColumn>& host, Arena& arena) {
   Table<ConstSpan> device;
-  Table<ConstSpan>::columns([&](const char*, auto& to, const auto& from) { to = upload(exec, from, arena); },
-                            device, host);
+  Table<ConstSpan>::columns(
+      [&](const ColumnInfo&, auto& to, const auto& from) { to = upload(exec, from, arena); }, device, host);
   return device;
 }
 
 template <template <template <class> class> class Table>
 void download(const Exec& exec, const Table<ConstSpan>& device, Table<HostColumn>& host) {
-  Table<ConstSpan>::columns([&](const char*, auto& to, const auto& from) { copy_to_host(exec, from, to); },
-                            host, device);
+  Table<ConstSpan>::columns(
+      [&](const ColumnInfo&, auto& to, const auto& from) { copy_to_host(exec, from, to); }, host, device);
 }
 
 template <template <template <class> class> class Table>
 Table<ConstSpan> read_only(const Table<Span>& table) {
   Table<ConstSpan> result;
-  Table<Span>::columns([](const char*, auto& to, const auto& from) { to = from; }, result, table);
+  Table<Span>::columns([](const ColumnInfo&, auto& to, const auto& from) { to = from; }, result, table);
   return result;
 }
 

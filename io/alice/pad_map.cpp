@@ -6,6 +6,7 @@
 #include <map>
 #include <set>
 
+#include <fmt/ranges.h>
 #include "io/alice/pages.hpp"
 #include "io/config/detector_file.hpp"
 #include "io/csv/csv.hpp"

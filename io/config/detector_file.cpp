@@ -4,6 +4,7 @@
 #include <cmath>
 #include <filesystem>
 
+#include <fmt/ranges.h>
 #include "core/tables/compressed.hpp"
 #include "core/tables/tables.hpp"
 #include "io/config/toml_table.hpp"

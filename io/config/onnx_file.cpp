@@ -8,6 +8,7 @@
 #include <filesystem>
 #include <map>
 
+#include <fmt/ranges.h>
 #include "io/files/input_file.hpp"
 
 namespace driftline::io {

@@ -39,12 +39,16 @@ void apply_settings_file(const std::string& path, Settings& settings) {
   each_toml_value_in_file(path, setter(settings));
 }
 
+void apply_settings_text(const std::string& text, const std::string& place, Settings& settings) {
+  each_toml_value_in_text(text, place, setter(settings));
+}
+
 void apply_assignment(const std::string& assignment, Settings& settings) {
   if (assignment.find('=') == std::string::npos)
-    throw Error("--set {}: it must have the form key=value", assignment);
+    throw Error("`set` {}: it must have the form key=value", assignment);
   const size_t start = assignment.find('=') + 1;
   each_toml_value_in_text(assignment.substr(0, start) + as_toml(trimmed(assignment.substr(start))),
-                          "--set " + assignment, setter(settings));
+                          "`set` " + assignment, setter(settings));
 }
 
 }  // namespace driftline::io

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include <fmt/ranges.h>
 #include "io/config/toml_document.hpp"
 #include "io/files/text.hpp"
 

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <map>
 
+#include <fmt/ranges.h>
 #include "core/input/listed.hpp"
 #include "io/csv/units.hpp"
 #include "io/files/text.hpp"
@@ -46,13 +47,13 @@ std::map<column::Name, std::string> parse_mapping(const std::vector<std::string>
   std::map<column::Name, std::string> mapping;
   for (const std::string& pair : pairs) {
     const size_t equals = pair.find('=');
-    if (equals == std::string::npos) throw Error("--columns {}: it must have the form x=NAME", pair);
+    if (equals == std::string::npos) throw Error("`columns` {}: it must have the form x=NAME", pair);
     std::string ours = lower_case(trimmed(pair.substr(0, equals)));
     std::string theirs = lower_case(trimmed(pair.substr(equals + 1)));
     if (own_column(ours) == column::count) std::swap(ours, theirs);
     if (own_column(ours) == column::count)
-      throw Error("--columns {}: one side must be one of {}", pair, fmt::join(own_names, ", "));
-    if (!mapping.emplace(own_column(ours), theirs).second) throw Error("--columns gives {} twice", ours);
+      throw Error("`columns` {}: one side must be one of {}", pair, fmt::join(own_names, ", "));
+    if (!mapping.emplace(own_column(ours), theirs).second) throw Error("`columns` gives {} twice", ours);
   }
   return mapping;
 }
@@ -86,7 +87,7 @@ ListColumns::ListColumns(const InputFile& file, const ListOptions& options) : pa
     throw Error(
         "{}: it is not an event file, ALICE raw pages or a .dlz file, and no line names the columns x, y, z "
         "or "
-        "sector, row, pad, time, adc; --columns maps other names",
+        "sector, row, pad, time, adc; `columns` maps other names",
         path_);
   }
   header_ = *header;
@@ -96,7 +97,7 @@ ListColumns::ListColumns(const InputFile& file, const ListOptions& options) : pa
       const auto name = static_cast<column::Name>(i);
       if (const auto mapped = mapping.find(name); mapped != mapping.end()) {
         if (mapped->second.empty()) continue;
-        const size_t place = required_place(mapped->second, "--columns");
+        const size_t place = required_place(mapped->second, "`columns`");
         columns_[name] = describe(name, place, header_.names[place] == mapped->second);
         continue;
       }
@@ -146,7 +147,7 @@ ListColumns::Column ListColumns::describe(column::Name name, size_t place, bool 
         fmt::format("the unit of '{}' is not known, so its numbers are taken as they are", heading);
   } else {
     column.fault = fmt::format(
-        "the unit of '{0}' is not known; --columns '{1}={0}' takes it as it is, and {1}= leaves it out",
+        "the unit of '{0}' is not known; `columns` '{1}={0}' takes it as it is, and {1}= leaves it out",
         heading, own_names[name]);
   }
   return column;
@@ -172,14 +173,14 @@ ListColumns::Condition ListColumns::parse_condition(const std::string& text) con
   const std::string& sign = condition.comparison;
   const bool orders = sign == "<" || sign == "<=" || sign == ">" || sign == ">=";
   if (!(sign == "=" || sign == "!=" || (orders && condition.number)))
-    throw Error("--where {}: it must be a column, then = or != and a value, or <, <=, > or >= and a number",
+    throw Error("`where` {}: it must be a column, then = or != and a value, or <, <=, > or >= and a number",
                 text);
 
   const std::string name = lower_case(trimmed(text.substr(0, begin)));
   const column::Name own = own_column(name);
   const std::optional<size_t> mapped =
       own != column::count && places_of(name).empty() ? columns_[own].place : std::nullopt;
-  condition.place = mapped ? *mapped : required_place(name, "--where");
+  condition.place = mapped ? *mapped : required_place(name, "`where`");
   return condition;
 }
 
@@ -199,7 +200,7 @@ bool ListColumns::selects(const Fields& fields) const {
     if (whole_of(field) && whole_of(condition.text) && (sign == "=" || sign == "!="))
       return (whole_of(field) == whole_of(condition.text)) == (sign == "=");
     const std::optional<double> value = is_missing(field) ? NAN : to_number(field);
-    if (!value) throw Error("{} is '{}', and --where needs a number", header_.names[condition.place], field);
+    if (!value) throw Error("{} is '{}', and `where` needs a number", header_.names[condition.place], field);
     if (sign == "!=") return *value != *condition.number;
     return (sign.back() == '=' && *value == *condition.number) ||
            (sign.front() == '<' && *value < *condition.number) ||

@@ -10,8 +10,9 @@ namespace driftline::io {
 struct ListOptions {
   std::vector<std::string> columns;  ///< Each "ours=theirs".
   std::vector<std::string> where;    ///< Each a condition, such as "layer>3".
+  std::string tree{};                ///< Of a ROOT file.
 
-  bool empty() const { return columns.empty() && where.empty(); }
+  bool empty() const { return columns.empty() && where.empty() && tree.empty(); }
 };
 
 namespace column {

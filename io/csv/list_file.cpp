@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include <fmt/ranges.h>
 #include "io/config/detector_file.hpp"
 #include "io/files/text.hpp"
 
@@ -39,13 +40,13 @@ ListFile::ListFile(const InputFile& file, const SourceOptions& options) : Source
         if (event.strays.count++ == 0) event.strays.first = cause;
       } else if (event.fault.empty()) {
         event.fault =
-            fmt::format("{}, {}{}", path_, cause, stray ? "; --drop-strays leaves such lines out" : "");
+            fmt::format("{}, {}{}", path_, cause, stray ? "; `drop_strays` leaves such lines out" : "");
       }
     }
   });
   columns.check_decimal_mark();
   if (n_lines == 0) throw Error("{}: it has a header, but no lines below it", path_);
-  if (events_.empty()) throw Error("{}: none of its {} lines meets --where", path_, n_lines);
+  if (events_.empty()) throw Error("{}: none of its {} lines meets `where`", path_, n_lines);
   name_frames();
 }
 
@@ -56,10 +57,10 @@ void ListFile::choose_columns(const ListColumns& columns, const SourceOptions& o
   const std::vector<std::string> for_hits = columns.lacking(of_hit);
   const std::vector<std::string> for_digits = columns.lacking(of_digit);
   if (!for_hits.empty() && !for_digits.empty()) {
-    throw Error("{}, line {}: the header lacks {} for hits, or {} for digits; --columns maps other names",
+    throw Error("{}, line {}: the header lacks {} for hits, or {} for digits; `columns` maps other names",
                 path_, columns.header().line, fmt::join(for_hits, ", "), fmt::join(for_digits, ", "));
   }
-  if (!options.detector) throw Error("{}: a CSV file names no detector; give --detector", path_);
+  if (!options.detector) throw Error("{}: a CSV file names no detector; give `detector`", path_);
   detector_ = *options.detector;
   if (detector_.has_straws()) throw Error("{}: straw hits are read only from an event file", path_);
   of_hits_ = for_hits.empty() && !(options.from_digits && for_digits.empty());

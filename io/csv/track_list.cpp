@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include <fmt/ranges.h>
 #include "core/base/error.hpp"
 #include "core/tables/track_summary.hpp"
 #include "io/files/text.hpp"

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include <fmt/ranges.h>
 #include "core/input/listed.hpp"
 #include "io/csv/csv.hpp"
 #include "io/csv/units.hpp"
@@ -87,7 +88,7 @@ Tubes read_tube_map(const std::string& path) {
 
 void apply_tube_map(const std::string& path, Detector& detector) {
   if (path.empty()) return;
-  if (!detector.has_straws()) throw Error("--tube-map is for straw tubes, and {} is a TPC", detector.name);
+  if (!detector.has_straws()) throw Error("`tube_map` is for straw tubes, and {} is a TPC", detector.name);
   detector.tubes = read_tube_map(path);
 }
 

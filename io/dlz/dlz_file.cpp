@@ -71,15 +71,89 @@ void get_frequencies(ByteReader& in, HostColumn<uint16_t>& frequencies) {
   }
 }
 
+std::vector<Block> header_content(const Detector& detector, const std::string& settings) {
+  std::ostringstream out;
+  put(out, header_section);
+  for (const std::string& text : {detector.name, std::string("Driftline " DRIFTLINE_VERSION), settings})
+    put_text(out, text);
+  const HostColumn<RowScale> rows = row_scales(detector);
+  put(out, static_cast<uint32_t>(rows.size()));
+  put(out, rows.data(), rows.size());
+  if (!detector.description.empty()) put_text(out, detector.description);
+  return {owning_block("header", out.str())};
+}
+
+std::vector<Block> frame_content(const Frame& frame) {
+  const FrameInfo& info = frame.info;
+  const Compressed& compressed = *frame.compressed;
+  std::ostringstream out;
+  put(out, frame_section);
+  put(out, info.bz);
+  put(out, static_cast<uint32_t>(info.n_time_bins));
+  put(out, static_cast<uint8_t>((info.continuous ? continuous_flag : 0) |
+                                (compressed.rounded ? rounded_flag : 0)));
+  put(out, static_cast<uint32_t>(compressed.n_clusters));
+  put(out, static_cast<uint32_t>(compressed.n_rejected));
+  put_frequencies(out, compressed.frequencies);
+  const HostColumn<uint64_t>& offsets = compressed.chunk_offsets;
+  for (size_t chunk = 0; chunk + 1 < offsets.size(); ++chunk)
+    put(out, static_cast<uint16_t>(offsets[chunk + 1] - offsets[chunk]));
+  return {owning_block("fields", out.str()), block_of("chunks", compressed.words)};
+}
+
+std::vector<Block> index_content(const std::vector<std::string>& names) {
+  std::ostringstream out;
+  put(out, index_section);
+  for (const std::string& name : names) put_text(out, name);
+  return {owning_block("index", out.str())};
+}
+
+void put_lead(std::ostream& out) {
+  out << dlz_magic;
+  put(out, dlz_version);
+}
+
+/// Returns the blocks' offsets.
+std::vector<uint64_t> put_section(std::ostream& out, uint64_t section, const std::vector<Block>& content) {
+  uint64_t size = 0;
+  for (const Block& block : content) size += block.bytes.size();
+  put(out, size);
+  std::future<uint64_t> checksum = std::async([&content, section] {
+    XXH64_state_t state{};
+    XXH64_reset(&state, section);
+    for (const Block& block : content) XXH64_update(&state, block.bytes.data(), block.bytes.size());
+    return uint64_t{XXH64_digest(&state)};
+  });
+  std::vector<uint64_t> offsets;
+  for (const Block& block : content) {
+    offsets.push_back(out.tellp());
+    out << block.bytes;
+  }
+  put(out, checksum.get());
+  return offsets;
+}
+
 }  // namespace
 
 uint64_t dlz_checksum(const uint8_t* content, size_t size, uint64_t section) {
   return XXH64(content, size, section);
 }
 
-DlzReader::DlzReader(const InputFile& file) : Source(file.name()), file_(file) {
+DlzReader::DlzReader(const InputFile& file) : Source(file.name()), file_(file) { open(); }
+
+DlzReader::DlzReader(const std::string& name, std::string_view bytes) : Source(name), bytes_(bytes) {
+  open();
+}
+
+Bytes DlzReader::bytes_at(uint64_t offset, uint64_t most) const {
+  if (file_) return read_file(file_->plain_path(), offset, most);
+  const std::string_view part = bytes_.substr(offset, most);
+  return {part.begin(), part.end()};
+}
+
+void DlzReader::open() {
   within(path_, [&] {
-    const Bytes lead = read_file(file_.plain_path(), 0, lead_bytes);
+    const Bytes lead = bytes_at(0, lead_bytes);
     if (lead.size() < lead_bytes || !std::equal(dlz_magic.begin(), dlz_magic.end(), lead.begin()))
       throw Error("it does not start as a .dlz file does");
     if (const auto version = load<uint32_t>(&lead[dlz_magic.size()]); version != dlz_version) {
@@ -94,11 +168,10 @@ DlzReader::DlzReader(const InputFile& file) : Source(file.name()), file_(file) {
 
 void DlzReader::find_sections() {
   constexpr uint64_t framing = 2 * sizeof(uint64_t);
-  const uint64_t file_size = std::filesystem::file_size(file_.plain_path());
+  const uint64_t file_size = file_ ? std::filesystem::file_size(file_->plain_path()) : bytes_.size();
   for (uint64_t offset = lead_bytes; offset < file_size || sections_.size() < 2;) {
     const uint64_t room = file_size - offset;
-    const uint64_t size =
-        room > framing ? load<uint64_t>(read_file(file_.plain_path(), offset, sizeof(uint64_t)).data()) : 0;
+    const uint64_t size = room > framing ? load<uint64_t>(bytes_at(offset, sizeof(uint64_t)).data()) : 0;
     if (size == 0 || size > room - framing)
       throw Error("it is cut short or damaged: no whole section starts at byte {}", offset);
     sections_.push_back({offset + sizeof(uint64_t), size});
@@ -108,7 +181,7 @@ void DlzReader::find_sections() {
 
 Bytes DlzReader::read_section(size_t index) const {
   const Section& section = sections_[index];
-  Bytes content = read_file(file_.plain_path(), section.offset, section.size + sizeof(uint64_t));
+  Bytes content = bytes_at(section.offset, section.size + sizeof(uint64_t));
   if (content.size() != section.size + sizeof(uint64_t) ||
       load<uint64_t>(&content[section.size]) != dlz_checksum(content.data(), section.size, index)) {
     throw Error("it is damaged: the checksum of bytes {} to {} is wrong", section.offset,
@@ -178,55 +251,18 @@ Frame DlzReader::read_parts(const std::string& name, const Parts& parts) const {
 DlzWriter::DlzWriter(const std::string& path, const Detector& detector, const std::string& settings,
                      const std::string& kept_as)
     : FrameWriter(path, kept_as), stream_(output_.open()) {
-  stream_ << dlz_magic;
-  put(stream_, dlz_version);
-  std::ostringstream out;
-  put(out, header_section);
-  for (const std::string& text : {detector.name, std::string("Driftline " DRIFTLINE_VERSION), settings})
-    put_text(out, text);
-  const HostColumn<RowScale> rows = row_scales(detector);
-  put(out, static_cast<uint32_t>(rows.size()));
-  put(out, rows.data(), rows.size());
-  if (!detector.description.empty()) put_text(out, detector.description);
-  write_section({owning_block("header", out.str())});
+  put_lead(stream_);
+  write_section(header_content(detector, settings));
 }
 
 std::vector<uint64_t> DlzWriter::write_section(const std::vector<Block>& content) {
-  uint64_t size = 0;
-  for (const Block& block : content) size += block.bytes.size();
-  put(stream_, size);
-  std::future<uint64_t> checksum = std::async([&content, section = n_sections_++] {
-    XXH64_state_t state{};
-    XXH64_reset(&state, section);
-    for (const Block& block : content) XXH64_update(&state, block.bytes.data(), block.bytes.size());
-    return uint64_t{XXH64_digest(&state)};
-  });
-  std::vector<uint64_t> offsets;
-  for (const Block& block : content) {
-    offsets.push_back(stream_.tellp());
-    stream_ << block.bytes;
-  }
-  put(stream_, checksum.get());
+  std::vector<uint64_t> offsets = put_section(stream_, n_sections_++, content);
   output_.check(stream_);
   return offsets;
 }
 
 std::vector<Block> DlzWriter::encode(const FrameHead& /*head*/, const Frame& frame) const {
-  const FrameInfo& info = frame.info;
-  const Compressed& compressed = *frame.compressed;
-  std::ostringstream out;
-  put(out, frame_section);
-  put(out, info.bz);
-  put(out, static_cast<uint32_t>(info.n_time_bins));
-  put(out, static_cast<uint8_t>((info.continuous ? continuous_flag : 0) |
-                                (compressed.rounded ? rounded_flag : 0)));
-  put(out, static_cast<uint32_t>(compressed.n_clusters));
-  put(out, static_cast<uint32_t>(compressed.n_rejected));
-  put_frequencies(out, compressed.frequencies);
-  const HostColumn<uint64_t>& offsets = compressed.chunk_offsets;
-  for (size_t chunk = 0; chunk + 1 < offsets.size(); ++chunk)
-    put(out, static_cast<uint16_t>(offsets[chunk + 1] - offsets[chunk]));
-  return {owning_block("fields", out.str()), block_of("chunks", compressed.words)};
+  return frame_content(frame);
 }
 
 std::vector<uint64_t> DlzWriter::append(const FrameHead& head, const std::vector<Block>& blocks) {
@@ -235,11 +271,17 @@ std::vector<uint64_t> DlzWriter::append(const FrameHead& head, const std::vector
 }
 
 void DlzWriter::close() {
-  std::ostringstream out;
-  put(out, index_section);
-  for (const std::string& name : names_) put_text(out, name);
-  write_section({owning_block("index", out.str())});
+  write_section(index_content(names_));
   output_.close(stream_);
+}
+
+std::string dlz_bytes(const Detector& detector, const std::string& settings, const Frame& frame) {
+  std::ostringstream out;
+  put_lead(out);
+  put_section(out, 0, header_content(detector, settings));
+  put_section(out, 1, frame_content(frame));
+  put_section(out, 2, index_content({frame_name(0)}));
+  return out.str();
 }
 
 }  // namespace driftline::io

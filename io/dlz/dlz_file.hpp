@@ -17,18 +17,24 @@ class DlzReader : public Source {
  public:
   explicit DlzReader(const InputFile& file);
 
+  /// From a file's bytes, which must outlive the reader.
+  DlzReader(const std::string& name, std::string_view bytes);
+
  private:
   struct Section {
     uint64_t offset, size;  ///< Of its content.
   };
 
+  void open();
+  Bytes bytes_at(uint64_t offset, uint64_t most) const;
   void find_sections();
   Bytes read_section(size_t index) const;
   void read_header();
   void read_index();
   Frame read_parts(const std::string& name, const Parts& parts) const override;
 
-  InputFile file_;
+  std::optional<InputFile> file_;
+  std::string_view bytes_;         ///< If there is no file.
   std::vector<Section> sections_;  ///< The header, each frame, and the index.
   std::map<std::string, size_t> frame_sections_;
   HostColumn<RowScale> rows_;
@@ -50,5 +56,8 @@ class DlzWriter : public FrameWriter {
   uint64_t n_sections_ = 0;
   std::vector<std::string> names_;
 };
+
+/// The bytes of a file with this one frame.
+std::string dlz_bytes(const Detector& detector, const std::string& settings, const Frame& frame);
 
 }  // namespace driftline::io

@@ -12,6 +12,7 @@
 #include <mutex>
 #include <set>
 
+#include <fmt/ranges.h>
 #include "io/files/output_file.hpp"
 
 namespace driftline::io {

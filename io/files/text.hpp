@@ -1,5 +1,7 @@
 #pragma once
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <cctype>
 #include <optional>
@@ -41,5 +43,10 @@ std::optional<double> to_number(std::string text);
 /// The order of frames and files: by their characters, but with the numbers in them by value, so that run9
 /// comes before run10.
 bool comes_before(const std::string& a, const std::string& b);
+
+/// Such as "1 frame" or "2 frames".
+inline std::string counted(size_t n, const std::string& thing) {
+  return fmt::format("{} {}{}", n, thing, n == 1 ? "" : "s");
+}
 
 }  // namespace driftline::io

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include <fmt/ranges.h>
 #include "io/files/input_file.hpp"
 #include "io/files/text.hpp"
 #include "io/hdf5/hdf5.hpp"

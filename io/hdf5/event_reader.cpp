@@ -22,18 +22,44 @@ FrameInfo read_info(const Group& frame) {
 }
 
 template <class Table>
-void read_table(const Group& frame, const char* name, int64_t limit, bool labels,
-                std::optional<Table>& table) {
-  if (!frame.has(name)) return;
-  const Group group = frame.group(name);
+void read_table(const Group& group, bool labels, Table& table) {
+  // Only these have more entries than there are clusters.
+  const bool many = std::is_same_v<Table, HostDigits> || std::is_same_v<Table, HostStrawTracks>;
   size_t longest = 0;
   Table::columns(
-      [&](const std::string& column, auto& values) {
-        if ((labels || !is_label(column)) && group.has(column))
-          group.dataset(column).read(values, limit, longest);
+      [&](const ColumnInfo& column, auto& values) {
+        const std::string name(column.name);
+        if ((labels || column.role != Role::label) && group.has(name))
+          group.dataset(name).read(values, many ? max_digits : max_clusters, longest);
         longest = std::max(longest, values.size());
       },
-      table.emplace());
+      table);
+}
+
+/// By the first of its columns that is filled.
+template <class Table>
+size_t count_stored_rows(const Group& group) {
+  size_t n = 0;
+  Table::columns([&](const ColumnInfo& column) {
+    const std::string name(column.name);
+    if (n == 0 && column.has_rows() && group.has(name)) n = group.dataset(name).size() / column.width;
+  });
+  return n;
+}
+
+/// `has_digits` says whether digits have been read.
+bool is_asked_for(TableKind kind, const Parts& parts, const Group& frame, bool has_digits) {
+  const bool superseded = parts.prefer == Prefer::digits && has_digits;
+  switch (kind) {
+    case TableKind::digits:
+      return parts.digits && !(parts.prefer == Prefer::clusters && parts.clusters && frame.has("clusters"));
+    case TableKind::clusters: return (parts.clusters || parts.tracks) && !superseded;
+    case TableKind::measurement: return parts.digits || parts.clusters || parts.tracks;
+    case TableKind::per_cluster:
+    case TableKind::result: return parts.tracks && !superseded;
+    case TableKind::truth: return parts.truth;
+  }
+  return false;
 }
 
 }  // namespace
@@ -65,15 +91,13 @@ FrameSummary EventReader::summary(const std::string& name) const {
   return within(place_of(path_, name), [&] {
     const Group frame = root_.group("frames/" + name);
     FrameSummary summary{read_info(frame), {}};
-    for (const char* table : {"digits", "clusters", "tracks", "trd_tracklets", "trd_matches", "straw_hits",
-                              "straw_tracks", "particles", "collisions"}) {
-      if (!frame.has(table)) continue;
-      const Group group = frame.group(table);
-      size_t& length = summary.tables[table];
-      for (const char* column : {"time", "x", "phi", "pdg", "track"}) {
-        if (group.has(column)) length = std::max(length, group.dataset(column).size());
-      }
-    }
+    const Frame none;
+    Frame::tables(
+        [&](const TableInfo& info, const auto& table) {
+          if (frame.has(info.name))
+            summary.tables[info.name] = count_stored_rows<ValueOf<decltype(table)>>(frame.group(info.name));
+        },
+        none);
     return summary;
   });
 }
@@ -87,21 +111,13 @@ Frame EventReader::read_parts(const std::string& name, const Parts& parts) const
   const Group group = root_.group("frames/" + name);
   Frame frame;
   frame.info = read_info(group);
-  if (parts.digits && !(parts.prefer == Prefer::clusters && parts.clusters && group.has("clusters")))
-    read_table(group, "digits", max_digits, parts.labels, frame.digits);
-  if (!(parts.prefer == Prefer::digits && frame.digits)) {
-    if (parts.clusters || parts.tracks)
-      read_table(group, "clusters", max_clusters, parts.labels, frame.clusters);
-    if (parts.tracks) read_table(group, "tracks", max_clusters, false, frame.tracks);
-  }
-  if (parts.digits || parts.clusters || parts.tracks) {
-    read_table(group, "trd_tracklets", max_clusters, parts.labels, frame.trd_tracklets);
-    read_table(group, "straw_hits", max_clusters, parts.labels, frame.straw_hits);
-  }
-  if (frame.tracks) read_table(group, "trd_matches", max_clusters, false, frame.trd_matches);
-  if (parts.tracks) read_table(group, "straw_tracks", max_digits, false, frame.straw_tracks);
-  if (parts.truth) read_table(group, "particles", max_clusters, false, frame.particles);
-  if (parts.truth) read_table(group, "collisions", max_clusters, false, frame.collisions);
+  Frame::tables(
+      [&](const TableInfo& info, auto& table) {
+        if (is_asked_for(info.kind, parts, group, frame.digits.has_value()) && group.has(info.name))
+          read_table(group.group(info.name), parts.labels, table.emplace());
+      },
+      frame);
+  if (!frame.tracks) frame.trd_matches.reset();
   return frame;
 }
 

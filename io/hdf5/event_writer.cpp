@@ -6,18 +6,31 @@
 namespace driftline::io {
 namespace {
 
-/// Adds the columns that are filled or `required`: an empty table still shows what it would hold.
-template <class Table, class Required>
-void add_table(std::vector<Block>& blocks, const std::string& name, const std::optional<Table>& table,
-               Required required) {
-  if (!table) return;
+template <class Table>
+void add_table(std::vector<Block>& blocks, const char* name, const Table& table, bool straws) {
+  const size_t n_rows = count_rows(table);
   Table::columns(
-      [&](const std::string& column, const auto& values) {
-        using Value = typename std::decay_t<decltype(values)>::value_type;
-        if (!values.empty() || required(column))
-          blocks.push_back(block_of(fmt::format("{}/{} {}", name, column, type_code<Value>()), values));
+      [&](const ColumnInfo& column, const auto& values) {
+        if (!is_shown(column, values.size(), n_rows, straws)) return;
+        const std::string type = type_code<ValueOf<decltype(values)>>();
+        blocks.push_back(block_of(fmt::format("{}/{} {}", name, column.name, type), values));
       },
-      *table);
+      table);
+}
+
+/// The values in each row of a column.
+size_t width_of(std::string_view table_name, std::string_view column_name) {
+  size_t width = 1;
+  const StoredTables<HostColumn> none;
+  Frame::tables(
+      [&](const TableInfo& info, const auto& table) {
+        if (info.name != table_name) return;
+        ValueOf<decltype(table)>::columns([&](const ColumnInfo& column) {
+          if (column.name == column_name) width = column.width;
+        });
+      },
+      none);
+  return width;
 }
 
 Block narrowed(const HostColumn<uint16_t>& pads) {
@@ -46,27 +59,15 @@ EventWriter::EventWriter(const std::string& path, const Detector& detector, cons
 }
 
 std::vector<Block> EventWriter::encode(const FrameHead& /*head*/, const Frame& frame) const {
-  const auto all = [](const std::string& /*column*/) { return true; };
-  const auto measured = [](const std::string& column) { return !is_label(column); };
   std::vector<Block> blocks;
-  add_table(blocks, "digits", frame.digits, measured);
+  Frame::tables(
+      [&](const TableInfo& info, const auto& table) {
+        if (table) add_table(blocks, info.name, *table, frame.straw_hits.has_value());
+      },
+      frame);
   for (Block& block : blocks) {
     if (narrow_pads_ && block.label == "digits/pad u2") block = narrowed(frame.digits->pad);
   }
-  add_table(blocks, "clusters", frame.clusters, [&](const std::string& column) {
-    return frame.clusters->row_offsets.back() == 0 && measured(column) && column.size() > 1 &&
-           column != "charge" && column != "line";
-  });
-  add_table(blocks, "tracks", frame.tracks,
-            [&](const std::string& column) { return frame.tracks->x.empty() && !is_on_request(column); });
-  add_table(blocks, "trd_tracklets", frame.trd_tracklets, measured);
-  add_table(blocks, "trd_matches", frame.trd_matches, all);
-  add_table(blocks, "straw_hits", frame.straw_hits, measured);
-  add_table(blocks, "straw_tracks", frame.straw_tracks, all);
-  add_table(blocks, "particles", frame.particles, [&](const std::string& column) {
-    return frame.straw_hits ? !is_of_rows(column) : column != "n_layers";
-  });
-  add_table(blocks, "collisions", frame.collisions, all);
   return blocks;
 }
 
@@ -85,7 +86,8 @@ std::vector<uint64_t> EventWriter::append(const FrameHead& head, const std::vect
       const std::string column = block.label.substr(0, block.label.find(' '));
       const hid_t type = native_type(block.label.substr(column.size() + 1));
       std::vector<size_t> shape{block.bytes.size() / H5Tget_size(type)};
-      if (is_covariance(column)) shape = {shape.front() / covariance_terms, covariance_terms};
+      if (const size_t width = width_of(table, column.substr(table.size() + 1)); width > 1)
+        shape = {shape.front() / width, width};
       if (!frame.has(table)) frame.create_group(table);
       offsets.push_back(frame.write(column, type, block.bytes.data(), shape, placed));
     }

@@ -158,17 +158,16 @@ TrackColumns store_tracks(const Context& context, const Hits& hits, const TrackC
   TrackTable<Span> out;
   TrackColumns result;
   TrackColumns::columns(
-      [&](std::string_view name, const auto& from, auto& changed, auto& to) {
-        using Value = typename std::decay_t<decltype(changed)>::value_type;
+      [&](const ColumnInfo& column, const auto& from, auto& changed, auto& to) {
+        using Value = ValueOf<decltype(changed)>;
+        const std::string_view name = column.name;
         const bool outer = name.substr(0, 6) == "outer_";
-        if (name.substr(0, 7) == "cluster" || name.substr(0, 4) == "dedx" || name == "collision" ||
-            name == "mass") {
+        if (!column.has_rows() || name.substr(0, 4) == "dedx" || name == "collision" || name == "mass") {
           to = from;
-        } else if (!is_on_request(name)) {
+        } else if (column.role != Role::optional) {
           changed = concatenate<Value>(exec, {from}, arena);
         } else if constexpr (std::is_same_v<Value, float>) {
-          if (outer && outward)
-            changed = filled(exec, arena, is_covariance(name) ? n * covariance_terms : n, NAN);
+          if (outer && outward) changed = filled(exec, arena, n * column.width, NAN);
         }
       },
       table, out, result);
@@ -177,7 +176,7 @@ TrackColumns store_tracks(const Context& context, const Hits& hits, const TrackC
       StoreRefitted{make_fit_navigator(context, hits), fit, ErrorWidening(context.settings.errors), out});
   if (context.conditions.has_material) reach_beam_line(context, table.mass, out, arena);
   TrackColumns::columns(
-      [](const char*, const auto& changed, auto& to) {
+      [](const ColumnInfo&, const auto& changed, auto& to) {
         if (!changed.empty()) to = changed;
       },
       out, result);

@@ -316,9 +316,7 @@ TrdOutput match_trd(const Context& context, const Hits& hits, const TrackColumns
   const int64_t n_matches = count_total(exec, offsets);
   TrdMatchTable<Span> out;
   TrdMatchTable<Span>::columns(
-      [&](const char*, auto& column) {
-        column = arena.take<typename std::decay_t<decltype(column)>::value_type>(n_matches);
-      },
+      [&](const ColumnInfo&, auto& column) { column = arena.take<ValueOf<decltype(column)>>(n_matches); },
       out);
   const Span<int32_t> collisions = concatenate<int32_t>(exec, {table.collision}, arena);
   launch<Kernel::walk_path>(

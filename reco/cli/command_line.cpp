@@ -1,9 +1,11 @@
 #include <algorithm>
 #include <csignal>
 
+#include <fmt/ranges.h>
 #include "io/config/policies_file.hpp"
 #include "io/dlz/dlz_file.hpp"
 #include "io/files/text.hpp"
+#include "reco/cli/flags.hpp"
 #include "reco/cli/options.hpp"
 #include "reco/production/signals.hpp"
 
@@ -11,7 +13,7 @@ namespace driftline {
 namespace {
 
 int fail(std::ostream& err, const std::string& message, int status) {
-  err << "reco: " << io::one_line(message) << '\n';
+  err << "reco: " << io::one_line(with_flags(message)) << '\n';
   return status;
 }
 
@@ -47,6 +49,7 @@ int run_command_line(std::vector<std::string> arguments, std::ostream& out, std:
   };
   const Console console{out, err};
   JobOptions job;
+  job.reword = with_flags;
   RunOptions outputs;
   std::string& output = outputs.output;
   const auto add_output = [&](CLI::App& command, std::string& path, const char* help, const char* form) {
@@ -67,6 +70,7 @@ int run_command_line(std::vector<std::string> arguments, std::ostream& out, std:
   add_job_options(run, job, outputs.inputs);
   add_production_options(run, outputs);
   add_until_option(run, outputs.wanted);
+  run.add_flag("--positions", outputs.wanted.positions, "Store each cluster's calibrated x, y and z too");
   add_lossy_options(run, outputs.wanted,
                     run.add_option("--compressed", outputs.compressed, "Write the compressed clusters too")
                         ->type_name("OUT.dlz"));

@@ -26,14 +26,6 @@ struct Console {
   std::ostream &out, &warnings;
 };
 
-struct RunOptions {
-  std::string output, compressed;  ///< The event file or CSV, and the .dlz; either may be empty.
-  Wanted wanted;
-  std::vector<std::string> inputs;
-  std::string frames, summary;  ///< As their options give them, or empty.
-  bool resume = false, keep_going = false;
-};
-
 struct BenchOptions {
   int repeat = 5;
   bool json = false;

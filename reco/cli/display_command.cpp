@@ -2,9 +2,9 @@
 #include "io/files/output_file.hpp"
 #include "io/files/text.hpp"
 #include "reco/cli/commands.hpp"
-#include "reco/cli/drawing.hpp"
-#include "reco/cli/straw_scene.hpp"
-#include "reco/cli/tpc_scene.hpp"
+#include "reco/cli/pictures/drawing.hpp"
+#include "reco/cli/pictures/straw_scene.hpp"
+#include "reco/cli/pictures/tpc_scene.hpp"
 
 namespace driftline {
 namespace {

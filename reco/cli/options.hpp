@@ -3,6 +3,7 @@
 
 #include <CLI/CLI.hpp>
 
+#include <fmt/ranges.h>
 #include "io/config/detector_file.hpp"
 #include "reco/cli/commands.hpp"
 

@@ -2,7 +2,7 @@
 
 #include "io/hdf5/event_file.hpp"
 #include "reco/cli/commands.hpp"
-#include "reco/cli/drawing.hpp"
+#include "reco/cli/pictures/drawing.hpp"
 #include "validation/qa/qa.hpp"
 #include "validation/qa/straw_qa.hpp"
 

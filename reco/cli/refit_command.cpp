@@ -1,4 +1,5 @@
 #include "io/files/text.hpp"
+#include "reco/cli/commands.hpp"
 #include "reco/production/part_files.hpp"
 
 namespace driftline {

@@ -5,6 +5,7 @@
 #include <mutex>
 
 #include "policies/devices.hpp"
+#include "reco/cli/commands.hpp"
 #include "reco/production/json_text.hpp"
 #include "reco/production/pipeline.hpp"
 #include "reco/production/signals.hpp"
@@ -50,6 +51,8 @@ class Run {
   void prepare() {
     if (io::is_csv_name(run_.output) && !run_.wanted.tracks)
       throw Error("{}: a CSV file lists tracks; clusters go to an event file", run_.output);
+    if (run_.wanted.positions && (io::is_csv_name(run_.output) || !run_.wanted.tracks))
+      throw Error("--positions needs the tracks, and an event file to store them in");
     if (ranks_.size() > 1 && std::any_of(run_.inputs.begin(), run_.inputs.end(), io::is_stream))
       throw Error("several ranks cannot share a pipe or standard input; give them a file");
     frames_.emplace(run_.inputs, run_.frames, options_);
@@ -66,6 +69,7 @@ class Run {
     if (!run_.resume) refuse_existing(options_, run_.summary);
     options_.input = frames_->first()->path();
     job_.emplace(options_, console_.warnings, frames_->first());
+    if (run_.wanted.positions) job_->need_tpc("--positions");
     if (!run_.compressed.empty()) job_->need_tpc("compression");
     if (!run_.wanted.tracks) job_->need_tpc("stopping at clusters");
     journal_.emplace(*job_, run_, *frames_);
@@ -125,7 +129,7 @@ class Run {
     try {
       const std::lock_guard lock(summary_mutex_);
       summary_is_final_ = true;
-      if (!run_.summary.empty()) write_summary(status, failure, tally_, times_);
+      if (!run_.summary.empty()) write_summary(status, options_.reword(failure), tally_, times_);
     } catch (const Error&) {
       if (failure.empty())
         throw;  // Otherwise the same full disk has likely stopped the run, which matters more.

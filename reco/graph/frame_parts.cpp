@@ -2,20 +2,19 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 #include <numeric>
 
 namespace driftline {
 namespace {
 
-bool is_offsets(std::string_view column) { return column.find("offsets") != std::string_view::npos; }
-
 /// Adds some rows of a table to another. It leaves the offsets, and what they point into, to the caller.
 template <class Table>
 void append_rows(const Table& from, const std::vector<uint32_t>& rows, Table& to) {
   Table::columns(
-      [&](std::string_view name, const auto& source, auto& target) {
-        if (source.empty() || is_offsets(name) || name == "cluster_index") return;
-        const size_t width = is_covariance(name) ? covariance_terms : 1;
+      [&](const ColumnInfo& column, const auto& source, auto& target) {
+        if (source.empty() || !column.has_rows()) return;
+        const size_t width = column.width;
         size_t at = target.size();
         target.resize(at + rows.size() * width);
         for (const uint32_t row : rows) {
@@ -30,14 +29,75 @@ template <class Table>
 void append_sectors(const std::optional<Table>& part, std::optional<Table>& whole) {
   if (!part) return;
   Table::columns(
-      [](std::string_view name, const auto& source, auto& target) {
-        if (is_offsets(name) && !target.empty()) {
+      [](const ColumnInfo& column, const auto& source, auto& target) {
+        if (column.role == Role::offsets && !target.empty()) {
           for (size_t i = 0; i < target.size(); ++i) target[i] += source[i];
         } else {
           target.insert(target.end(), source.begin(), source.end());
         }
       },
       *part, whole ? *whole : whole.emplace());
+}
+
+/// For each row of one of a part's tables, its row in the whole frame's, or `left_out`.
+using NewRows = std::vector<uint32_t>;
+constexpr uint32_t left_out = UINT32_MAX;
+using Renumbering = std::map<std::string_view, const NewRows*>;
+
+/// Calls `visit(values, new_rows)` for each column that numbers the rows of a renumbered table.
+template <class Table, class Visit>
+void each_reference(Table& table, const Renumbering& renumbering, const Visit& visit) {
+  std::remove_const_t<Table>::columns(
+      [&](const ColumnInfo& column, auto& values) {
+        const auto found = renumbering.find(column.refers_to);
+        if (column.has_rows() && found != renumbering.end()) visit(values, *found->second);
+      },
+      table);
+}
+
+/// From the row `first` on. A negative number refers to nothing.
+template <class Table>
+void renumber(Table& table, size_t first, const Renumbering& renumbering) {
+  each_reference(table, renumbering, [&](auto& values, const NewRows& new_rows) {
+    for (size_t row = first; row < values.size(); ++row) {
+      const auto other = static_cast<int64_t>(values[row]);  // NOLINT(bugprone-signed-char-misuse): a number.
+      if (other >= 0) values[row] = static_cast<ValueOf<decltype(values)>>(new_rows[other]);
+    }
+  });
+}
+
+/// Adds those rows of a result that refer to nothing that was left out.
+template <class Table>
+void append_dependent(const Table& from, const Renumbering& renumbering, Table& to) {
+  std::vector<uint32_t> rows(count_rows(from));
+  std::iota(rows.begin(), rows.end(), 0);
+  each_reference(from, renumbering, [&](const auto& values, const NewRows& new_rows) {
+    const auto is_left_out = [&](uint32_t row) {
+      const auto other = static_cast<int64_t>(values[row]);
+      return other >= 0 && new_rows[other] == left_out;
+    };
+    if (!values.empty()) rows.erase(std::remove_if(rows.begin(), rows.end(), is_left_out), rows.end());
+  });
+  const size_t first_new = count_rows(to);
+  append_rows(from, rows, to);
+  renumber(to, first_new, renumbering);
+}
+
+/// Adds the collisions of the tracks from `first_new` on, and gives those tracks their new numbers.
+NewRows append_collisions(const Frame& result, size_t first_new, Frame& whole) {
+  if (!result.collisions) return {};
+  HostCollisions& collisions = whole.collisions ? *whole.collisions : whole.collisions.emplace();
+  NewRows new_rows(result.collisions->time.size(), left_out);
+  for (size_t track = first_new; track < whole.tracks->x.size(); ++track) {
+    int32_t& collision = whole.tracks->collision[track];
+    if (collision == no_collision) continue;
+    if (new_rows[collision] == left_out) {
+      new_rows[collision] = static_cast<uint32_t>(collisions.time.size());
+      append_rows(*result.collisions, {static_cast<uint32_t>(collision)}, collisions);
+    }
+    collision = static_cast<int32_t>(new_rows[collision]);
+  }
+  return new_rows;
 }
 
 }  // namespace
@@ -52,8 +112,8 @@ SectorPart::SectorPart(const Frame& whole, int first_sector, int end_sector) {
   const uint64_t end = whole.digits->sector_offsets[end_sector];
   HostDigits& digits = frame_.digits.emplace();
   HostDigits::columns(
-      [&](std::string_view name, const auto& source, auto& target) {
-        if (!source.empty() && !is_offsets(name)) target.assign(source.data() + begin, source.data() + end);
+      [&](const ColumnInfo& column, const auto& source, auto& target) {
+        if (!source.empty() && column.has_rows()) target.assign(source.data() + begin, source.data() + end);
       },
       *whole.digits, digits);
   digits.sector_offsets = whole.digits->sector_offsets;
@@ -88,8 +148,8 @@ void SectorPart::copy_pages(const RawPages& whole, int first_sector, int end_sec
 }
 
 void SectorPart::append(const Frame& result, Frame& whole) const {
-  append_sectors(result.digits, whole.digits);
-  append_sectors(result.clusters, whole.clusters);
+  Frame::tables([](const TableInfo& /*info*/, const auto& part, auto& all) { append_sectors(part, all); },
+                result, whole);
   for (PageFault fault : result.faults) {
     const HostColumn<PageEntry>& entries = frame_.pages->entries;
     const auto page = std::partition_point(
@@ -100,7 +160,8 @@ void SectorPart::append(const Frame& result, Frame& whole) const {
 }
 
 TimePart::TimePart(const FrameInfo& info, const HostClusters& clusters, const HostTracks* tracks,
-                   Stretch stretch) {
+                   Stretch stretch)
+    : n_whole_(clusters.time.size()) {
   frame_.info = info;
   HostClusters& own = frame_.clusters.emplace();
   own.row_offsets.assign(clusters.row_offsets.size(), 0);
@@ -138,10 +199,46 @@ void TimePart::add_tracklets(const HostTrdTracklets& tracklets, Stretch stretch)
 }
 
 void TimePart::append(const Frame& result, Stretch owned, Frame& whole) const {
+  append_per_cluster(result, owned, whole);
+  if (!result.tracks) return;
+  const size_t first_new = whole.tracks ? whole.tracks->x.size() : 0;
+  const NewRows tracks = append_tracks(result, owned, whole);
+  const NewRows collisions = append_collisions(result, first_new, whole);
+  const Renumbering renumbering{{"tracks", &tracks},
+                                {"collisions", &collisions},
+                                {"clusters", &indices_},
+                                {"trd_tracklets", &tracklets_}};
+  Frame::tables(
+      [&](const TableInfo& info, const auto& part, auto& all) {
+        if (part && info.kind == TableKind::result && std::string_view(info.name) != "tracks")
+          append_dependent(*part, renumbering, all ? *all : all.emplace());
+      },
+      result, whole);
+}
+
+void TimePart::append_per_cluster(const Frame& result, Stretch owned, Frame& whole) const {
+  const auto copy_owned = [&](const ColumnInfo& column, const auto& from, auto& to) {
+    if (from.empty()) return;
+    const size_t width = column.width;
+    to.resize(n_whole_ * width);
+    for (size_t i = 0; i < indices_.size(); ++i) {
+      if (owned.has(frame_.clusters->time[i])) std::copy_n(&from[i * width], width, &to[indices_[i] * width]);
+    }
+  };
+  Frame::tables(
+      [&](const TableInfo& info, const auto& part, auto& all) {
+        if (part && info.kind == TableKind::per_cluster)
+          ValueOf<decltype(part)>::columns(copy_owned, *part, all ? *all : all.emplace());
+      },
+      result, whole);
+}
+
+NewRows TimePart::append_tracks(const Frame& result, Stretch owned, Frame& whole) const {
   const HostTracks& found = *result.tracks;
   HostTracks& tracks = whole.tracks ? *whole.tracks : whole.tracks.emplace();
   if (tracks.cluster_offsets.empty()) tracks.cluster_offsets.push_back(0);
   std::vector<uint32_t> kept;
+  NewRows new_rows(found.x.size(), left_out);
   for (uint32_t track = 0; track < found.x.size(); ++track) {
     const uint32_t* begin = found.cluster_index.data() + found.cluster_offsets[track];
     const uint32_t* end = found.cluster_index.data() + found.cluster_offsets[track + 1];
@@ -149,36 +246,14 @@ void TimePart::append(const Frame& result, Stretch owned, Frame& whole) const {
     if (!owned.has(
             time[*std::min_element(begin, end, [&](uint32_t a, uint32_t b) { return time[a] < time[b]; })]))
       continue;
+    new_rows[track] = static_cast<uint32_t>(tracks.x.size() + kept.size());
     kept.push_back(track);
     std::transform(begin, end, std::back_inserter(tracks.cluster_index),
                    [&](uint32_t i) { return indices_[i]; });
     tracks.cluster_offsets.push_back(tracks.cluster_index.size());
   }
-  const size_t first_new = tracks.x.size();
   append_rows(found, kept, tracks);
-  if (result.trd_matches) {
-    HostTrdMatches& matches = whole.trd_matches ? *whole.trd_matches : whole.trd_matches.emplace();
-    for (uint32_t k = 0; k < result.trd_matches->track.size(); ++k) {
-      const auto [place, after] = std::equal_range(kept.begin(), kept.end(), result.trd_matches->track[k]);
-      if (place == after) continue;
-      append_rows(*result.trd_matches, {k}, matches);
-      matches.track.back() = static_cast<uint32_t>(first_new + (place - kept.begin()));
-      matches.tracklet.back() = tracklets_[matches.tracklet.back()];
-    }
-  }
-  if (!result.collisions) return;
-
-  HostCollisions& collisions = whole.collisions ? *whole.collisions : whole.collisions.emplace();
-  std::vector<int32_t> renumbered(result.collisions->time.size(), no_collision);
-  for (size_t track = first_new; track < tracks.x.size(); ++track) {
-    int32_t& collision = tracks.collision[track];
-    if (collision == no_collision) continue;
-    if (renumbered[collision] == no_collision) {
-      renumbered[collision] = static_cast<int32_t>(collisions.time.size());
-      append_rows(*result.collisions, {static_cast<uint32_t>(collision)}, collisions);
-    }
-    collision = renumbered[collision];
-  }
+  return new_rows;
 }
 
 void unite_collisions(Frame& whole) {
@@ -191,17 +266,19 @@ void unite_collisions(Frame& whole) {
   std::stable_sort(order.begin(), order.end(),
                    [&](uint32_t a, uint32_t b) { return all.time[a] < all.time[b]; });
   std::vector<uint32_t> kept;
-  std::vector<int32_t> renumbered(order.size());
+  NewRows new_rows(order.size());
   for (const uint32_t i : order) {
     if (kept.empty() || all.time[i] - all.time[kept.back()] > same_time ||
         std::fabs(all.z[i] - all.z[kept.back()]) > same_z)
       kept.push_back(i);
-    renumbered[i] = static_cast<int32_t>(kept.size() - 1);
+    new_rows[i] = static_cast<uint32_t>(kept.size() - 1);
   }
   append_rows(all, kept, whole.collisions.emplace());
-  for (int32_t& collision : whole.tracks->collision) {
-    if (collision != no_collision) collision = renumbered[collision];
-  }
+  Frame::tables(
+      [&](const TableInfo& /*info*/, auto& table) {
+        if (table) renumber(*table, 0, {{"collisions", &new_rows}});
+      },
+      whole);
 }
 
 }  // namespace driftline

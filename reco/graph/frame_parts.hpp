@@ -42,11 +42,16 @@ class TimePart {
   void add_tracklets(const HostTrdTracklets& tracklets, Stretch stretch);
 
   /// Adds those of the tracks that were made of the part whose earliest cluster is `owned`, with their
-  /// collisions and TRD matches.
+  /// collisions and the rows of other results that refer to them, and what was found of the owned clusters.
   void append(const Frame& result, Stretch owned, Frame& whole) const;
 
  private:
+  void append_per_cluster(const Frame& result, Stretch owned, Frame& whole) const;
+  /// Returns each track's row in the whole table.
+  std::vector<uint32_t> append_tracks(const Frame& result, Stretch owned, Frame& whole) const;
+
   Frame frame_;
+  size_t n_whole_;                   ///< The clusters of the whole frame.
   std::vector<uint32_t> indices_;    ///< Each cluster's row in the whole table.
   std::vector<uint32_t> tracklets_;  ///< And each tracklet's.
 };

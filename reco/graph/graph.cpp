@@ -6,11 +6,12 @@
 
 #include "compression/compression.hpp"
 #include "reco/graph/stages.hpp"
+#include "tracker/straws.hpp"
 
 namespace driftline {
 namespace {
 
-void send_ahead(const Exec& copies, const Frame* next, Upload& ahead) {
+void send_ahead(const Exec& copies, const Frame* next, SentAhead& ahead) {
   ahead.arena.clear();
   ahead.frame = nullptr;
   if (next == nullptr || (!next->pages && !next->digits)) return;
@@ -39,28 +40,61 @@ struct WaitFor {
   const Exec& exec;
 };
 
+/// Clears the arenas of the stages up to `last` whose tables are neither `held` nor read by a later stage.
+void release_unread(const std::vector<const Stage*>& steps, size_t last, Tables held,
+                    std::deque<Arena>& arenas) {
+  for (size_t later = last + 1; later < steps.size(); ++later) held |= steps[later]->reads;
+  for (size_t done = last + 1; done-- > 0;) {
+    if ((steps[done]->writes & held).any()) {
+      held |= steps[done]->borrows;
+    } else {
+      arenas[done].clear();
+    }
+  }
+}
+
 }  // namespace
 
 struct Graph::State {
-  Detector detector;
-  Pool constants_pool{size_t{1} << 16}, pool;
-  Arena constants{constants_pool};
+  const Detector described;
+  Detector detector;  ///< With the calibrated drift velocity.
+  Pool constants_pool{size_t{1} << 16};
+  std::shared_ptr<Pool> pool = std::make_shared<Pool>();  ///< Results on the device may outlive the graph.
+  Arena constants{constants_pool}, conditions{constants_pool};
   Context context;
   Exec copies = Exec::for_copies();
-  Upload ahead{pool};
+  SentAhead ahead{*pool};
   tracker::StrawLayout layout{};
-  std::optional<clusterer::DeviceNetwork> network;
+  OptionalNetwork network;
   std::vector<std::string> regions;
 
-  State(Detector described, const Settings& settings, const Calibration& calibration)
-      : detector(calibrated(std::move(described), calibration)), context{Exec(), pool,     detector,
-                                                                         {},     settings, {}} {
+  State(Detector given, const Settings& settings, const Calibration& calibration)
+      : described(std::move(given)), detector(described), context{Exec(), *pool, detector, {}, settings, {}} {
     if (detector.has_straws()) {
       layout = tracker::make_straw_layout(context.exec, detector.tubes, constants);
-      return;
+    } else {
+      calibrate(calibration);
     }
-    context.geometry = make_geometry(context.exec, detector, constants);
-    context.conditions = make_conditions(context.exec, detector, calibration, constants);
+  }
+
+  /// If it throws, the earlier calibration still holds.
+  void calibrate(const Calibration& calibration) {
+    Detector changed = calibrated(described, calibration);
+    Arena made(constants_pool);
+    const Geometry geometry = make_geometry(context.exec, changed, made);
+    context.conditions = make_conditions(context.exec, changed, calibration, made);
+    context.geometry = geometry;
+    detector = std::move(changed);
+    conditions.clear();
+    conditions.adopt(made);
+  }
+
+  std::vector<const Stage*> plan(const Frame& input, const Wanted& wanted, Store& store) {
+    store.refer_to(wanted);
+    store.refer_to(layout);
+    store.refer_to(network);
+    return detector.has_straws() ? plan_straws(input, context.settings, store)
+                                 : plan_tpc(input, context.settings, ahead, store);
   }
 
   /// Runs `work` as a stage, and waits for its kernels.
@@ -73,8 +107,8 @@ struct Graph::State {
     };
     const int64_t steps_before = steps();
     exec.launches = exec.waits = 0;
-    const int allocations = pool.allocations();
-    pool.recent_peak();
+    const int allocations = pool->allocations();
+    pool->recent_peak();
     const auto start = std::chrono::steady_clock::now();
     {
       const Region region(name);
@@ -87,9 +121,9 @@ struct Graph::State {
         std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start).count(),
         exec.launches,
         exec.waits,
-        pool.allocations() - allocations,
+        pool->allocations() - allocations,
         0,
-        pool.recent_peak()};
+        pool->recent_peak()};
     time.kalman_steps = steps() - steps_before;
     return time;
   }
@@ -119,11 +153,14 @@ Graph::~Graph() = default;
 
 const Detector& Graph::detector() const { return state_->detector; }
 void Graph::change_settings(const Settings& settings) { state_->context.settings = settings; }
+void Graph::change_calibration(const Calibration& calibration) { state_->calibrate(calibration); }
 void Graph::change_tuning(const policies::Tuning& tuning) { state_->context.exec.tuning = tuning; }
 void Graph::use_network(const Network& network) {
   state_->network.emplace(state_->context.exec, network, state_->constants);
 }
-void Graph::limit_memory(size_t bytes) { state_->pool.set_limit(bytes); }
+void Graph::limit_memory(size_t bytes) { state_->pool->set_limit(bytes); }
+const Context& Graph::context() const { return state_->context; }
+std::shared_ptr<Pool> Graph::pool() const { return state_->pool; }
 const std::vector<std::string>& Graph::regions() const { return state_->regions; }
 
 void Graph::count_kalman_steps() {
@@ -139,30 +176,31 @@ std::vector<StageTime> Graph::run(const Frame& input, const Wanted& wanted, Fram
   state.regions.clear();
   output.faults = input.faults;
   if (!input.trd_tracklets) output.trd_matches.reset();
-  const std::vector<const Stage*> steps = plan_stages(input, wanted, context.settings);
+  if (!input.info.continuous || wanted.refit) output.collisions.reset();
+  Store store;
+  const std::vector<const Stage*> steps = state.plan(input, wanted, store);
 
-  Work work{context, input, wanted, output, state.copies, state.ahead, state.layout, state.network};
+  const auto kept = wanted.on_device ? std::make_shared<DeviceTables>(state.pool) : nullptr;
+  Delivery delivery{output, state.copies, kept.get()};
   std::deque<Arena> arenas;
   const WaitFor copies(state.copies);
   std::vector<StageTime> times;
   std::vector<StageTime> downloads;
-  Tables in_flight = 0;
+  Tables delivered;  // Those that are being copied, or that stay.
   for (size_t i = 0; i < steps.size(); ++i) {
-    const Stage& stage = *steps[i];
-    const bool download = std::string_view(stage.name) == "download";
-    if (progress) progress(stage.name, static_cast<double>(i) / static_cast<double>(steps.size()));
-    add_times({state.measure(stage.name, [&] { stage.run(work, arenas.emplace_back(context.pool)); })},
-              download ? downloads : times);
+    const Stage& step = *steps[i];
+    const bool download = std::string_view(step.name) == "download";
+    if (progress) progress(step.name, static_cast<double>(i) / static_cast<double>(steps.size()));
+    const Surroundings around{context, arenas.emplace_back(context.pool), delivery};
+    add_times({state.measure(step.name, [&] { step.run(store, around); })}, download ? downloads : times);
     if (i == 0) send_ahead(state.copies, next, state.ahead);
-    if (download && !policies::device_is_host) in_flight |= stage.reads;
-
-    Tables still_read = in_flight;
-    for (size_t later = i + 1; later < steps.size(); ++later) still_read |= steps[later]->reads;
-    if ((still_read & table::tiles) != 0) still_read |= table::digits;  // Tiles refer to the digits' labels.
-    for (size_t done = 0; done <= i; ++done) {
-      if ((steps[done]->writes & still_read) == 0) arenas[done].clear();
-    }
+    if (download && (kept || !policies::device_is_host)) delivered |= step.reads;
+    release_unread(steps, i, delivered, arenas);
   }
+  if (kept) {
+    for (Arena& arena : arenas) kept->arena.adopt(arena);
+  }
+  output.on_device = kept;
   if (!downloads.empty()) downloads.push_back(state.measure("download", [&] { state.copies.fence(); }));
   add_times(downloads, times);
   return times;
@@ -172,8 +210,8 @@ StageTime Graph::encode_records(Compressed& compressed) {
   return state_->measure("compress", [&] { compression::encode_records(state_->context, compressed); });
 }
 
-size_t Graph::peak_bytes() const { return state_->constants_pool.peak_bytes() + state_->pool.peak_bytes(); }
+size_t Graph::peak_bytes() const { return state_->constants_pool.peak_bytes() + state_->pool->peak_bytes(); }
 
-int Graph::allocations() const { return state_->pool.allocations(); }
+int Graph::allocations() const { return state_->pool->allocations(); }
 
 }  // namespace driftline

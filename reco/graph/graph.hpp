@@ -1,5 +1,5 @@
-// The stage graph. Each stage declares the tables that it reads and the one that it writes; given the
-// tables at hand and those wanted, the graph runs the stages between and owns all their memory.
+// The stage graph. Given the tables at hand and those wanted, it runs the stages between (stage.hpp), and
+// owns all their memory.
 #pragma once
 
 #include <functional>
@@ -14,7 +14,7 @@
 
 namespace driftline {
 
-/// The tables that are wanted in host memory.
+/// The tables that are wanted.
 struct Wanted {
   bool clusters = true, tracks = true;
   bool digits = false;
@@ -23,6 +23,8 @@ struct Wanted {
   bool only_records = false;           ///< Leave the coding to `Graph::encode_records`.
   bool windows = false;                ///< What the neural cluster finder sees.
   std::optional<Refit> refit{};        ///< The tracks are then the input's, fitted again.
+  bool positions = false;              ///< Of the clusters. They need the tracks.
+  bool on_device = false;              ///< The stored tables stay there, in the output's `on_device`.
 };
 
 /// A stage's time, and the counts of its work, which a noisy machine cannot move.
@@ -36,6 +38,9 @@ struct StageTime {
 /// Adds each stage to the one of its name.
 void add_times(const std::vector<StageTime>& added, std::vector<StageTime>& sums);
 
+struct Context;
+class Pool;
+
 class Graph {
  public:
   /// Kokkos must be running for as long as the graph lives. The calibration must have been validated.
@@ -46,6 +51,7 @@ class Graph {
 
   const Detector& detector() const;
   void change_settings(const Settings& settings);
+  void change_calibration(const Calibration& calibration);
   void change_tuning(const policies::Tuning& tuning);
 
   /// The one that `clusterer.method = "neural"` uses.
@@ -71,6 +77,10 @@ class Graph {
 
   /// Completes a frame's compression, given the records of all its parts.
   StageTime encode_records(Compressed& compressed);
+
+  /// For kernels that make a frame's input on the device.
+  const Context& context() const;
+  std::shared_ptr<Pool> pool() const;
 
   /// The profiling regions of the last run, in order.
   const std::vector<std::string>& regions() const;

@@ -36,12 +36,12 @@ class PartedRun {
     output_.faults = input_.faults;
     const bool raw = input_.pages || input_.digits;
     if (raw) find_clusters();
-    if (!wanted_.tracks && !wanted_.compressed) return times_;
+    if (!wanted_.tracks && !wanted_.compressed && !wanted_.positions) return times_;
 
     const HostClusters& clusters = raw ? *output_.clusters : *input_.clusters;
     const auto [earliest, latest] = std::minmax_element(clusters.time.begin(), clusters.time.end());
     const Stretch all = clusters.time.empty() ? Stretch{0, 1} : Stretch{*earliest, int64_t{*latest} + 1};
-    if (wanted_.tracks) find_tracks(clusters, all);
+    if (wanted_.tracks || wanted_.positions) find_tracks(clusters, all);
     const std::optional<HostTracks>& tracks = wanted_.tracks || raw ? output_.tracks : input_.tracks;
     if (wanted_.compressed) compress(clusters, tracks ? &*tracks : nullptr, all);
     return times_;
@@ -55,7 +55,7 @@ class PartedRun {
   }
 
   void find_clusters() {
-    Wanted wanted{wanted_.clusters || wanted_.tracks || wanted_.compressed, false};
+    Wanted wanted{wanted_.clusters || wanted_.tracks || wanted_.compressed || wanted_.positions, false};
     wanted.digits = wanted_.digits;
     in_parts(0, graph_.detector().n_sectors(), 1, "one sector", [&](int64_t first, int64_t end) {
       const SectorPart part(input_, static_cast<int>(first), static_cast<int>(end));
@@ -71,13 +71,15 @@ class PartedRun {
     const Detector& detector = graph_.detector();
     const int64_t margin =
         std::llround(1.1 * detector.drift_length / detector.cm_per_time_bin * position_scale);
+    Wanted wanted{false, wanted_.tracks};
+    wanted.positions = wanted_.positions;
     in_parts(all.from, all.to, shortest_stretch, "a stretch of two drift times",
              [&](int64_t from, int64_t to) {
                TimePart part(input_.info, clusters, nullptr, {from - margin, to + margin});
                if (input_.trd_tracklets)
                  part.add_tracklets(*input_.trd_tracklets, {from - 2 * margin, to + margin});
                Frame result;
-               run_part(part.frame(), {false, true}, result);
+               run_part(part.frame(), wanted, result);
                part.append(result, {from, to}, output_);
              });
     unite_collisions(output_);
@@ -85,7 +87,7 @@ class PartedRun {
 
   void compress(const HostClusters& clusters, const HostTracks* tracks, Stretch all) {
     Wanted wanted = wanted_;
-    wanted.digits = wanted.clusters = wanted.tracks = false;
+    wanted.digits = wanted.clusters = wanted.tracks = wanted.positions = false;
     wanted.only_records = true;
     Compressed& whole = output_.compressed.emplace();
     in_parts(all.from, all.to, shortest_stretch, "64 time bins", [&](int64_t from, int64_t to) {
@@ -116,8 +118,12 @@ std::vector<StageTime> run_within_memory(Graph& graph, const Frame& input, const
   try {
     return graph.run(input, wanted, output, progress, next);
   } catch (const OutOfRoom& error) {
-    if (wanted.refit || wanted.windows)
-      throw Error("{}, and this command cannot take it in parts", error.what());
+    if (wanted.refit || wanted.windows || wanted.on_device) {
+      throw Error("{}, and {} cannot be made in parts", error.what(),
+                  wanted.refit     ? "a refit"
+                  : wanted.windows ? "training data"
+                                   : "results that stay on the device");
+    }
     if (input.straw_hits)
       throw Error("{}, and straw hits cannot be taken in parts; use shorter frames", error.what());
     if (!input.pages && !input.digits && (input.compressed || !input.clusters->x.empty())) {

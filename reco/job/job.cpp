@@ -3,37 +3,12 @@
 #include <algorithm>
 #include <filesystem>
 
-#include "core/input/readout.hpp"
-#include "io/alice/pages.hpp"
 #include "io/config/detector_file.hpp"
-#include "io/config/onnx_file.hpp"
-#include "io/config/policies_file.hpp"
 #include "io/config/settings_file.hpp"
 #include "io/csv/tube_map.hpp"
-#include "io/hdf5/calibration_file.hpp"
-#include "reco/graph/in_parts.hpp"
 
 namespace driftline {
 namespace {
-
-Calibration load_calibration(const JobOptions& options, const Detector& detector, const Job& job) {
-  if (!detector.has_straws())
-    return io::read_calibration(options.calibrations, detector,
-                                [&](const std::string& text) { job.warn(text); });
-  if (!options.calibrations.empty())
-    throw Error("--calibration is for a TPC; the straws' drift curve is a setting");
-  return {};
-}
-
-Network load_network(const JobOptions& options, const Detector& detector, const NeuralSettings& settings) {
-  const bool built_in = options.models.empty();
-  if (built_in && !same_pads(detector, io::built_in_detector(io::built_in_model_detector)))
-    throw Error("the built-in model is for {}; train one for {}, and give --model",
-                io::built_in_model_detector, detector.name);
-  Network network = built_in ? io::built_in_network() : io::read_network(options.models);
-  within(built_in ? "the built-in model" : options.models.front(), [&] { check_network(network, settings); });
-  return network;
-}
 
 io::SourceOptions source_options(const JobOptions& options) {
   return {options.first_orbit, options.given_detector(), options.list, options.from == "digits",
@@ -64,11 +39,6 @@ Settings load_settings(const JobOptions& options, const Detector& detector) {
   return settings;
 }
 
-policies::Tuning load_tuning(const JobOptions& options) {
-  return options.policies.empty() ? policies::Tuning(policies::built_for())
-                                  : io::read_policies(options.policies);
-}
-
 std::unique_ptr<io::Source> open_input(const JobOptions& options, const io::Input& input) {
   return io::open_source(input, source_options(options));
 }
@@ -95,7 +65,7 @@ void refuse_to_replace_inputs(const JobOptions& options, const std::string& outp
 void refuse_existing(const JobOptions& options, const std::string& output) {
   refuse_to_replace_inputs(options, output);
   if (!options.force && std::filesystem::is_regular_file(output))
-    throw Error("{}: it exists; --force replaces it", output);
+    throw Error("{}: it exists; `force` replaces it", output);
 }
 
 void refuse_one_name(const std::string& a, const std::string& b) {
@@ -109,91 +79,40 @@ Job::Job(const JobOptions& options, std::ostream& warnings, std::shared_ptr<cons
     : options_(options),
       warnings_(warnings),
       source_(source ? std::move(source) : open_input(options_)),
-      detector_(io::detector_of(*source_, options_.given_detector(), options.tube_map)),
-      settings_(load_settings(options, detector_)),
-      calibration_(load_calibration(options, detector_, *this)),
       runtime_(options.threads, options.device),
-      pad_map_(options.pad_map.empty() ? PadMap() : io::read_pad_map(options.pad_map)),
-      graph_(detector_, settings_, calibration_) {
-  graph_.change_tuning(load_tuning(options));
-  if (settings_.clusterer.method == ClusterMethod::neural) {
-    need_tpc("the neural cluster finder");
-    graph_.use_network(load_network(options, detector_, settings_.neural));
-  }
-  if (options.max_memory > 0) graph_.limit_memory(options.max_memory);
-  if (options.count_steps) graph_.count_kalman_steps();
+      engine_(set_up()) {}
+
+Setup Job::set_up() const {
+  const Detector detector = io::detector_of(*source_, options_.given_detector(), options_.tube_map);
+  return load_setup(detector, load_settings(options_, detector), options_,
+                    [&](const std::string& text) { warn(text); });
 }
 
-Frame Job::read(const io::Source& source, const std::string& name, io::Parts parts) const {
-  parts.digits = options_.from != "clusters";
-  parts.clusters = options_.from != "digits";
-  parts.tracks = parts.tracks && parts.clusters;
-  parts.drop_strays = options_.drop_strays;
-  Frame frame = source.read(name, parts, detector_);
-  const std::string place = io::place_of(source.path(), name);
-  if (detector_.has_straws()) {
-    if (!frame.straw_hits) throw Error("{}: it has no straw_hits", place);
-  } else if (!frame.pages && !frame.digits && !frame.compressed && !frame.clusters) {
-    throw Error("{}: it has {}", place,
-                options_.from.empty() ? "neither digits nor clusters" : "no " + options_.from);
-  }
-  choose_field(source, frame);
-  choose_readout(source, place, frame);
-  if (frame.pages) frame.pages->pad_map = pad_map_;
+Frame Job::read(const io::Source& source, const std::string& name, const io::Parts& parts) const {
+  const Stated stated{options_.bz, options_.readout, std::nullopt, options_.drop_strays};
+  Frame frame = read_frame(engine_, source, name, parts, options_.from, stated,
+                           [&](const std::string& kind, const std::string& text) {
+                             kind == "field" ? field_remarks_.add_once(kind, text) : remarks_.add(kind, text);
+                           });
   for (const std::string& warning : source.warnings())
     remarks_.add_once(warning, source.path() + ": " + warning);
-  if (frame.strays.count > 0) {
-    remarks_.add("strays", fmt::format("{}: {} dropped, the first being {}", place,
-                                       counted(frame.strays.count, "stray"), frame.strays.first));
-  }
   return frame;
-}
-
-void Job::choose_field(const io::Source& source, Frame& frame) const {
-  if (options_.bz) frame.info.bz = *options_.bz;
-  if (options_.bz || source.has_field()) return;
-  if (!detector_.usual_bz)
-    throw Error("{}: neither it nor the detector gives the field; give --bz, in kG", source.path());
-  frame.info.bz = *detector_.usual_bz;
-  field_remarks_.add_once(
-      "field", fmt::format("{}: it does not give the field, so {} kG is assumed; --bz sets it", source.path(),
-                           frame.info.bz));
-}
-
-/// The option comes first, then the input, the detector's description, and what listed digits suggest.
-void Job::choose_readout(const io::Source& source, const std::string& place, Frame& frame) const {
-  std::optional<Readout> readout = options_.readout;
-  if (readout) need_tpc("--readout");
-  if (!readout && !source.has_readout()) readout = detector_.readout;
-  if (!readout && !source.has_readout() && frame.digits) {
-    const ReadoutGuess guess = guess_readout(*frame.digits, detector_, calibration_.drift);
-    if (!guess.readout) {
-      throw Error("{}: {}, which leaves its readout open; give --readout triggered or --readout continuous",
-                  place, guess.reason);
-    }
-    readout = guess.readout;
-    const char* word = readout == Readout::continuous ? "continuous" : "triggered";
-    if (!guess.reason.empty())
-      remarks_.add(
-          word, fmt::format("{}: {}, and it is taken as {}; --readout decides", place, guess.reason, word));
-  }
-  if (readout) frame.info.continuous = readout == Readout::continuous;
 }
 
 void Job::check_detector(const io::Source& other) const {
   const Detector own = io::detector_of(other, options_.given_detector(), options_.tube_map);
-  if (own.name != detector_.name || own.description != detector_.description ||
-      io::tube_map_text(own.tubes) != io::tube_map_text(detector_.tubes))
+  if (own.name != detector().name || own.description != detector().description ||
+      io::tube_map_text(own.tubes) != io::tube_map_text(detector().tubes))
     throw Error("{}: its detector, {}, is not that of {}", other.path(), own.name, options_.input);
 }
 
-void Job::need_tpc(const std::string& what) const {
-  if (detector_.has_straws()) throw Error("{} is for a TPC, and {} is a straw tracker", what, detector_.name);
+void Job::warn_of_reading() const {
+  for (const std::string& text : remarks_.take()) warn(text);
 }
 
 void Job::warn_of_reading_and_field() const {
   warn_of_reading();
-  field_remarks_.tell(warnings_);
+  for (const std::string& text : field_remarks_.take()) warn(text);
 }
 
 void Job::report_faults_at(const std::string& place, const Frame& output) const {
@@ -215,15 +134,7 @@ void Job::report_faults_at(const std::string& place, const Frame& output) const 
 
 void Job::process_at(const std::string& place, const Frame& input, const Wanted& wanted, Frame& output,
                      std::vector<StageTime>& times, const Graph::Progress& progress, const Frame* next) {
-  if (wanted.compressed) need_tpc("compression");
-  if (!wanted.tracks) need_tpc("stopping at clusters");
-  add_times(within(place,
-                   [&] {
-                     return run_within_memory(graph_, input, wanted, output, progress,
-                                              looks_ahead() ? next : nullptr);
-                   }),
-            times);
-  for (PageFault& fault : output.faults) fault = in_file(fault, input.pages->runs);
+  add_times(within(place, [&] { return engine_.run(input, wanted, output, progress, next); }), times);
 }
 
 size_t count_hits(const Frame& frame) {

@@ -1,4 +1,4 @@
-// What the commands share: an input, its detector and settings, and a graph to put it through.
+// What the commands share: an input, its detector and settings, and an engine to put it through.
 #pragma once
 
 #include <optional>
@@ -8,14 +8,14 @@
 
 #include "io/files/output_file.hpp"
 #include "io/files/output_names.hpp"
-#include "io/source.hpp"
+#include "io/files/text.hpp"
 #include "policies/runtime.hpp"
-#include "reco/graph/graph.hpp"
+#include "reco/engine/files.hpp"
 #include "reco/job/remarks.hpp"
 
 namespace driftline {
 
-struct JobOptions {
+struct JobOptions : SetupOptions {
   std::string input;
   std::string from;  ///< "digits", "clusters", or empty for the earliest table that a frame has.
   int threads = 0, device = -1;
@@ -27,15 +27,12 @@ struct JobOptions {
   std::optional<float> bz;         ///< Replaces the input's field.
   std::optional<Readout> readout;  ///< And its readout.
   bool drop_strays = false;
-  std::string pad_map, tube_map;
-  std::vector<std::string> calibrations;
-  std::vector<std::string> models;  ///< ONNX files; none for the built-in one.
-  std::string policies;
-  size_t max_memory = 0;  ///< Bytes; 0 for no limit.
-  bool count_steps = false;
+  std::string tube_map;
   bool strict = false;  ///< A damaged page is an error.
   bool force = false;   ///< An output may replace a file.
   io::Sync sync = io::Sync::yes;
+  /// Puts the caller's own names of options into a message that is shown or stored.
+  std::function<std::string(std::string)> reword = [](std::string message) { return message; };
 
   /// What `detector` names, if anything. It is read only once, as it may come from a pipe.
   const std::optional<Detector>& given_detector() const;
@@ -50,9 +47,6 @@ inline constexpr const char* usual_detector = "alice-run3";
 
 /// The file's settings, then the assignments, over the detector's defaults.
 Settings load_settings(const JobOptions& options, const Detector& detector);
-
-/// This build's, with the changes of the policies file.
-policies::Tuning load_tuning(const JobOptions& options);
 
 std::unique_ptr<io::Source> open_input(const JobOptions& options, const io::Input& input);
 
@@ -69,6 +63,14 @@ void refuse_existing(const JobOptions& options, const std::string& output);
 /// Throws an Error if two outputs would be one file. Either may be empty.
 void refuse_one_name(const std::string& a, const std::string& b);
 
+struct RunOptions {
+  std::string output, compressed;  ///< The event file or CSV, and the .dlz; either may be empty.
+  Wanted wanted;
+  std::vector<std::string> inputs;
+  std::string frames, summary;  ///< As their options give them, or empty.
+  bool resume = false, keep_going = false;
+};
+
 class Job {
  public:
   /// Damaged pages and assumptions are reported to `warnings`. It opens the input unless that is given.
@@ -76,38 +78,36 @@ class Job {
 
   const JobOptions& options() const { return options_; }
   const io::Source& source() const { return *source_; }
-  const Detector& detector() const { return detector_; }
-  const Settings& settings() const { return settings_; }
-  const Calibration& calibration() const { return calibration_; }
-  const PadMap& pad_map() const { return pad_map_; }
-  const Graph& graph() const { return graph_; }
+  const Detector& detector() const { return engine_.setup().detector; }
+  const Settings& settings() const { return engine_.setup().settings; }
+  const Calibration& calibration() const { return engine_.setup().calibration; }
+  const PadMap& pad_map() const { return engine_.setup().pad_map; }
+  const Graph& graph() const { return engine_.graph(); }
 
-  void change_settings(const Settings& settings) { graph_.change_settings(settings_ = settings); }
-  void change_tuning(const policies::Tuning& tuning) { graph_.change_tuning(tuning); }
-
-  /// Whether it pays to have the next frame at hand while one is processed.
-  bool looks_ahead() const {
-    return policies::built_for() != policies::Architecture::cpu && options_.max_memory == 0;
-  }
+  void change_settings(const Settings& settings) { engine_.change_settings(settings); }
+  void change_tuning(const policies::Tuning& tuning) { engine_.change_tuning(tuning); }
+  bool looks_ahead() const { return engine_.looks_ahead(); }
 
   /// What an Error about one of the input's frames starts with.
   std::string place_of(const std::string& name) const { return io::place_of(source_->path(), name); }
 
   /// A frame with the table to start from, and such of the other parts as it has.
   Frame read(const std::string& name, const io::Parts& parts) const { return read(*source_, name, parts); }
-  Frame read(const io::Source& source, const std::string& name, io::Parts parts) const;
+  Frame read(const io::Source& source, const std::string& name, const io::Parts& parts) const;
 
   /// Throws an Error if another input is of another detector.
   void check_detector(const io::Source& other) const;
 
   /// Throws an Error, which names what was asked for, if the detector is a straw tracker.
-  void need_tpc(const std::string& what) const;
+  void need_tpc(const std::string& what) const { engine_.need_tpc(what); }
 
   /// Tells what was assumed or left out in reading, but for the field, and then also that.
-  void warn_of_reading() const { remarks_.tell(warnings_); }
+  void warn_of_reading() const;
   void warn_of_reading_and_field() const;
 
-  void warn(const std::string& text) const { warnings_ << "reco: " + io::one_line(text) + "\n"; }
+  void warn(const std::string& text) const {
+    warnings_ << "reco: " + io::one_line(options_.reword(text)) + "\n";
+  }
 
   /// Runs the graph, and adds the stages' times to `times`.
   void process(const std::string& name, const Frame& input, const Wanted& wanted, Frame& output,
@@ -125,18 +125,13 @@ class Job {
   void report_faults_at(const std::string& place, const Frame& output) const;
 
  private:
-  void choose_field(const io::Source& source, Frame& frame) const;
-  void choose_readout(const io::Source& source, const std::string& place, Frame& frame) const;
+  Setup set_up() const;
 
   JobOptions options_;
   std::ostream& warnings_;
   std::shared_ptr<const io::Source> source_;
-  Detector detector_;
-  Settings settings_;
-  Calibration calibration_;
   policies::Runtime runtime_;
-  PadMap pad_map_;
-  Graph graph_;
+  Engine engine_;
   mutable Remarks remarks_, field_remarks_;
 };
 
@@ -150,9 +145,6 @@ inline const char* hits_name(const Detector& detector) { return detector.has_str
 size_t count_hits(const Frame& frame);
 size_t count_tracks(const Frame& frame);
 
-/// Such as "1 frame" or "2 frames".
-inline std::string counted(size_t n, const std::string& thing) {
-  return fmt::format("{} {}{}", n, thing, n == 1 ? "" : "s");
-}
+using io::counted;
 
 }  // namespace driftline

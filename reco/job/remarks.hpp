@@ -6,10 +6,8 @@
 
 #include <map>
 #include <mutex>
-#include <ostream>
 #include <string>
-
-#include "io/files/text.hpp"
+#include <vector>
 
 namespace driftline {
 
@@ -19,33 +17,35 @@ class Remarks {
   /// Of each kind the first text is kept, and the others are counted.
   void add(const std::string& kind, const std::string& text) {
     const std::lock_guard lock(mutex_);
-    ++by_kind_.try_emplace(kind, Remark{text, 0}).first->second.count;
+    ++by_kind_.try_emplace(kind, Entry{text, 0}).first->second.count;
   }
 
   /// One that is told once, however often it is added.
   void add_once(const std::string& kind, const std::string& text) {
     const std::lock_guard lock(mutex_);
-    by_kind_.try_emplace(kind, Remark{text, 1});
+    by_kind_.try_emplace(kind, Entry{text, 1});
   }
 
-  void tell(std::ostream& warnings) {
+  /// Their texts, which are then forgotten.
+  std::vector<std::string> take() {
     const std::lock_guard lock(mutex_);
+    std::vector<std::string> texts;
     for (const auto& [kind, remark] : by_kind_) {
-      warnings << fmt::format(
-          "reco: {}{}\n", io::one_line(remark.text),
-          remark.count > 1 ? fmt::format(" (likewise in {} frames in all)", remark.count) : "");
+      texts.push_back(remark.text +
+                      (remark.count > 1 ? fmt::format(" (likewise in {} frames in all)", remark.count) : ""));
     }
     by_kind_.clear();
+    return texts;
   }
 
  private:
-  struct Remark {
+  struct Entry {
     std::string text;
     size_t count;
   };
 
   std::mutex mutex_;
-  std::map<std::string, Remark> by_kind_;
+  std::map<std::string, Entry> by_kind_;
 };
 
 }  // namespace driftline

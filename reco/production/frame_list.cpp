@@ -31,14 +31,14 @@ std::pair<size_t, size_t> parse_range(const std::string& text, size_t n) {
     const char* end = digits.data() + digits.size();
     const auto [stop, error] = std::from_chars(digits.data(), end, value);
     if (!digits.empty() && (stop != end || error != std::errc()))
-      throw Error("--frames {}: it must be A:B, A:, :B or one number", text);
+      throw Error("`frames` {}: it must be A:B, A:, :B or one number", text);
     return value;
   };
   const size_t colon = text.find(':');
   const size_t first = number(text.substr(0, colon), 0);
   const size_t end = std::min(colon == std::string::npos ? first + 1 : number(text.substr(colon + 1), n), n);
   if (first >= end)
-    throw Error("--frames {}: that is none of the {}; A:B counts from 0, and leaves out B", text,
+    throw Error("`frames` {}: that is none of the {}; A:B counts from 0, and leaves out B", text,
                 counted(n, "frame"));
   return {first, end};
 }

@@ -24,7 +24,7 @@ struct ListedFrame {
 
 class FrameList {
  public:
-  /// `paths` are files, O2 dumps and folders of those. `range` is as for --frames, or empty. Throws an Error
+  /// `paths` are files, O2 dumps and folders of those. `range` is as for `frames`, or empty. Throws an Error
   /// if none can be opened.
   FrameList(const std::vector<std::string>& paths, const std::string& range, const JobOptions& options);
 

@@ -2,6 +2,7 @@
 
 #include <future>
 
+#include "io/config/settings_file.hpp"
 #include "reco/production/json_text.hpp"
 
 namespace driftline {
@@ -61,7 +62,15 @@ OrderedJson describe_run(const Job& job, const RunOptions& run) {
       {"--reject", run.wanted.reject}};
   if (options.readout)
     description["--readout"] = options.readout == Readout::continuous ? "continuous" : "triggered";
+  if (run.wanted.positions) description["--positions"] = true;
   return description;
+}
+
+/// Whether stored settings are the job's. Those that an earlier release did not have count as their defaults.
+bool has_settings(const Job& job, const std::string& stored, const std::string& place) {
+  Settings settings = settings_for(job.detector());
+  io::apply_settings_text(stored, place, settings);
+  return !stored.empty() && settings.to_toml(false) == job.settings().to_toml(false);
 }
 
 }  // namespace
@@ -77,8 +86,9 @@ Journal::Journal(const Job& job, const RunOptions& run, const FrameList& frames)
 Journal::~Journal() { leave(); }
 
 /// Of the options and the inputs, by which a finished event file is told from another run's.
-std::string Journal::digest() const {
+std::string Journal::digest(const std::string& settings) const {
   OrderedJson options = OrderedJson::parse(manifest_);
+  options["settings"] = settings;
   options["--compressed"] = !run_.compressed.empty();  // Its name changes nothing in the event file.
   uint64_t sum = checksum_of(options.dump());
   for (size_t i = 0; i < frames_.size(); ++i)
@@ -100,7 +110,7 @@ bool Journal::begin() {
   for (const std::string& output : outputs_) {
     if (resuming_) break;
     if (!force && fs::exists(manifest_path(output)))
-      throw Error("{}: it holds an unfinished run; --resume goes on with that, and --force starts again",
+      throw Error("{}: it holds an unfinished run; `resume` goes on with that, and `force` starts again",
                   parts_folder(output));
     refuse_existing(job_.options(), output);
   }
@@ -136,7 +146,7 @@ void Journal::check_inputs_in_reach() const {
   for (const auto& [file, n_frames] : records_.finished_by_file()) {
     if (!frames_.is_out_of_reach(file)) continue;
     throw Error(
-        "{}: it cannot be read now, and {} holds {} of it; bring it back, or add --force to go on without",
+        "{}: it cannot be read now, and {} holds {} of it; bring it back, or add `force` to go on without",
         file, folder(), counted(n_frames, "finished frame"));
   }
 }
@@ -148,8 +158,9 @@ OrderedJson Journal::checked_manifest() const {
   for (const OrderedJson& change : OrderedJson::diff(begun, OrderedJson::parse(manifest_))) {
     const std::string path = change["path"];
     const std::string key = path.substr(1, path.find('/', 1) - 1);
+    if (key == "settings" && begun[key].is_string() && has_settings(job_, begun[key], folder())) continue;
     if (key != "complete")
-      throw Error("{}: its run differs in {}; --force without --resume starts again", folder(), key);
+      throw Error("{}: its run differs in {}; `force` without `resume` starts again", folder(), key);
   }
   return begun;
 }
@@ -157,14 +168,15 @@ OrderedJson Journal::checked_manifest() const {
 size_t Journal::check_finished() const {
   const std::string& output = outputs_.front();
   if (!fs::exists(outputs_.back()))
-    throw Error("{}: it is finished, but there is no {}; --force starts again", output, outputs_.back());
+    throw Error("{}: it is finished, but there is no {}; `force` starts again", output, outputs_.back());
   if (io::is_csv_name(outputs_.back())) return 0;
   const std::string& path = io::is_csv_name(output) ? outputs_.back() : output;
   const std::unique_ptr<io::Source> earlier = io::open_source(path);
   const size_t n_frames = earlier->frame_names().size();
-  if (earlier->attribute("settings") != job_.settings().to_toml(false) || n_frames > frames_.size() ||
-      (path == run_.output && earlier->attribute("run") != digest()))
-    throw Error("{}: it is finished, but is of another run; --force replaces it", path);
+  const std::string settings = earlier->attribute("settings");
+  if (!has_settings(job_, settings, path) || n_frames > frames_.size() ||
+      (path == run_.output && earlier->attribute("run") != digest(settings)))
+    throw Error("{}: it is finished, but is of another run; `force` replaces it", path);
   return frames_.size() - n_frames;
 }
 
@@ -199,7 +211,8 @@ void Journal::leave() {
 void Journal::finish(const Tally& tally, const std::function<void()>& interrupted) {
   if (!join_ && own_->n_frames() != tally.finished) join_.emplace(job_, run_, frames_, records_);
   PartFiles& whole = join_ ? join_->complete(interrupted) : *own_;
-  whole.close(digest(), tally.bad.empty() ? "" : json_text(json_list(tally.bad)), job_.options().sync);
+  whole.close(digest(job_.settings().to_toml(false)),
+              tally.bad.empty() ? "" : json_text(json_list(tally.bad)), job_.options().sync);
   OrderedJson manifest = OrderedJson::parse(manifest_);
   manifest["complete"] = whole.number();
   leave();

@@ -49,7 +49,7 @@ class Journal {
   std::string folder() const { return parts_folder(outputs_.front()); }
 
  private:
-  std::string digest() const;
+  std::string digest(const std::string& settings) const;
   void take_folders();
   void check_inputs_in_reach() const;
   nlohmann::ordered_json checked_manifest() const;

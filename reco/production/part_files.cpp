@@ -9,6 +9,7 @@
 #include <future>
 #include <random>
 
+#include <fmt/ranges.h>
 #include "io/csv/track_list.hpp"
 #include "io/dlz/dlz_file.hpp"
 #include "io/files/write_at.hpp"

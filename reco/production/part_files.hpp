@@ -3,7 +3,7 @@
 #pragma once
 
 #include "io/hdf5/event_file.hpp"
-#include "reco/cli/commands.hpp"
+#include "reco/job/job.hpp"
 
 namespace driftline {
 

@@ -97,6 +97,7 @@ class Pipeline {
             next && next->fault.empty() ? &next->input : nullptr);
       });
       frame->attempt(frames_, [&] { job_.report_faults_at(frames_.place(frame->index), frame->result); });
+      frame->fault = job_.options().reword(frame->fault);
       start_writing(frame);
       if (frame->fault.empty()) continue;
       if (!keep_going_) break;

@@ -14,7 +14,7 @@ namespace {
 /// JSON holds only UTF-8, and a file's name may be any bytes. So a record has them as numbers.
 using NameBytes = std::vector<uint8_t>;
 
-NameBytes bytes_of(const std::string& name) { return {name.begin(), name.end()}; }
+NameBytes name_bytes(const std::string& name) { return {name.begin(), name.end()}; }
 
 std::string name_in(const nlohmann::json& json) {
   const NameBytes bytes = json;
@@ -48,14 +48,14 @@ std::optional<FinishedFrame> Records::find(size_t frame) const {
 void Records::write(size_t frame, const FinishedFrame& finished) const {
   const Provenance& provenance = *frames_[frame].provenance;
   std::vector<NameBytes> files(provenance.files.size());
-  std::transform(provenance.files.begin(), provenance.files.end(), files.begin(), bytes_of);
+  std::transform(provenance.files.begin(), provenance.files.end(), files.begin(), name_bytes);
   const auto& [part_file, head, extents] = finished.stored;
   const nlohmann::json json{{"files", files},
                             {"stamp", checksum_of(provenance.stamp)},
                             {"counts", finished.counts},
                             {"part_file", part_file},
-                            {"name", bytes_of(head.name)},
-                            {"source", bytes_of(head.source)},
+                            {"name", name_bytes(head.name)},
+                            {"source", name_bytes(head.source)},
                             {"info", head.info},
                             {"extents", extents}};
   // Its checksums stand in for a sync.

@@ -201,7 +201,7 @@ Hits make_hits(const Context& context, const Clusters& clusters, Arena& arena) {
 
   Hits hits{};
   hits.n_rows = geometry.n_rows;
-  hits.cm_per_y = detector.max_y() / INT16_MAX;
+  hits.cm_per_y = detector.barrel().max_y() / INT16_MAX;
   hits.cm_per_error = (detector.resolution_y + detector.resolution_z) / 2 / error_steps;
   // Pile-up can put a calibrated cluster behind the pads, and times have no sign.
   hits.trigger_time = placed ? geometry.ticks(geometry.drift_length) + 1 : context.conditions.time_offset;

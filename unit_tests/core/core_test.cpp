@@ -204,9 +204,7 @@ TEST_SUITE("core") {
   TEST_CASE("tracks have the whole state at the beam line, or none of it") {
     Frame frame;
     HostTracks& tracks = frame.tracks.emplace();
-    HostTracks::columns(
-        [](const char* name, auto& column) { column.assign(is_covariance(name) ? covariance_terms : 1, 0); },
-        tracks);
+    HostTracks::columns([](const ColumnInfo& info, auto& column) { column.assign(info.width, 0); }, tracks);
     tracks.cluster_offsets = {0, 0};
     tracks.cluster_index.clear();
     CHECK_NOTHROW(validate(frame, alice()));

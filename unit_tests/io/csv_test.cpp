@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <random>
 
+#include <fmt/ranges.h>
 #include "io/config/detector_file.hpp"
 #include "io/csv/csv.hpp"
 #include "io/source.hpp"

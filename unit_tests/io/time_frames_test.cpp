@@ -3,6 +3,7 @@
 
 #include <sstream>
 
+#include <fmt/ranges.h>
 #include "io/alice/pages.hpp"
 #include "io/hdf5/event_file.hpp"
 #include "unit_tests/support/command.hpp"

@@ -62,8 +62,8 @@ template <class Table>
 std::string first_difference(const Table& a, const Table& b) {
   std::string found;
   Table::columns(
-      [&](const char* name, const auto& x, const auto& y) {
-        if (found.empty() && x != y) found = name;
+      [&](const ColumnInfo& column, const auto& x, const auto& y) {
+        if (found.empty() && x != y) found = column.name;
       },
       a, b);
   return found;

@@ -72,7 +72,7 @@ validation::StrawQa::Figures straw_figures(const Frame& truth, const Settings& s
 bool same_straw_tracks(const Frame& a, const Frame& b) {
   bool same = true;
   HostStrawTracks::columns(
-      [&](const char* /*name*/, const auto& x, const auto& y) {
+      [&](const ColumnInfo& /*column*/, const auto& x, const auto& y) {
         same = same && !x.empty() && x.size() == y.size() &&
                std::memcmp(x.data(), y.data(), x.size() * sizeof x[0]) == 0;
       },

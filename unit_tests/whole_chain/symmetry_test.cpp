@@ -34,8 +34,8 @@ struct Symmetry {
           row;
       for (uint64_t i = from.row_offsets[source]; i < from.row_offsets[source + 1]; ++i) {
         HostClusters::columns(
-            [&](std::string_view name, const auto& a, auto& b) {
-              if (name != "row_offsets" && !a.empty()) b.push_back(a[i]);
+            [&](const ColumnInfo& column, const auto& a, auto& b) {
+              if (column.has_rows() && !a.empty()) b.push_back(a[i]);
             },
             from, to);
         to.time.back() += delay * position_scale;

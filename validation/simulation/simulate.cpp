@@ -77,7 +77,7 @@ Frame simulate(const Detector& detector, const Simulation& simulation, int frame
 Frame simulate(const Detector& detector, const Simulation& simulation, int frame_number,
                const std::vector<Collision>& collisions) {
   if (simulation.noise > 0 && simulation.time_bins > max_noisy_bins) {
-    throw Error("a frame with noise has at most {:.0f} time bins; give --noise 0 for a longer one",
+    throw Error("a frame with noise has at most {:.0f} time bins; give `noise` 0 for a longer one",
                 max_noisy_bins);
   }
   if (simulation.trd && detector.trd.n_layers == 0)

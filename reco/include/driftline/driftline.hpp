@@ -1,54 +1,18 @@
-// Driftline as a library (docs/library.md): hits or digits in, tracks out. Lengths are in cm, momenta in
-// GeV/c, angles in radians and fields in kG. Bad input throws a std::runtime_error that names the cause.
+// The short form of the library (docs/library.md): hits or digits in, tracks out. Lengths are in cm, momenta
+// in GeV/c, angles in radians and fields in kG. Bad input throws a std::runtime_error that names the cause.
 #pragma once
 
 #include <Kokkos_Core.hpp>
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <driftline/detector.hpp>
 #include <functional>
 #include <memory>
 #include <string>
 #include <vector>
 
 namespace driftline::api {
-
-class Detector {
- public:
-  /// A built-in one, such as "star-tpc", or a TOML file.
-  explicit Detector(const std::string& name_or_path);
-
-  /// From the text of such a file.
-  static Detector from_toml(const std::string& description);
-
-  const std::string& name() const;
-
- private:
-  friend class Settings;
-  friend class Graph;
-  struct State;
-  explicit Detector(std::shared_ptr<const State> state);
-  std::shared_ptr<const State> state_;
-};
-
-class Settings {
- public:
-  /// The defaults that suit a detector.
-  explicit Settings(const Detector& detector);
-
-  /// Such as ("merger.min_clusters", 20). `reco settings` lists them.
-  void set(const std::string& key, double value);
-
-  /// Takes those that a TOML file has.
-  void load(const std::string& path);
-
-  std::string to_toml() const;
-
- private:
-  friend class Graph;
-  struct State;
-  std::shared_ptr<const State> state_;
-};
 
 /// Numbers of any type. Those in host memory are not copied, so a vector must outlive its column. Those on a
 /// device are copied when the column is made.
@@ -92,9 +56,6 @@ struct Digits {
   Column sector, row, pad, time, adc;
 };
 
-/// In a triggered event every collision is at time 0. With continuous readout, each track's time is found.
-enum class Readout { triggered, continuous };
-
 struct Point {
   float x, y, z;
 };
@@ -118,16 +79,8 @@ struct Track {
   std::vector<uint32_t> hits;  ///< Their indices in the input, if that was hits.
 };
 
-struct Refit {
-  /// "electron", "muon", "pion", "kaon", "proton", "deuteron", a number of GeV/c^2, or "dedx" for the
-  /// particle that each track's dE/dx suggests. Empty for the setting `merger.mass`.
-  std::string mass;
-  bool outward =
-      false;  ///< Whether `alpha`, `x`, `state` and `covariance` are to be those at the outermost point.
-};
-
 /// The stages from digits to tracks, with all their memory, which later events use again. Kokkos must be
-/// initialised for as long as a graph lives. Run one graph at a time.
+/// initialised for as long as a graph lives. Any thread may call it, and all graphs take turns.
 class Graph {
  public:
   explicit Graph(const Detector& detector);

@@ -1,4 +1,4 @@
-#include "reco/cli/straw_scene.hpp"
+#include "reco/cli/pictures/straw_scene.hpp"
 
 #include <algorithm>
 #include <cmath>

@@ -1,4 +1,4 @@
-#include "reco/cli/tpc_scene.hpp"
+#include "reco/cli/pictures/tpc_scene.hpp"
 
 #include <algorithm>
 #include <cmath>

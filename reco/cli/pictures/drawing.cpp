@@ -1,4 +1,4 @@
-#include "reco/cli/drawing.hpp"
+#include "reco/cli/pictures/drawing.hpp"
 
 #include <fcntl.h>
 #include <spawn.h>

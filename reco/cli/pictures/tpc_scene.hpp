@@ -5,7 +5,7 @@
 
 #include "core/detector/detector.hpp"
 #include "core/tables/frame.hpp"
-#include "reco/cli/drawing.hpp"
+#include "reco/cli/pictures/drawing.hpp"
 
 namespace driftline {
 
