@@ -10,7 +10,9 @@ endif()
 
 add_executable(find_tracks find_tracks.cpp)
 target_link_libraries(find_tracks PRIVATE Driftline::Driftline)
+add_library(plugin MODULE plugin/plugin.cpp)
+target_link_libraries(plugin PRIVATE Driftline::Driftline)
 if(CUDA IN_LIST Kokkos_DEVICES)
   # Kokkos redirects to nvcc only if the command starts with the compiler, not with ccache.
-  set_property(TARGET find_tracks PROPERTY CXX_COMPILER_LAUNCHER "")
+  set_property(TARGET find_tracks plugin PROPERTY CXX_COMPILER_LAUNCHER "")
 endif()
