@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import h5py
@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 Table = dict[str, NDArray[Any]]
 FilePath = str | os.PathLike[str]
 
+# Those that every Frame has.
 TABLES = (
     "digits",
     "clusters",
@@ -44,6 +45,13 @@ class Frame:
     straw_tracks: Table
     particles: Table
     collisions: Table
+    _others: dict[str, Table] = field(default_factory=dict, repr=False)
+
+    def __getattr__(self, name: str) -> Table:
+        """Any other table that was read, such as `cluster_positions`."""
+        if name.startswith("_") or name not in self._others:
+            raise AttributeError(f"the frame has no table {name!r}")
+        return self._others[name]
 
     def clusters_of(self, track: int) -> NDArray[Any]:
         """The rows of `clusters` that a track is made of, from the inside out."""
@@ -77,12 +85,13 @@ def _names(file: h5py.File) -> list[str]:
     )
 
 
-def _read(file: h5py.File, name: str, tables: Iterable[str]) -> Frame:
+def _read(file: h5py.File, name: str, tables: Iterable[str] | None) -> Frame:
     group = file["frames"][name]
+    stored = [table for table in group if isinstance(group[table], h5py.Group)]
     found: dict[str, Table] = {table: {} for table in TABLES}
-    for table in tables:
-        if table not in found:
-            raise ValueError(f"there is no table named {table!r}; there are {', '.join(TABLES)}")
+    for table in stored if tables is None else tables:
+        if table not in found and table not in stored:
+            raise ValueError(f"there is no table named {table!r}; there are {', '.join(dict.fromkeys([*TABLES, *stored]))}")
         found[table] = {key: column[()] for key, column in group.get(table, {}).items()}
     info = group.attrs
     detector = _text(file.attrs.get("detector", ""))
@@ -92,19 +101,20 @@ def _read(file: h5py.File, name: str, tables: Iterable[str]) -> Frame:
         bz=float(info["bz"]),
         continuous=bool(info["continuous"]),
         n_time_bins=int(info["n_time_bins"]),
+        _others={table: found.pop(table) for table in list(found) if table not in TABLES},
         **found,
     )
 
 
-def frames(path: FilePath, tables: Iterable[str] = TABLES) -> Iterator[Frame]:
-    """Every frame of a file, one at a time."""
-    wanted = tuple(tables)
+def frames(path: FilePath, tables: Iterable[str] | None = None) -> Iterator[Frame]:
+    """Every frame of a file, one at a time, with all its tables or those that are named."""
+    wanted = None if tables is None else tuple(tables)
     with _open(path) as file:
         for name in _names(file):
             yield _read(file, name, wanted)
 
 
-def load(path: FilePath, frame: int | None = None, tables: Iterable[str] = TABLES) -> Frame:
+def load(path: FilePath, frame: int | None = None, tables: Iterable[str] | None = None) -> Frame:
     """The frame with that number, or the first."""
     with _open(path) as file:
         name = next(iter(_names(file)), "") if frame is None else f"{frame:06}"
