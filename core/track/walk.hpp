@@ -80,9 +80,12 @@ template <class Note = NoNotes>
 KOKKOS_FORCEINLINE_FUNCTION WalkTotals walk_hits(const Navigator& navigator, const Paths& paths,
                                                  const WalkPlan& plan, const Material<Floats>& material,
                                                  LocalStates& locals, const Note& note = {}) {
+  // Left to itself, GCC makes the approach a call, which costs a sixth more instructions.
   return walk(
       navigator, paths, plan, locals,
-      [&](const Visit& visit) { return navigator.move_to_hit(locals, material, visit.row, visit.hit); },
+      [&](const Visit& visit) __attribute__((always_inline)) {
+        return navigator.move_to_hit(locals, material, visit.row, visit.hit);
+      },
       [&](const Visit& visit) { return navigator.measure(locals, visit.row, visit.hit); }, note);
 }
 

@@ -39,7 +39,7 @@ Tubes checked(Tubes tubes) {
   return tubes;
 }
 
-std::string name_of(const std::string& heading) { return split_any_unit(heading).name; }
+std::string plain_heading(const std::string& heading) { return split_any_unit(heading).name; }
 
 /// What turns the unit of a position or of the half length into cm. The other columns have none.
 double factor_to_cm(const std::string& heading) {
@@ -56,10 +56,10 @@ double factor_to_cm(const std::string& heading) {
 Tubes read_tube_map(const std::string& path) {
   const InputFile file(path);
   const std::optional<CsvHeader> header = find_header(file, [](const std::string& name) {
-    return std::find(tube_columns.begin(), tube_columns.end(), name_of(name)) != tube_columns.end();
+    return std::find(tube_columns.begin(), tube_columns.end(), plain_heading(name)) != tube_columns.end();
   });
   Fields names = header ? header->names : Fields();
-  std::transform(names.begin(), names.end(), names.begin(), name_of);
+  std::transform(names.begin(), names.end(), names.begin(), plain_heading);
   std::array<size_t, n_tube_columns> places{};
   TubeLine factors{};
   for (size_t k = 0; k < n_tube_columns; ++k) {

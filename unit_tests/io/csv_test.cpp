@@ -196,10 +196,10 @@ TEST_SUITE("csv") {
     for (const char* condition : {"kind=tpc", "kind != its", "n>0", "n>=1", "x>2"})
       CHECK(check_same_hits(text, {columns, {condition}}) == Lines{3, 4});
     CHECK(read_list(text, {columns, {"n==1.0", "n<2"}}).clusters->line.size() == 1);
-    CHECK_HAS(csv_refusal(text, {columns, {"n>5"}}), "none of its 3 lines meets --where");
+    CHECK_HAS(csv_refusal(text, {columns, {"n>5"}}), "none of its 3 lines meets `where`");
     CHECK_HAS(csv_refusal(text, {columns, {"layer=1"}}),
-              "--where names 'layer', but the columns are kind, p.a");
-    CHECK_HAS(csv_refusal(text, {columns, {"kind<tpc"}}), "--where kind<tpc: it must be");
+              "`where` names 'layer', but the columns are kind, p.a");
+    CHECK_HAS(csv_refusal(text, {columns, {"kind<tpc"}}), "`where` kind<tpc: it must be");
     CHECK_HAS(csv_refusal(text, {{"x=p.a", "y=p.b"}, {"n>0"}}), "line 3: charge is -1");
     CHECK_HAS(csv_refusal(text, {{"w=p.a"}, {}}), "one side must be one of x, y, z");
   }

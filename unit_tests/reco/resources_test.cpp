@@ -148,7 +148,7 @@ TEST_SUITE("resources") {
     Graph tight(alice(), {});
     tight.limit_memory(2'500'000);
     Frame result;
-    CHECK_HAS(error_of([&] { tight.run(busy_frame(), wanted, result); }), "--max-memory");
+    CHECK_HAS(error_of([&] { tight.run(busy_frame(), wanted, result); }), "`max_memory`");
     run_within_memory(tight, busy_frame(), wanted, result);
     CHECK(first_difference(*result.clusters, *expected.clusters) == "");
     CHECK_HAS(reco({"run", "in.h5", "-o", "out.h5", "--max-memory", "8"}).err, "with its unit");
