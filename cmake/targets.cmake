@@ -22,6 +22,7 @@ elseif(NOT DRIFTLINE_PORTABLE AND NOT CMAKE_CROSSCOMPILING AND NOT CUDA IN_LIST 
                         DRIFTLINE_HAS_AVX2)
   if(DRIFTLINE_HAS_AVX2)
     target_compile_options(driftline_options INTERFACE -march=x86-64-v3)
+    set(driftline_cpu_needs DRIFTLINE_NEEDS_AVX2)
   endif()
 endif()
 if(CMAKE_UNITY_BUILD AND CMAKE_CXX_COMPILER_ID STREQUAL GNU)
@@ -40,6 +41,13 @@ endif()
 if(DRIFTLINE_FUZZ)
   target_compile_options(driftline_options INTERFACE -fsanitize=fuzzer-no-link)
 endif()
+
+# driftline_cpu_check(TARGET [DEFINITION]): adds the one source that is compiled for any CPU.
+function(driftline_cpu_check target)
+  add_library(${target}_cpu_check OBJECT ${PROJECT_SOURCE_DIR}/policies/cpu_check.cpp)
+  target_compile_definitions(${target}_cpu_check PRIVATE ${driftline_cpu_needs} ${ARGN})
+  target_sources(${target} PRIVATE $<TARGET_OBJECTS:${target}_cpu_check>)
+endfunction()
 
 # driftline_kernel_sources(TARGET FILE...): adds sources that include Kokkos. Only these go through
 # the device compiler, which keeps it away from HDF5, TOML, JSON and the command line.

@@ -21,10 +21,13 @@ std::string_view driftline::io::built_in_model_bytes() { return "@model@"sv; }
 ]])
 
 # ONNX's own library of these classes is only a shared one, so they are compiled from its schema.
-protobuf_generate_cpp(onnx_source onnx_header ${ONNX_SCHEMA})
-add_library(driftline_onnx STATIC ${onnx_source} ${CMAKE_CURRENT_BINARY_DIR}/built_in_model.cpp)
-target_include_directories(driftline_onnx SYSTEM PUBLIC ${CMAKE_CURRENT_BINARY_DIR} PRIVATE ${PROJECT_SOURCE_DIR})
-target_link_libraries(driftline_onnx PUBLIC protobuf::libprotobuf-lite)
+configure_file(${ONNX_SCHEMA} onnx.proto COPYONLY)
+add_custom_command(OUTPUT onnx.pb.cc onnx.pb.h COMMAND ${PROTOC} --cpp_out=. onnx.proto
+  DEPENDS ${CMAKE_CURRENT_BINARY_DIR}/onnx.proto VERBATIM)
+add_library(driftline_onnx STATIC onnx.pb.cc ${CMAKE_CURRENT_BINARY_DIR}/built_in_model.cpp)
+target_include_directories(driftline_onnx SYSTEM PUBLIC ${CMAKE_CURRENT_BINARY_DIR} ${PROTOBUF_INCLUDE_DIR}
+  PRIVATE ${PROJECT_SOURCE_DIR})
+target_link_libraries(driftline_onnx PUBLIC ${PROTOBUF_LIBRARY})
 set_target_properties(driftline_onnx PROPERTIES UNITY_BUILD OFF)
 
 # These need no HDF5, so they are never joined with the sources that do.
@@ -40,7 +43,7 @@ driftline_library(io
     hdf5/event_reader.cpp hdf5/event_writer.cpp files/output_file.cpp config/policies_file.cpp hdf5/calibration_file.cpp csv/csv.cpp
     csv/list_columns.cpp csv/list_file.cpp csv/track_list.cpp csv/tube_map.cpp config/onnx_file.cpp hdf5/training_file.cpp files/write_at.cpp
     files/temporary.cpp files/output_names.cpp files/input_file.cpp inputs.cpp alice/page_headers.cpp alice/time_frames.cpp alice/page_files.cpp
-    csv/units.cpp csv/csv_lines.cpp csv/csv_header.cpp
+    csv/units.cpp csv/csv_lines.cpp csv/csv_header.cpp tables/spool.cpp
     $<TARGET_OBJECTS:driftline_descriptions>
   USES driftline_core)
 # Only headers and archives besides HDF5 and its zlib, so that the executable can be copied to a farm node that has just that.

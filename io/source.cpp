@@ -13,6 +13,7 @@
 #include "io/dlz/dlz_file.hpp"
 #include "io/files/text.hpp"
 #include "io/hdf5/event_file.hpp"
+#include "io/tables/spool.hpp"
 
 namespace driftline::io {
 namespace {
@@ -29,13 +30,20 @@ void refuse_foreign(const std::string& path, std::string_view start) {
   }
   for (const auto& [magic, kind] : {std::pair{"PK\3\4"sv, "a workbook or a zip archive"},
                                     {"\xD0\xCF\x11\xE0"sv, "a workbook"},
-                                    {"root\0"sv, "a ROOT file"},
-                                    {"PAR1"sv, "a Parquet file"},
                                     {"\x93NUMPY"sv, "a NumPy array"}}) {
     if (starts_with(start, magic)) throw Error("{}: it is {}; save the table as CSV in UTF-8", path, kind);
   }
   if (starts_with(start, dump::magic))
     throw Error("{}: it is one frame of an O2 dump; name its folder instead", path);
+}
+
+/// "ROOT", "Parquet" or nothing. A CSV file may start with the same letters, but not with the byte after
+/// them.
+std::string table_format(const InputFile& file) {
+  const Bytes bytes = within(file.name(), [&] { return read_file(file.plain_path(), 0, 5); });
+  const std::string_view start = as_text(bytes);
+  if (start == std::string_view("root\0", 5)) return "ROOT";
+  return start == "PAR1\x15" ? "Parquet" : "";
 }
 
 /// Null if it is text.
@@ -122,10 +130,14 @@ std::unique_ptr<Source> open_source(const Input& input, const SourceOptions& opt
     source = std::make_unique<DumpReader>(input.name, options.first_orbit);
   } else {
     const InputFile file(input.name);
+    if (const std::string format = table_format(file); !format.empty())
+      return std::make_unique<SpoolReader>(file, format, options);
+    if (!options.list.tree.empty()) throw Error("{}: `tree` applies only to a ROOT file", input.name);
     source = open_binary(file, options.first_orbit);
     if (!source) return std::make_unique<ListFile>(file, options);
   }
-  if (!options.list.empty()) throw Error("{}: `columns` and `where` apply only to a CSV file", input.name);
+  if (!options.list.empty())
+    throw Error("{}: `columns` and `where` apply only to a CSV, ROOT or Parquet file", input.name);
   return source;
 }
 

@@ -1,6 +1,7 @@
 // Any input that holds frames: an event file, raw pages, an O2 dump, compressed clusters or a CSV list.
 #pragma once
 
+#include <functional>
 #include <map>
 #include <memory>
 
@@ -96,6 +97,8 @@ struct SourceOptions {
   ListOptions list;
   bool from_digits = false;  ///< For a list whose columns would also make hits.
   bool drop_strays = false;
+  /// Lays a ROOT or Parquet file out in a folder (io/tables/spool.hpp). Without it, those are refused.
+  std::function<void(const std::string& file, const std::string& folder)> write_spool{};
 };
 
 /// Tells the kind of input by its content.

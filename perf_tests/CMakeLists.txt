@@ -1,6 +1,5 @@
 add_executable(library_bench EXCLUDE_FROM_ALL library_bench.cpp)
-target_link_libraries(library_bench PRIVATE driftline)
-set_property(TARGET library_bench PROPERTY CXX_COMPILER_LAUNCHER "")  # Kokkos may have to redirect it to nvcc.
+target_link_libraries(library_bench PRIVATE driftline_host_program)
 
 find_package(Python3 COMPONENTS Interpreter)
 find_program(VALGRIND valgrind)

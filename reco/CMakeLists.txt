@@ -6,7 +6,7 @@ driftline_library(reco
 driftline_library(engine HOST engine/engine.cpp engine/files.cpp USES driftline_reco driftline_io)
 
 add_library(driftline_commands STATIC
-  cli/command_line.cpp job/job.cpp cli/pictures/drawing.cpp cli/run_command.cpp cli/convert_command.cpp cli/bench_command.cpp cli/calibrate_command.cpp
+  cli/command_line.cpp job/job.cpp job/python.cpp cli/table_output.cpp cli/pictures/drawing.cpp cli/run_command.cpp cli/convert_command.cpp cli/bench_command.cpp cli/calibrate_command.cpp
   cli/detector_command.cpp cli/display_command.cpp cli/info_command.cpp cli/qa_command.cpp cli/simulate_command.cpp cli/tune_command.cpp
   cli/refit_command.cpp cli/pictures/straw_scene.cpp cli/pictures/tpc_scene.cpp production/frame_list.cpp production/journal.cpp production/records.cpp production/join.cpp
   production/part_files.cpp production/pipeline.cpp production/ranks.cpp production/signals.cpp production/folder_lock.cpp)
@@ -19,12 +19,16 @@ if(DRIFTLINE_MPI AND MPI_C_FOUND)
   # Only the C interface is used.
   target_compile_definitions(driftline_commands PRIVATE DRIFTLINE_WITH_MPI OMPI_SKIP_MPICXX MPICH_SKIP_MPICXX)
 endif()
-set_property(SOURCE cli/pictures/drawing.cpp PROPERTY COMPILE_DEFINITIONS
-  DRIFTLINE_PYTHON="${DRIFTLINE_PYTHON}" DRIFTLINE_MODULES="../${driftline_modules}")
-file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/${driftline_modules})
-file(CREATE_LINK ${PROJECT_SOURCE_DIR}/python/driftline ${PROJECT_BINARY_DIR}/${driftline_modules}/driftline SYMBOLIC)
+if(SKBUILD)
+  set(modules_from_reco ../..)
+else()
+  set(modules_from_reco ../${driftline_modules})
+endif()
+set_property(SOURCE job/python.cpp PROPERTY COMPILE_DEFINITIONS
+  DRIFTLINE_PYTHON="${DRIFTLINE_PYTHON}" DRIFTLINE_MODULES="${modules_from_reco}")
 
 add_executable(reco cli/main.cpp)
+driftline_cpu_check(reco DRIFTLINE_CHECK_AT_START)
 target_link_libraries(reco PRIVATE driftline_commands)
 
 # The public library is one archive, and passes none of our compiler options on.
@@ -43,9 +47,6 @@ endforeach()
 foreach(folder policies core clusterer tracker merger compression reco)
   target_sources(driftline PRIVATE $<TARGET_OBJECTS:driftline_${folder}_kernels>)
 endforeach()
-# Debian's static csv and protobuf cannot go into a shared object.
-find_library(CSV_SHARED_LIBRARY csv REQUIRED)
-find_library(PROTOBUF_SHARED_LIBRARY protobuf-lite REQUIRED)
 list(GET HDF5_C_LIBRARIES 0 hdf5_library)
 set(driftline_file_libraries ${hdf5_library} ${ZLIB_LIBRARIES} ${CSV_SHARED_LIBRARY} ${PROTOBUF_SHARED_LIBRARY})
 set(driftline_file_libraries ${driftline_file_libraries} PARENT_SCOPE)
@@ -55,3 +56,8 @@ target_compile_features(driftline INTERFACE cxx_std_17)
 target_include_directories(driftline INTERFACE $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
 target_link_libraries(driftline INTERFACE Kokkos::kokkos Threads::Threads)
 target_link_options(driftline INTERFACE ${sanitizers})
+
+# The same for a program that includes no Kokkos header, and so needs no device compiler.
+add_library(driftline_host_program INTERFACE)
+target_link_libraries(driftline_host_program INTERFACE $<LINK_ONLY:driftline>)
+target_include_directories(driftline_host_program INTERFACE include)

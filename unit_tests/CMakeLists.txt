@@ -1,5 +1,3 @@
-find_package(doctest REQUIRED)
-
 add_executable(unit_tests
   support/main.cpp support/fixtures.cpp layers_test.cpp core/settings_test.cpp io/event_file_test.cpp clusterer/clusterer_test.cpp whole_chain/tracking_test.cpp
   clusterer/pages_test.cpp io/alice_files_test.cpp compression/compression_test.cpp io/stored_files_test.cpp whole_chain/chain_test.cpp validation/validation_test.cpp reco/command_line_test.cpp

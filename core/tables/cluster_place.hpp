@@ -39,4 +39,7 @@ inline ClusterPlace place_cluster(const Detector& detector, const HostClusters& 
           side * (detector.drift_length - (time - collision_time) * detector.cm_per_time_bin), pad, time};
 }
 
+/// For a frame that has not stored its positions. In a continuous one, a cluster on no track has no z.
+HostClusterPositions place_all_clusters(const Detector& detector, const Frame& frame);
+
 }  // namespace driftline

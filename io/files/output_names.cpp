@@ -23,7 +23,7 @@ constexpr Naming namings[] = {{"an HDF5 file", ".h5 .hdf5 .hdf .he5"},
                               {"JSON", ".json .txt"},
                               {"TOML", ".toml .txt"}};
 
-/// Of formats that no command writes under such a name.
+/// Of formats that are none of those.
 constexpr std::string_view foreign_endings =
     ".root .parquet .pq .feather .arrow .npy .npz .pkl .pickle .mat .rds .fits .nc .db .sqlite .tf .onnx "
     ".tsv .tab .xls .xlsx .ods .xml .yaml .yml .jsonl .html .htm .md .png .jpg .jpeg .svg .pdf "

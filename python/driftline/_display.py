@@ -11,12 +11,14 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import ScalarFormatter
 from numpy.typing import NDArray
 
+from ._curves import along_circle, arc_length
 from ._events import Table
 
 Array = NDArray[Any]
 
 LOOSE = (0.72, 0.72, 0.72)
 MOST_COLUMNS = 4000
+CURVE_POINTS = 40
 
 
 def track_colours(track: Array) -> Array:
@@ -32,11 +34,28 @@ def scatter_clusters(axes: Axes, across: Array, up: Array, track: Array) -> None
     axes.scatter(across[order], up[order], size, track_colours(track[order]), linewidths=0, rasterized=True)
 
 
-def draw_end_view(axes: Axes, clusters: Array, outline: Array, tracklets: Array) -> None:
+def fitted_curves(tracks: Array) -> tuple[Array, Array]:
+    """A row of points for each track, from its first cluster to its last: in the plane, and in z."""
+    x, y, z, heading, curvature, tan_lambda, last_x, last_y, _, _ = tracks.T[:, :, None]
+    arc = arc_length(x + 1j * y, heading, last_x + 1j * last_y) * np.linspace(0, 1, CURVE_POINTS)
+    return along_circle(x + 1j * y, heading, curvature, arc), z + tan_lambda * arc
+
+
+def draw_curves(axes: Axes, across: Array, up: Array, tracks: Array) -> None:
+    """Darker than their clusters, and thinner the more there are."""
+    width = float(np.clip(8 / np.sqrt(max(len(tracks), 1)), 0.05, 0.6))
+    lines = list(np.stack([across, up], axis=-1))
+    axes.add_collection(LineCollection(lines, colors=0.5 * track_colours(tracks[:, -1]), linewidths=width))
+
+
+def draw_end_view(axes: Axes, arrays: Table) -> None:
+    clusters, outline, tracklets = arrays["clusters"], arrays["outline"], arrays["tracklets"]
     x, y, _, _, _, track = clusters.T
     corners = list(outline.reshape(len(outline), -1, 2))
     axes.add_collection(PolyCollection(corners, facecolor="0.975", edgecolor="0.8", linewidth=0.5))
     scatter_clusters(axes, x, y, track)
+    curves, _ = fitted_curves(arrays["tracks"])
+    draw_curves(axes, curves.real, curves.imag, arrays["tracks"])
     tracklets = tracklets[np.argsort(tracklets[:, 4] >= 0, kind="stable")]
     ends = tracklets[:, :4].reshape(-1, 2, 2)
     axes.add_collection(LineCollection(list(ends), colors=track_colours(tracklets[:, 4]), linewidths=0.8))
@@ -48,13 +67,19 @@ def draw_end_view(axes: Axes, clusters: Array, outline: Array, tracklets: Array)
 def draw_side_view(axes: Axes, arrays: Table, texts: dict[str, str]) -> None:
     """In a continuous frame a cluster's z is not known, so its time stands in for it."""
     x, y, z, time, side, track = arrays["clusters"].T
-    _, _, start, end, length = arrays["ranges"][0]
+    _, _, start, end, length, cm_per_bin = arrays["ranges"][0]
+    tracks = arrays["tracks"]
+    curves, curve_z = fitted_curves(tracks)
     reach = 1.03 * abs(arrays["outline"]).max()
     if texts["readout"] == "continuous":
         scatter_clusters(axes, time, side * np.hypot(x, y), track)
+        sides = np.where(curve_z < 0, -1.0, 1.0)
+        sides[:, 1:][sides[:, 1:] != sides[:, :-1]] = np.nan  # The central electrode parts a curve.
+        draw_curves(axes, tracks[:, 8:9] + (length - abs(curve_z)) / cm_per_bin, sides * abs(curves), tracks)
         axes.set(xlim=(start, end), xlabel=texts["time_label"], ylabel="radius (cm), negative for z < 0")
     else:
         scatter_clusters(axes, z, y, track)
+        draw_curves(axes, curve_z, curves.imag, tracks)
         for wall in (-length, 0, length):
             axes.axvline(wall, color="0.8", linewidth=0.5, zorder=0)
         axes.set(xlabel="z (cm)", ylabel="y (cm)")
@@ -62,7 +87,7 @@ def draw_side_view(axes: Axes, arrays: Table, texts: dict[str, str]) -> None:
 
 
 def draw_row(figure: Figure, axes: Axes, arrays: Table, texts: dict[str, str]) -> None:
-    first_pad, last_pad, start, end, _ = arrays["ranges"][0]
+    first_pad, last_pad, start, end, _, _ = arrays["ranges"][0]
     if len(arrays["row_digits"]):
         pad, time, adc = arrays["row_digits"].T
         # In a long window a column shows the highest of several bins.
@@ -105,7 +130,7 @@ def draw_row(figure: Figure, axes: Axes, arrays: Table, texts: dict[str, str]) -
 def draw_event(arrays: Table, texts: dict[str, str], output: Path) -> None:
     figure = Figure(figsize=(13, 11), layout="constrained")
     grid = figure.add_gridspec(2, 2, height_ratios=(6, 5))
-    draw_end_view(figure.add_subplot(grid[0, 0]), arrays["clusters"], arrays["outline"], arrays["tracklets"])
+    draw_end_view(figure.add_subplot(grid[0, 0]), arrays)
     draw_side_view(figure.add_subplot(grid[0, 1]), arrays, texts)
     draw_row(figure, figure.add_subplot(grid[1, :]), arrays, texts)
     figure.suptitle(texts["title"])

@@ -91,7 +91,9 @@ def _read(file: h5py.File, name: str, tables: Iterable[str] | None) -> Frame:
     found: dict[str, Table] = {table: {} for table in TABLES}
     for table in stored if tables is None else tables:
         if table not in found and table not in stored:
-            raise ValueError(f"there is no table named {table!r}; there are {', '.join(dict.fromkeys([*TABLES, *stored]))}")
+            raise ValueError(
+                f"there is no table named {table!r}; there are {', '.join(dict.fromkeys([*TABLES, *stored]))}"
+            )
         found[table] = {key: column[()] for key, column in group.get(table, {}).items()}
     info = group.attrs
     detector = _text(file.attrs.get("detector", ""))

@@ -29,6 +29,7 @@ PARAMETERS = (
 STRAW_EDGES = (EDGES[0], np.linspace(-1.2, 2, 17), EDGES[2])
 STRAW_PARAMETERS = (*PARAMETERS[2:4], ("time0", "ns", 1), PARAMETERS[4])
 LEAST_IN_BIN = 10
+LEAST_RANGE = 20  # Per cent.
 
 
 @dataclass
@@ -107,6 +108,14 @@ def efficiency_figure(results: list[Result]) -> Figure:
             for axis, axes in enumerate(line):
                 plot_binned(axes, axis, places, values, percentage, result)
                 axes.set_ylabel(name)
+    # The panels of a line share a range from the ideal value on, which is too wide for noise to fill it.
+    for line, ideal, least in zip(
+        grid, (100, 0, 0), (100 - LEAST_RANGE, LEAST_RANGE, LEAST_RANGE), strict=True
+    ):
+        reached = [ideal, least, *(y for axes in line for y in axes.dataLim.intervaly if np.isfinite(y))]
+        margin = 0.04 * np.ptp(reached)
+        for axes in line:
+            axes.set_ylim(min(reached) - margin, max(reached) + margin)
     grid[0, 0].legend(fontsize="small")
     return figure
 

@@ -7,6 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.collections import EllipseCollection
 from matplotlib.figure import Figure
 
+from ._curves import on_wires
 from ._display import Array, track_colours
 from ._events import Table
 
@@ -15,14 +16,9 @@ def hit_places(arrays: Table) -> Array:
     """A skewed wire is drawn at its centre or, on a track whose dip is known, at that track's z."""
     tube, _, track = arrays["hits"].T
     x, y, z, slope_x, slope_y, _ = arrays["tubes"][tube.astype(int)].T
-    centre, slope = x + 1j * y, slope_x + 1j * slope_y
     # A hit on no track gets the last line.
     curvature, _, dip, _ = np.vstack([arrays["tracks"], np.full(4, np.nan)])[track.astype(int)].T
-    place: Array = centre
-    for _ in range(3):
-        half_turn = np.arcsin(np.clip(abs(curvature * place) / 2, 1e-6, 1))
-        place = centre + slope * np.nan_to_num(dip * abs(place) * half_turn / np.sin(half_turn) - z)
-    return place
+    return on_wires(x + 1j * y, z, slope_x + 1j * slope_y, curvature, dip)[0]
 
 
 def draw_tubes(axes: Axes, places: Array, pitch: float, colours: Array) -> None:

@@ -7,6 +7,7 @@
 #include "io/files/text.hpp"
 #include "reco/cli/flags.hpp"
 #include "reco/cli/options.hpp"
+#include "reco/cli/table_output.hpp"
 #include "reco/production/signals.hpp"
 
 namespace driftline {
@@ -66,7 +67,8 @@ int run_command_line(std::vector<std::string> arguments, std::ostream& out, std:
 
   CLI::App& run = *add_command("run", "Reconstruct pages, digits, clusters or straw hits into tracks",
                                [&] { run_command(job, outputs, console); });
-  add_output(run, output, "The event file to write or, if it ends in .csv, a list of the tracks", "OUT.h5");
+  add_output(run, output, "The event file to write or, by its ending, a .csv, .root or .parquet file",
+             "OUT.h5");
   add_job_options(run, job, outputs.inputs);
   add_production_options(run, outputs);
   add_until_option(run, outputs.wanted);
@@ -149,14 +151,16 @@ int run_command_line(std::vector<std::string> arguments, std::ostream& out, std:
   std::string to;
   CLI::App& convert = *add_command(
       "convert",
-      "Turn any input into an event file, or that into ALICE's formats, a CSV of tracks or training data",
+      "Turn any input into an event file, or that into ALICE's formats, CSV, ROOT, Parquet or training data",
       [&] {
-        if (to.empty()) to = io::is_csv_name(output) ? "csv" : "h5";
+        if (to.empty()) to = io::is_csv_name(output) ? "csv" : table_format_of(output);
+        if (to.empty()) to = "h5";
         convert_command(job, output, to, console);
       });
   add_output(convert, output, "The file or, for a dump, the folder to write", "OUT");
-  convert.add_option("--to", to, "The format to write (default: h5, or csv for a name that ends so)")
-      ->transform(one_of({"h5", "csv", "row10", "row12", "link", "dense", "o2-dump", "training"}));
+  convert.add_option("--to", to, "The format to write (default: h5, or what the name's ending says)")
+      ->transform(
+          one_of({"h5", "csv", "root", "parquet", "row10", "row12", "link", "dense", "o2-dump", "training"}));
   add_job_options(convert, job);
 
   SimulateOptions made;
@@ -197,8 +201,14 @@ int run_command_line(std::vector<std::string> arguments, std::ostream& out, std:
   DisplayOptions view;
   CLI::App& display = *add_command("display", "Draw a frame, after reconstructing it if it has no tracks",
                                    [&] { display_command(job, view, output, console); });
-  add_output(display, output, "The picture to write: .png, .pdf, .svg or .jpg", "OUT.png");
+  add_output(display, output, "A page to turn and zoom (.html), or a picture (.png, .pdf, .svg or .jpg)",
+             "OUT.png");
   display.add_option("--frame,--event", view.frame, "The frame (default: the first)")->type_name("N");
+  display
+      .add_option("--count", view.count,
+                  "The frames on a page (default: 1 with --frame, and otherwise up to 20)")
+      ->check(CLI::Range(1, 1000))
+      ->type_name("N");
   display
       .add_option("--time", view.time,
                   "The time bins (default: all or, if continuous, the busiest drift time)")

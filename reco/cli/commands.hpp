@@ -44,7 +44,8 @@ struct QaOptions {
 };
 
 struct DisplayOptions {
-  std::string frame;  ///< Empty for the first.
+  std::string frame;            ///< Empty for the first.
+  std::optional<size_t> count;  ///< Of the frames on a page.
   std::optional<std::pair<double, double>> time;
   std::optional<int> sector, row;
 };
@@ -64,7 +65,7 @@ void bench_command(const JobOptions& options, const Wanted& wanted, const BenchO
                    const Console& console);
 void tune_command(const JobOptions& options, const Wanted& wanted, int repeat, const std::string& output,
                   const Console& console);
-/// `to` is "h5", "csv", "training", "o2-dump" or a page format.
+/// `to` is "h5", "csv", "root", "parquet", "training", "o2-dump" or a page format.
 void convert_command(const JobOptions& options, const std::string& output, const std::string& to,
                      const Console& console);
 void calibrate_errors_command(const JobOptions& options, const Console& console);

@@ -1,5 +1,6 @@
 #include <map>
 
+#include "core/tables/cluster_place.hpp"
 #include "io/alice/o2_dump.hpp"
 #include "io/alice/pages.hpp"
 #include "io/config/detector_file.hpp"
@@ -7,6 +8,7 @@
 #include "io/hdf5/event_file.hpp"
 #include "io/hdf5/training_file.hpp"
 #include "reco/cli/commands.hpp"
+#include "reco/cli/table_output.hpp"
 #include "validation/simulation/true_clusters.hpp"
 
 namespace driftline {
@@ -46,6 +48,25 @@ std::string write_events(Job& job, const std::string& output) {
     writer.write(name, frame, job.source().source_of(name));
   });
   writer.commit(job.options().sync);
+  job.warn_of_reading_and_field();
+  return summary;
+}
+
+/// Through an event file. Positions that were not stored are worked out, unless that needs a calibration.
+std::string write_root_or_parquet(Job& job, const std::string& output, const std::string& format) {
+  const io::Temporary folder(io::make_scratch_folder());
+  const std::string events = folder.path() + "/events.h5";
+  io::EventWriter writer(events, job.detector(), "");
+  io::Parts parts;
+  parts.tracks = parts.labels = true;
+  const bool may_place = format == "root" && job.source().attribute("calibration").empty();
+  std::string summary = each_decoded(job, parts, [&](const std::string& name, Frame& frame) {
+    if (may_place && frame.clusters && !frame.cluster_positions)
+      frame.cluster_positions = place_all_clusters(job.detector(), frame);
+    writer.write(name, frame, job.source().source_of(name));
+  });
+  writer.commit(io::Sync::no);
+  write_table(events, output, job.options().sync);
   job.warn_of_reading_and_field();
   return summary;
 }
@@ -134,20 +155,25 @@ std::string write_pages(Job& job, const std::string& output, const std::string& 
 void convert_command(const JobOptions& options, const std::string& output, const std::string& to,
                      const Console& console) {
   refuse_existing(options, output);
-  io::check_output_name(output, to == "h5" || to == "training" ? io::Format::hdf5
-                                : to == "csv"                  ? io::Format::csv
-                                : to == "o2-dump"              ? io::Format::dump
-                                                               : io::Format::pages);
+  const bool is_table = to == "root" || to == "parquet";
+  if (is_table && table_format_of(output) != to) throw Error("{}: end its name in .{}", output, to);
+  if (is_table) check_table_library(to);
+  if (!is_table)
+    io::check_output_name(output, to == "h5" || to == "training" ? io::Format::hdf5
+                                  : to == "csv"                  ? io::Format::csv
+                                  : to == "o2-dump"              ? io::Format::dump
+                                                                 : io::Format::pages);
   if (to != "training" && !(options.config.empty() && options.assignments.empty() && options.models.empty() &&
                             options.calibrations.empty()))
     throw Error("--set, --config, --model and --calibration apply only with --to training");
   Job job(options, console.warnings);
-  if (to != "h5" && to != "csv" && to != "training" &&
+  if (!is_table && to != "h5" && to != "csv" && to != "training" &&
       !same_pads(job.detector(), io::built_in_detector(io::page_detector))) {
     throw Error("--to {} is a format of {}, not of {}", to, io::page_detector, job.detector().name);
   }
   const uint32_t first_orbit = options.first_orbit.value_or(0);
   const std::string summary = to == "h5"         ? write_events(job, output)
+                              : is_table         ? write_root_or_parquet(job, output, to)
                               : to == "csv"      ? write_track_list(job, output)
                               : to == "training" ? write_training(job, output)
                               : to == "o2-dump"  ? write_dump(job, output, first_orbit)

@@ -89,13 +89,16 @@ inline void add_list_options(CLI::App& command, JobOptions& job) {
       ->type_name("OURS=THEIRS")
       ->delimiter(',')
       ->allow_extra_args(false)
-      ->group("CSV");
+      ->group("CSV, ROOT and Parquet");
   command
       .add_option("--where", job.list.where,
                   "Take only the lines with, say, kind=tpc or 'q>3'; may be repeated")
       ->type_name("CONDITION")
       ->allow_extra_args(false)
-      ->group("CSV");
+      ->group("CSV, ROOT and Parquet");
+  command.add_option("--tree", job.list.tree, "The tree of a ROOT file that has several")
+      ->type_name("NAME")
+      ->group("CSV, ROOT and Parquet");
   command.add_flag("--drop-strays", job.drop_strays,
                    "Leave out and count the hits and digits that lie nowhere in the detector");
 }

@@ -6,6 +6,7 @@
 
 #include "policies/devices.hpp"
 #include "reco/cli/commands.hpp"
+#include "reco/cli/table_output.hpp"
 #include "reco/production/json_text.hpp"
 #include "reco/production/pipeline.hpp"
 #include "reco/production/signals.hpp"
@@ -13,10 +14,21 @@
 namespace driftline {
 namespace {
 
+/// A ROOT or Parquet output is made at the end, of an event file that lies beside it until then. So a run
+/// that is stopped loses nothing, and can be resumed as any other.
+RunOptions through_event_file(RunOptions run) {
+  if (!table_format_of(run.output).empty()) run.output += ".unconverted.h5";
+  return run;
+}
+
 class Run {
  public:
   Run(JobOptions options, const RunOptions& run, const Console& console, const Ranks& ranks)
-      : options_(std::move(options)), run_(run), console_(console), ranks_(ranks) {}
+      : options_(std::move(options)),
+        output_(run.output),
+        run_(through_event_file(run)),
+        console_(console),
+        ranks_(ranks) {}
 
   void go() {
     if (ranks_.size() > 1 && options_.threads == 0) options_.threads = Ranks::take_cores();
@@ -49,14 +61,21 @@ class Run {
 
  private:
   void prepare() {
-    if (io::is_csv_name(run_.output) && !run_.wanted.tracks)
-      throw Error("{}: a CSV file lists tracks; clusters go to an event file", run_.output);
-    if (run_.wanted.positions && (io::is_csv_name(run_.output) || !run_.wanted.tracks))
+    const std::string table_format = table_format_of(output_);
+    const bool only_tracks = io::is_csv_name(output_) || table_format == "parquet";
+    if (only_tracks && !run_.wanted.tracks)
+      throw Error("{}: a {} file lists tracks; clusters go to an event file", output_,
+                  table_format.empty() ? "CSV" : "Parquet");
+    if (run_.wanted.positions && (only_tracks || !run_.wanted.tracks))
       throw Error("--positions needs the tracks, and an event file to store them in");
+    if (!table_format.empty()) {
+      if (!run_.resume || !std::filesystem::exists(run_.output)) refuse_existing(options_, output_);
+      check_table_library(table_format);
+    }
     if (ranks_.size() > 1 && std::any_of(run_.inputs.begin(), run_.inputs.end(), io::is_stream))
       throw Error("several ranks cannot share a pipe or standard input; give them a file");
     frames_.emplace(run_.inputs, run_.frames, options_);
-    for (const std::string& output : {run_.output, run_.compressed, run_.summary}) {
+    for (const std::string& output : {output_, run_.output, run_.compressed, run_.summary}) {
       refuse_to_replace_inputs(options_, output, frames_->files());
       if (!output.empty()) const io::OutputFile must_be_plain(output);
     }
@@ -70,15 +89,28 @@ class Run {
     options_.input = frames_->first()->path();
     job_.emplace(options_, console_.warnings, frames_->first());
     if (run_.wanted.positions) job_->need_tpc("--positions");
+    if (table_format == "root") run_.wanted.positions = run_.wanted.tracks && !job_->detector().has_straws();
     if (!run_.compressed.empty()) job_->need_tpc("compression");
     if (!run_.wanted.tracks) job_->need_tpc("stopping at clusters");
     journal_.emplace(*job_, run_, *frames_);
   }
 
+  void convert_output() const {
+    if (output_ == run_.output) return;
+    try {
+      write_table(run_.output, output_, options_.sync);
+    } catch (const Error& error) {
+      throw Error("{}; the results are kept in {}, for --resume", error.what(), run_.output);
+    }
+    std::filesystem::remove(run_.output);
+  }
+
   /// Ends as the run did that finished the outputs.
   void conclude_finished() const {
-    const std::string output = outputs_of(run_).front();
-    if (const size_t lacking = journal_->check_finished(); lacking > 0) {
+    const std::string output = output_.empty() ? run_.compressed : output_;
+    const size_t lacking = journal_->check_finished();
+    if (lacking == 0 || run_.keep_going) convert_output();
+    if (lacking > 0) {
       throw ExitWith(run_.keep_going ? exit_bad_frames : exit_failure,
                      fmt::format("{}: it is finished, but lacks {} of {}; --force replaces it", output,
                                  lacking, counted(frames_->size(), "frame")));
@@ -116,10 +148,17 @@ class Run {
       failure = error.what();
     }
 
+    const bool has_outputs = failure.empty();
+    try {
+      if (has_outputs) convert_output();
+    } catch (const std::exception& error) {
+      failure = error.what();
+    }
+
     const int status = failure.empty()               ? (tally_.bad.empty() ? 0 : exit_bad_frames)
                        : GracefulStop::caught() != 0 ? exit_signal + GracefulStop::caught()
                                                      : exit_failure;
-    if (!failure.empty()) {
+    if (!has_outputs) {
       journal_->abandon();
       if (tally_.finished > 0)
         failure +=
@@ -176,7 +215,7 @@ class Run {
     const std::string frames =
         fmt::format("{} of {}", counted(tally_.finished, "frame"), job_->detector().name);
     if (!run_.output.empty()) {
-      out << fmt::format("{}: {}, ", run_.output, frames);
+      out << fmt::format("{}: {}, ", output_, frames);
       if (counts["damaged_pages"] > 0) out << counted(counts["damaged_pages"], "damaged page") << ", ";
       if (counts["strays"] > 0) out << counted(counts["strays"], "stray") << " dropped, ";
       if (counts["digits"] > 0) out << fmt::format("{} digits, ", counts["digits"]);
@@ -204,7 +243,8 @@ class Run {
   }
 
   JobOptions options_;
-  const RunOptions& run_;
+  std::string output_;  ///< As the user named it.
+  RunOptions run_;
   const Console& console_;
   const Ranks& ranks_;
   std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();

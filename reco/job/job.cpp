@@ -3,16 +3,25 @@
 #include <algorithm>
 #include <filesystem>
 
+#include <fmt/ranges.h>
 #include "io/config/detector_file.hpp"
 #include "io/config/settings_file.hpp"
 #include "io/csv/tube_map.hpp"
+#include "reco/job/python.hpp"
 
 namespace driftline {
 namespace {
 
 io::SourceOptions source_options(const JobOptions& options) {
-  return {options.first_orbit, options.given_detector(), options.list, options.from == "digits",
-          options.drop_strays};
+  const auto write_spool = [&options](const std::string& file, const std::string& folder) {
+    const io::ListOptions& list = options.list;
+    std::vector<std::string> arguments{file, folder, list.tree, options.from,
+                                       fmt::format("{}", fmt::join(list.columns, ","))};
+    arguments.insert(arguments.end(), list.where.begin(), list.where.end());
+    run_python("spool", arguments);
+  };
+  return {options.first_orbit,      options.given_detector(), options.list,
+          options.from == "digits", options.drop_strays,      write_spool};
 }
 
 }  // namespace

@@ -62,6 +62,7 @@ OrderedJson describe_run(const Job& job, const RunOptions& run) {
       {"--reject", run.wanted.reject}};
   if (options.readout)
     description["--readout"] = options.readout == Readout::continuous ? "continuous" : "triggered";
+  if (!options.list.tree.empty()) description["--tree"] = options.list.tree;
   if (run.wanted.positions) description["--positions"] = true;
   return description;
 }

@@ -42,7 +42,7 @@ TEST_SUITE("command_line") {
 
   TEST_CASE("an output's name must not say another format") {
     const Simulated folder;
-    for (const char* name : {"x.root", "x.tsv", "x.csv.gz", "x.DLZ"})
+    for (const char* name : {"x.npz", "x.tsv", "x.csv.gz", "x.DLZ"})
       CHECK_HAS(reco({"run", folder.input, "-o", folder / name}).err, "does not stand for");
     CHECK_HAS(reco({"compress", folder.input, "-o", folder / "x.h5"}).err, "end its name in .dlz");
     CHECK_HAS(reco({"convert", folder.input, "--to", "row12", "-o", folder / "x.csv"}).err,

@@ -1,38 +1,14 @@
 #include "reco/cli/pictures/drawing.hpp"
 
-#include <fcntl.h>
-#include <spawn.h>
-#include <sys/wait.h>
-#include <unistd.h>
-
 #include <cmath>
-#include <fstream>
 
 #include "io/files/bytes.hpp"
+#include "reco/job/python.hpp"
 
 namespace driftline {
 namespace {
 
 namespace fs = std::filesystem;
-
-/// Returns whether it succeeded.
-bool run_program(std::vector<std::string> words, const fs::path& log) {
-  std::vector<char*> arguments(words.size() + 1);
-  for (size_t i = 0; i < words.size(); ++i) arguments[i] = words[i].data();
-  posix_spawn_file_actions_t actions;
-  posix_spawn_file_actions_init(&actions);
-  posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, log.c_str(), O_WRONLY | O_CREAT, 0600);
-  pid_t child = 0;
-  const int error = posix_spawnp(&child, arguments[0], &actions, nullptr, arguments.data(), environ);
-  posix_spawn_file_actions_destroy(&actions);
-  if (error != 0) {
-    throw Error("cannot run {}: {}; DRIFTLINE_PYTHON names the Python that draws", words[0],
-                system_reason(error));
-  }
-  int status = 1;
-  waitpid(child, &status, 0);
-  return status == 0;
-}
 
 void copy_whole(const fs::path& from, const std::string& to, io::Sync sync) {
   const io::Bytes bytes = within(from, [&] { return io::read_file(from); });
@@ -78,22 +54,8 @@ void Drawing::draw_folder(const std::string& kind, const std::string& output, io
 }
 
 void Drawing::draw(const std::string& kind, const fs::path& drawn) {
-  const fs::path folder = folder_.path();
   within(folder_.path(), [&] { arrays_.close_file(); });
-  const char* chosen = std::getenv("DRIFTLINE_PYTHON");
-  const std::string python = chosen != nullptr ? chosen : DRIFTLINE_PYTHON;
-  // The build tree and an installation have it in the same place beside the executable.
-  const fs::path modules = fs::read_symlink("/proc/self/exe").parent_path() / DRIFTLINE_MODULES;
-  const char* start =
-      "import sys; sys.path[0] = sys.argv[1]; from driftline._draw import draw; draw(*sys.argv[2:])";
-  if (run_program({python, "-B", "-c", start, modules, kind, folder / "arrays.h5", drawn}, folder / "log"))
-    return;
-  std::ifstream log(folder / "log");
-  std::string last;
-  for (std::string line; std::getline(log, line);) last = line;
-  const bool lacking = last.rfind("ModuleNotFoundError", 0) == 0;
-  throw Error("{} could not draw: {}{}", python, last,
-              lacking ? "; it needs matplotlib and h5py, and DRIFTLINE_PYTHON can name another Python" : "");
+  run_python(kind == "page" ? "page" : "draw", {kind, folder_.path() + "/arrays.h5", drawn});
 }
 
 }  // namespace driftline

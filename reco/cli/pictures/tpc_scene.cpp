@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/base/physics.hpp"
 #include "core/input/listed.hpp"
 #include "core/tables/cluster_place.hpp"
+#include "core/tables/track_summary.hpp"
 
 namespace driftline {
 namespace {
@@ -57,6 +59,28 @@ class Scene {
     }
     drawing.put("clusters", all, 6);
     drawing.put("row_clusters", in_row, 5);
+  }
+
+  /// For each track with an end in the window: x, y, z, heading, curvature and tan(lambda) at its first
+  /// cluster, x and y of its last, its collision's time, and its number.
+  void put_tracks(const Drawing& drawing) const {
+    const HostTracks& tracks = *frame_.tracks;
+    const auto place_of = [&](uint64_t entry) {
+      const uint32_t cluster = tracks.cluster_index[entry];
+      return place_cluster(detector_, clusters_, sector_row_of(clusters_, cluster), cluster);
+    };
+    std::vector<float> shown;
+    for (size_t t = 0; t < tracks.x.size(); ++t) {
+      if (tracks.cluster_offsets[t] == tracks.cluster_offsets[t + 1]) continue;
+      const ClusterPlace last = place_of(tracks.cluster_offsets[t + 1] - 1);
+      if (!holds(last.time) && !holds(place_of(tracks.cluster_offsets[t]).time)) continue;
+      const TrackSummary track = summarise_track(tracks, t, frame_.info.bz);
+      append(shown,
+             {track.x, track.y, track.z, track.first_phi, bend_per_kg * frame_.info.bz * tracks.q_over_pt[t],
+              tracks.tan_lambda[t], last.global.real(), last.global.imag(), tracks.time0[t] - origin(),
+              static_cast<double>(t)});
+    }
+    drawing.put("tracks", shown, 10);
   }
 
   /// The TRD tracklets of the collisions that can have clusters in the window: x and y of both ends, and
@@ -115,7 +139,7 @@ class Scene {
     std::vector<float> ranges;
     const double first_pad = detector_.numbering.first_pad;
     append(ranges, {first_pad, first_pad + detector_.rows[row_of(shown)].n_pads - 1, window_.first - origin(),
-                    window_.second - origin(), detector_.drift_length});
+                    window_.second - origin(), detector_.drift_length, detector_.cm_per_time_bin});
     drawing.put("ranges", ranges, ranges.size());
     drawing.put("time_label", origin() == 0 ? "time bin" : fmt::format("time bins after {}", origin()));
     drawing.put("readout", frame_.info.continuous ? "continuous" : "triggered");
@@ -172,6 +196,7 @@ std::pair<double, double> put_tpc_scene(const Drawing& drawing, const Detector& 
   const int shown = scene.busiest_row(sector, row);
   scene.put_clusters(drawing, shown);
   scene.put_digits(drawing, shown);
+  scene.put_tracks(drawing);
   scene.put_tracklets(drawing);
   scene.put_frame(drawing, shown);
   return scene.window();

@@ -1,0 +1,16 @@
+# Before project(): a Kokkos for HIP works only with the compiler that built it. One for CUDA sends the sources
+# that include it to nvcc by itself.
+if(CMAKE_CXX_COMPILER OR DEFINED ENV{CXX})
+  return()
+endif()
+foreach(root IN ITEMS ${Kokkos_ROOT} $ENV{Kokkos_ROOT})
+  file(GLOB description ${root}/lib*/cmake/Kokkos/KokkosConfigCommon.cmake)
+  if(description)
+    file(READ ${description} description)
+    string(TOUPPER "${description}" upper_case)
+    if(upper_case MATCHES "SET\\(KOKKOS_DEVICES [^)]*HIP" AND description MATCHES "Kokkos_CXX_COMPILER \"([^\"]+)\"")
+      set(CMAKE_CXX_COMPILER ${CMAKE_MATCH_1})
+    endif()
+    return()
+  endif()
+endforeach()

@@ -1,0 +1,72 @@
+#include "io/tables/spool.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <iterator>
+#include <sstream>
+
+#include "core/input/columns.hpp"
+#include "io/config/detector_file.hpp"
+
+namespace driftline::io {
+
+SpoolReader::SpoolReader(const InputFile& file, const std::string& format, const SourceOptions& options)
+    : Source(file.name()), folder_(make_scratch_folder()) {
+  if (!options.write_spool)
+    throw Error("{}: it is a {} file, which only reco and Python read", path_, format);
+  within(path_, [&] { options.write_spool(file.plain_path(), folder_.path()); });
+
+  std::istringstream names{std::string(as_text(read_file(folder_.path() + "/names")))};
+  names >> kind_;
+  columns_.assign(std::istream_iterator<std::string>(names), {});
+  const Bytes stretches = read_file(folder_.path() + "/stretches");
+  ByteReader(stretches.data(), stretches.size())
+      .get(stretches_, stretches.size() / sizeof(Stretch), "stretches");
+  for (size_t i = 0; i < stretches_.size(); ++i) {
+    has_field_ = has_field_ || !std::isnan(stretches_[i].bz);
+    if (i == 0 || stretches_[i].event != stretches_[i - 1].event)
+      frame_names_.push_back(frame_name(stretches_[i].event));
+  }
+
+  attributes_["format"] = fmt::format("{} file of {}", format, kind_);
+  if (kind_ == "straw_hits") return;
+  if (!options.detector) throw Error("{}: a {} file names no detector; give `detector`", path_, format);
+  detector_ = *options.detector;
+  if (const std::string doubt = doubt_of_numbering(detector_); kind_ == "digits" && !doubt.empty())
+    warnings_.push_back(doubt);
+}
+
+Frame SpoolReader::read_parts(const std::string& name, const Parts& parts) const {
+  const auto [begin, end] =
+      std::equal_range(stretches_.begin(), stretches_.end(), Stretch{std::stoull(name), 0, 0, 0},
+                       [](const Stretch& a, const Stretch& b) { return a.event < b.event; });
+  const size_t width = 1 + columns_.size();
+  std::vector<double> rows;
+  double bz = 0;
+  for (auto stretch = begin; stretch != end; ++stretch) {
+    if (stretch->count == 0) continue;
+    const size_t before = rows.size();
+    rows.resize(before + stretch->count * width);
+    read_into(folder_.path() + "/rows", stretch->start * width * sizeof(double), &rows[before],
+              stretch->count * width * sizeof(double));
+    if (has_field_) bz = std::clamp(stretch->bz, -1e30, 1e30);
+  }
+
+  NamedColumns columns;
+  for (size_t i = 0; i < columns_.size(); ++i) {
+    if (columns_[i] == "particle" && kind_ != "hits" && !parts.labels) continue;
+    columns[columns_[i]].values = {rows.empty() ? nullptr : &rows[1 + i], ValueType::float64,
+                                   static_cast<int64_t>(rows.size() / width), static_cast<int64_t>(width)};
+  }
+  Frame frame = frame_from({{kind_, columns}}, detector_, parts.drop_strays);
+  frame.info.bz = static_cast<float>(bz);
+  if (frame.clusters) {
+    for (uint32_t& line : frame.clusters->line)
+      line = static_cast<uint32_t>(static_cast<uint64_t>(rows[line * width]));
+  }
+  if (!parts.clusters) frame.clusters.reset();
+  if (!parts.digits) frame.digits.reset();
+  return frame;
+}
+
+}  // namespace driftline::io

@@ -1,0 +1,91 @@
+"""The live event display: one page that holds plotly.js, page.js and the events."""
+
+import base64
+import html
+import json
+from collections.abc import Sequence
+from importlib.resources import files
+from pathlib import Path
+from string import Template
+from typing import Any
+
+import numpy as np
+
+from ._arrays import HostArray
+from ._errors import need
+from ._events import FilePath
+from ._scene import Scene
+
+MOST_BYTES = 13_000_000  # With plotly.js, which takes 5 to 9 MB. A browser is still quick with so many hits.
+HIT_BYTES, TRACK_BYTES = 12, 107  # As `describe_event` packs them.
+MOST_TRACKS = 25_000
+
+
+class Page:
+    """An event display. A notebook shows it if it is the value of a cell."""
+
+    __module__ = "driftline"
+
+    def __init__(self, text: str) -> None:
+        self.html = text
+
+    def save(self, path: FilePath) -> None:
+        """Writes a file that opens in a browser, without a network."""
+        Path(path).write_text(self.html, encoding="utf-8")
+
+    def _repr_html_(self) -> str:
+        style = "width: 100%; height: 680px; border: 0"
+        return f'<iframe srcdoc="{html.escape(self.html)}" style="{style}"></iframe>'
+
+
+def packed(values: HostArray, dtype: str) -> str:
+    return base64.b64encode(np.ascontiguousarray(values, dtype).tobytes()).decode()
+
+
+def sample(n: int, share: float) -> HostArray:
+    """A random one, since any regular one would show the order of the rows."""
+    return np.arange(n) if share >= 1 else np.sort(np.random.default_rng(0).permutation(n)[: int(n * share)])
+
+
+def describe_event(scene: Scene, share_of_hits: float, share_of_tracks: float) -> dict[str, Any]:
+    n_hits, n_tracks = len(scene.places), len(scene.tracks["x"])
+    hits, tracks = sample(n_hits, share_of_hits), sample(n_tracks, share_of_tracks)
+    notes = [f"{scene.bz:g} kG", f"{n_tracks:,} tracks", f"{n_hits:,} hits", *scene.notes]
+    if len(hits) < n_hits or len(tracks) < n_tracks:
+        notes.append(f"a random {len(hits):,} hits and {len(tracks):,} tracks are drawn")
+    new_rows = np.zeros(n_tracks + 1)
+    new_rows[tracks] = 1 + np.arange(len(tracks))
+    step = float(abs(scene.places).max(initial=1)) / np.iinfo(np.int16).max
+    event = {
+        "number": str(scene.number),
+        "notes": notes,
+        "step": step,
+        "places": packed(np.round(scene.places[hits].T / step), "i2"),
+        "owners": packed(new_rows[scene.owners[hits]], "u2"),
+        "tracks": {name: packed(values[tracks], "f4") for name, values in scene.tracks.items()},
+    }
+    if scene.charges is not None and np.any(positive := scene.charges > 0):
+        low, high = np.log10(np.quantile(scene.charges[positive], (0.01, 0.99))) + (0, 0.01)
+        levels = (np.log10(np.maximum(scene.charges[hits], 10**low)) - low) / (high - low)
+        event |= {"charges": packed(255 * np.minimum(levels, 1), "u1"), "decades": (low, high)}
+    return event
+
+
+def make_page(title: str, outline: HostArray, scenes: Sequence[Scene]) -> Page:
+    n_hits = sum(len(scene.places) for scene in scenes)
+    n_tracks = sum(len(scene.tracks["x"]) for scene in scenes)
+    plotly = need("plotly.offline", "the event page").get_plotlyjs()
+    most_hits = (MOST_BYTES - len(plotly.encode()) - TRACK_BYTES * min(n_tracks, MOST_TRACKS)) // HIT_BYTES
+    events = [
+        describe_event(scene, most_hits / max(n_hits, 1), MOST_TRACKS / max(n_tracks, 1)) for scene in scenes
+    ]
+    data = json.dumps({"outline": packed(outline.reshape(-1, 3).T, "f4"), "events": events})
+    own = files(__package__)
+    return Page(
+        Template(own.joinpath("page.html").read_text("utf-8")).substitute(
+            title=html.escape(title.encode(errors="replace").decode()),
+            data=data.replace("<", "\\u003c"),
+            plotly=plotly,
+            script=own.joinpath("page.js").read_text("utf-8"),
+        )
+    )

@@ -1,0 +1,188 @@
+"""From each event's stored tables to those of a result: joined over the events, with derived columns."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import cache, partial
+
+import numpy as np
+
+from . import _kinematics
+from ._arrays import Array, HostArray, Library
+from ._columns import Columns, has_rows
+
+COVARIANCE_TERMS = 15
+
+Makers = dict[str, Callable[[], Array]]
+
+
+@dataclass
+class Event:
+    """The tables are as in an event file. `source` is an input and an event there, if there were several."""
+
+    number: int
+    bz: float
+    continuous: bool
+    n_time_bins: int
+    tables: dict[str, dict[str, Array]]
+    source: tuple[str, int] | None = None
+    warnings: list[str] = field(default_factory=list)
+    dlz: bytes | None = None
+
+    def __post_init__(self) -> None:
+        for table in self.tables.values():
+            for name in table:
+                if name.endswith("covariance"):
+                    table[name] = table[name].reshape(-1, COVARIANCE_TERMS)
+
+    def n_rows(self, table: str) -> int:
+        return max(
+            (len(values) for name, values in self.tables.get(table, {}).items() if has_rows(name)), default=0
+        )
+
+
+class Joined:
+    """One table of several events. A value that numbers the rows of another table counts within its event."""
+
+    def __init__(self, events: Sequence[Event], table: str, library: Library) -> None:
+        self.events, self.library = events, library
+        self.starts = np.cumsum([0, *(event.n_rows(table) for event in events)])
+        self.n_rows = int(self.starts[-1])
+        # A table without rows lacks its optional columns.
+        filled = [event for event, n in zip(events, np.diff(self.starts), strict=True) if n > 0] or events[:1]
+        self.parts = [event.tables.get(table, {}) for event in filled]
+        self.names = [name for part in self.parts[:1] for name in part if all(name in p for p in self.parts)]
+        self.event_of_row = cache(lambda: library.groups(library.put(self.starts), self.n_rows))
+
+    def column(self, name: str) -> Array:
+        pieces = [part[name] for part in self.parts]
+        if len(pieces) == 1:
+            return pieces[0]
+        xp = self.library.xp
+        if name.endswith("_offsets"):
+            lengths = [xp.diff(self.library.cast(piece, "int64")) for piece in pieces]
+            return xp.cumsum(xp.concatenate([self.library.arange(1), *lengths]), 0)
+        return xp.concatenate(pieces)
+
+    def doubles(self, name: str) -> Array:
+        return self.library.cast(self.column(name), "float64")
+
+    def for_each_row(self, of_events: HostArray) -> Array:
+        return self.library.put(of_events)[self.event_of_row()]
+
+    def row_in_event(self) -> Array:
+        return self.library.arange(self.n_rows) - self.for_each_row(self.starts)
+
+    def stored(self) -> Makers:
+        return {name: partial(self.column, name) for name in self.names}
+
+    def numbered(self) -> Makers:
+        return {"event": lambda: self.for_each_row(event_numbers(self.events))}
+
+
+def event_numbers(events: Sequence[Event]) -> HostArray:
+    """Numbers past 2^63 keep their bits, and read as negative."""
+    return np.array([event.number for event in events], np.uint64).view(np.int64)
+
+
+def sources_of(events: Sequence[Event]) -> dict[str, HostArray]:
+    sources = [event.source for event in events if event.source]
+    if not sources or len(sources) < len(events):
+        return {}
+    numbers = np.array([number for _, number in sources], np.uint64).view(np.int64)
+    return {"source_file": np.array([name for name, _ in sources]), "source_event": numbers}
+
+
+class Tables:
+    """A track's hits are clusters in a TPC, and straw hits otherwise."""
+
+    def __init__(self, events: Sequence[Event], library: Library) -> None:
+        self.events, self.library = events, library
+        self.straws = any(
+            "straw_tracks" in event.tables or "straw_hits" in event.tables for event in events[:1]
+        )
+        self.joined = cache(lambda table: Joined(events, table, library))
+        self.track_table, self.hit_table, self.hit = (
+            ("straw_tracks", "straw_hits", "hit") if self.straws else ("tracks", "clusters", "cluster")
+        )
+        self.hit_rows = cache(self._hit_rows)
+
+    def names(self) -> list[str]:
+        """Of the tables that there are, with `tracks` for those of straws too."""
+        stored = dict.fromkeys(name for event in self.events for name in event.tables)
+        return [
+            "tracks" if name == "straw_tracks" else name for name in stored if name != "cluster_positions"
+        ]
+
+    def table(self, name: str) -> Columns:
+        if name == "events":
+            return self._events()
+        if name == "tracks":
+            return self._tracks()
+        joined = self.joined(name)
+        makers = joined.numbered() if joined.names else {}
+        if name == "clusters":
+            makers |= self.joined("cluster_positions").stored()
+            if "q_tot" in joined.names:
+                makers["charge"] = partial(joined.column, "q_tot")
+        if name == self.hit_table and joined.names and self.joined(self.track_table).names:
+            makers["track"] = self._owners
+        makers |= {column: make for column, make in joined.stored().items() if column not in makers}
+        return Columns(joined.n_rows, makers, {})
+
+    def _events(self) -> Columns:
+        columns = {"event": event_numbers(self.events)}
+        for name in ("bz", "continuous", "n_time_bins"):
+            columns[name] = np.array([getattr(event, name) for event in self.events])
+        columns["n_tracks"] = np.diff(self.joined(self.track_table).starts)
+        columns |= sources_of(self.events)
+        return Columns(len(self.events), {name: values.view for name, values in columns.items()}, {})
+
+    def _tracks(self) -> Columns:
+        library, joined = self.library, self.joined(self.track_table)
+        if not joined.names:
+            return Columns(0, {}, {})
+
+        @cache
+        def kinematics() -> dict[str, Array]:
+            if self.straws:
+                return _kinematics.momentum(library, *map(joined.doubles, ("q_over_pt", "phi", "tan_lambda")))
+            bz = joined.for_each_row(np.array([event.bz for event in self.events]))
+            return _kinematics.of_tpc_tracks(library, joined.doubles, "beam_phi" in joined.names, bz)
+
+        offsets, index = f"{self.hit}_offsets", f"{self.hit}_index"
+        makers = joined.numbered() | {"track": joined.row_in_event}
+        for name in _kinematics.MOMENTUM + (() if self.straws else _kinematics.PLACE):
+            makers[name] = partial(lambda column: kinematics()[column], name)
+        makers["n_hits"] = lambda: library.xp.diff(library.cast(joined.column(offsets), "int64"))
+        makers |= joined.stored()
+        lists = {f"{self.hit}s": (offsets, index)}
+        if "line" in self.joined(self.hit_table).names:
+            makers["line_index"] = lambda: self.joined(self.hit_table).column("line")[self.hit_rows()]
+            lists["lines"] = (offsets, "line_index")
+        for name, values in sources_of(self.events).items():
+            makers[name] = partial(np.repeat, values, np.diff(joined.starts))
+        return Columns(joined.n_rows, makers, lists)
+
+    def _track_of_entries(self) -> Array:
+        tracks = self.joined(self.track_table)
+        n_entries = sum(len(part[f"{self.hit}_index"]) for part in tracks.parts)
+        return self.library.groups(tracks.column(f"{self.hit}_offsets"), n_entries)
+
+    def _hit_rows(self) -> Array:
+        """The tracks' lists of hits, as rows of the joined table."""
+        tracks = self.joined(self.track_table)
+        index = self.library.cast(tracks.column(f"{self.hit}_index"), "int64")
+        if len(self.events) == 1:
+            return index
+        return index + tracks.for_each_row(self.joined(self.hit_table).starts)[self._track_of_entries()]
+
+    def _owners(self) -> Array:
+        """Each hit's track, or -1. Of the tracks that share a hit, the first is its owner."""
+        xp, rows = self.library.xp, self.hit_rows()
+        tracks = self.joined(self.track_table).row_in_event()[self._track_of_entries()]
+        order = xp.argsort(rows * (len(rows) + 1) + self.library.arange(len(rows)))
+        rows, tracks = rows[order], tracks[order]
+        is_first = xp.diff(xp.concatenate([self.library.arange(1) - 1, rows])) > 0
+        owners = xp.full_like(self.library.arange(self.joined(self.hit_table).n_rows), -1)
+        owners[rows[is_first]] = tracks[is_first]
+        return owners

@@ -1,0 +1,88 @@
+"""What `reco` has Python do: reco/job/python.hpp calls `main` with the name of a task and its arguments."""
+
+import sys
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+import h5py
+
+from . import _events, _export
+from ._arrays import Library
+from ._errors import Error, need
+from ._inputs import frame_number
+from ._names import Selection
+from ._result import Apparatus, Result, join
+from ._table_files import write_spool
+from ._tables import Event
+
+
+def read_arrays(path: str) -> tuple[_events.Table, dict[str, str]]:
+    with h5py.File(path, "r") as file:
+        return {name: array[()] for name, array in file.items()}, dict(file.attrs)
+
+
+def read_results(path: str, apparatus: Apparatus) -> Iterator[Result]:
+    """An event file's frames, without their truth."""
+    with _events._open(path) as file:
+        for place, name in enumerate(_events._names(file)):
+            frame = file["frames"][name]
+            tables = {
+                table: {key: column[()] for key, column in columns.items()}
+                for table, columns in frame.items()
+                if table != "particles"
+            }
+            info = frame.attrs
+            source_file, joint, source_event = _events._text(info.get("source", "")).rpartition(", frame ")
+            source = (source_file, frame_number(source_event, 0)) if joint else None
+            event = Event(
+                frame_number(name, place),
+                float(info["bz"]),
+                bool(info["continuous"]),
+                int(info["n_time_bins"]),
+                tables,
+                source,
+            )
+            yield Result([event], apparatus, Library())
+
+
+def draw(kind: str, arrays_path: str, output: str) -> None:
+    need("matplotlib", "a picture").rcParams["text.parse_math"] = False  # A file's name is not a formula.
+    from ._display import draw_event
+    from ._quality import draw_quality, draw_straw_quality
+    from ._straws import draw_straws
+
+    kinds = {"display": draw_event, "qa": draw_quality, "straws": draw_straws, "straw_qa": draw_straw_quality}
+    kinds[kind](*read_arrays(arrays_path), Path(output))
+
+
+def page(_: str, arrays_path: str, output: str) -> None:
+    arrays, texts = read_arrays(arrays_path)
+    result = join(
+        read_results(texts["events"], Apparatus(texts["title"], arrays["outline"], arrays["wires"]))
+    )
+    start, _, end = texts["time"].partition(":")
+    result.show(output, count=len(result), time=(float(start), float(end)) if end else None)
+
+
+def spool(path: str, folder: str, tree: str, start: str, columns: str, *where: str) -> None:
+    write_spool(Path(path), Path(folder), Selection(columns or None, where, start, with_labels=True), tree)
+
+
+def check(kind: str) -> None:
+    _export.library_for(kind)
+
+
+def export(kind: str, events_path: str, output: str) -> None:
+    _export.write(read_results(events_path, Apparatus("")), Path(output), kind)
+
+
+def main(task: str, *arguments: str) -> None:
+    """`reco` shows the last line of standard error."""
+    tasks: dict[str, Callable[..., None]] = {
+        each.__name__: each for each in (draw, page, spool, check, export)
+    }
+    try:
+        tasks[task](*arguments)
+    except Exception as error:
+        kind = "" if isinstance(error, Error | OSError) else f"{type(error).__name__}: "
+        sys.exit(kind + " ".join(str(error).split()))
