@@ -1,4 +1,4 @@
-# Shell functions that get the dependencies on Debian 12. For bootstrap.sh and .ci/run.
+# Shell functions that get the dependencies on Debian and Ubuntu. For bootstrap.sh, pip and .ci/run.
 
 deps=$(realpath -m "${DRIFTLINE_DEPS:-.deps}")
 
@@ -25,13 +25,13 @@ install_packages() {
 # Debian's binary Kokkos is Serial only, so we take the source, which is part of Trilinos. apt gets a
 # private copy of the machine's sources with deb turned into deb-src; its own lists are not touched.
 unpack_kokkos() {
-  [[ -d $deps/source ]] && return
+  grep -qs '<cstdint>' "$deps/source/kokkos/core/src/Kokkos_Macros.hpp" && return
   if ! command -v apt-get >/dev/null; then
     echo "Kokkos cannot be fetched without apt. Install it and set Kokkos_ROOT." >&2
     return 1
   fi
   local work=$deps/download file list parts
-  rm -rf "$work"
+  rm -rf "$work" "$deps/source"
   mkdir -p "$work"/{sources,lists/partial,unpacked}
   eval "$(apt-config shell list Dir::Etc::SourceList/f parts Dir::Etc::SourceParts/d)"
   for file in "$list" "$parts"/*.list "$parts"/*.sources; do
@@ -47,6 +47,8 @@ unpack_kokkos() {
   (cd "$work" && "${apt[@]}" source --download-only trilinos) || { cat "$work/update.log" >&2 && return 1; }
   tar -xf "$work"/trilinos_*.orig.tar.* -C "$work/unpacked" --strip-components=2 --no-same-owner \
     --wildcards --no-wildcards-match-slash '*/packages/kokkos' '*/packages/kokkos-kernels'
+  # Kokkos 3.4 relies on a header that GCC 13 no longer includes by the way.
+  sed -i 's|^#define KOKKOS_MACROS_HPP|&\n#include <cstdint>|' "$work/unpacked/kokkos/core/src/Kokkos_Macros.hpp"
   mv "$work/unpacked" "$deps/source"
   rm -rf "$work"
 }
