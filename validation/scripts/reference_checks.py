@@ -94,7 +94,10 @@ class Checks:
     def faulty_inputs(self) -> None:
         script = self.reference / "faults/inputs.py"
         done = subprocess.run(
-            [sys.executable, script], env={**os.environ, "RECO": str(self.reco)}, stdout=subprocess.PIPE, text=True
+            [sys.executable, script],
+            env={**os.environ, "RECO": str(self.reco)},
+            stdout=subprocess.PIPE,
+            text=True,
         )
         failures = [line for line in done.stdout.splitlines() if not line.startswith("holds")]
         print(*failures, sep="\n", end="\n" if failures else "")
