@@ -16,9 +16,9 @@ from ._errors import need
 from ._events import FilePath
 from ._scene import Scene
 
-MOST_BYTES = 13_000_000  # With plotly.js, which takes 5 to 9 MB. A browser is still quick with so many hits.
+MOST_BYTES = 14_000_000  # With plotly.js, which takes 5 to 9 MB.
 HIT_BYTES, TRACK_BYTES = 12, 107  # As `describe_event` packs them.
-MOST_TRACKS = 25_000
+MOST_HITS, MOST_TRACKS = 300_000, 25_000  # For all events together. More would slow a browser.
 
 
 class Page:
@@ -42,17 +42,27 @@ def packed(values: HostArray, dtype: str) -> str:
     return base64.b64encode(np.ascontiguousarray(values, dtype).tobytes()).decode()
 
 
-def sample(n: int, share: float) -> HostArray:
-    """A random one, since any regular one would show the order of the rows."""
-    return np.arange(n) if share >= 1 else np.sort(np.random.default_rng(0).permutation(n)[: int(n * share)])
+def choose(scene: Scene, most_hits: int, most_tracks: int) -> tuple[HostArray, HostArray]:
+    """The stiffest tracks, and the hits of as many of those as there is room for.
+
+    A fifth of the room is for a random sample of the hits on no track.
+    """
+    by_pt = np.argsort(-scene.tracks["pt"], kind="stable")
+    rank = np.append(np.argsort(by_pt), len(by_pt))[scene.owners]
+    shuffled = np.random.default_rng(0).permutation(len(rank))  # A regular sample would show the rows.
+    hits = shuffled[np.argsort(rank[shuffled], kind="stable")]
+    n_loose = min(int(np.count_nonzero(scene.owners < 0)), most_hits // 5)
+    if len(hits) > most_hits:
+        hits = np.concatenate([hits[: most_hits - n_loose], hits[len(hits) - n_loose :]])
+    return np.sort(hits), np.sort(by_pt[:most_tracks])
 
 
 def describe_event(scene: Scene, share_of_hits: float, share_of_tracks: float) -> dict[str, Any]:
     n_hits, n_tracks = len(scene.places), len(scene.tracks["x"])
-    hits, tracks = sample(n_hits, share_of_hits), sample(n_tracks, share_of_tracks)
+    hits, tracks = choose(scene, int(n_hits * share_of_hits), int(n_tracks * share_of_tracks))
     notes = [f"{scene.bz:g} kG", f"{n_tracks:,} tracks", f"{n_hits:,} hits", *scene.notes]
     if len(hits) < n_hits or len(tracks) < n_tracks:
-        notes.append(f"a random {len(hits):,} hits and {len(tracks):,} tracks are drawn")
+        notes.append(f"the page has {len(tracks):,} tracks and {len(hits):,} hits, the stiffest first")
     new_rows = np.zeros(n_tracks + 1)
     new_rows[tracks] = 1 + np.arange(len(tracks))
     step = float(abs(scene.places).max(initial=1)) / np.iinfo(np.int16).max
@@ -75,7 +85,8 @@ def make_page(title: str, outline: HostArray, scenes: Sequence[Scene]) -> Page:
     n_hits = sum(len(scene.places) for scene in scenes)
     n_tracks = sum(len(scene.tracks["x"]) for scene in scenes)
     plotly = need("plotly.offline", "the event page").get_plotlyjs()
-    most_hits = (MOST_BYTES - len(plotly.encode()) - TRACK_BYTES * min(n_tracks, MOST_TRACKS)) // HIT_BYTES
+    room = MOST_BYTES - len(plotly.encode()) - TRACK_BYTES * min(n_tracks, MOST_TRACKS)
+    most_hits = min(MOST_HITS, room // HIT_BYTES)
     events = [
         describe_event(scene, most_hits / max(n_hits, 1), MOST_TRACKS / max(n_tracks, 1)) for scene in scenes
     ]

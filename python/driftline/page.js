@@ -9,7 +9,8 @@ const COLOURS = ["#1f77b4", "#ff7f0e", "#2ca02c", "#d62728", "#9467bd", "#8c564b
 const BY_TRACK = {
   colorscale: COLOURS.map((colour, i) => [i / (COLOURS.length - 1), colour]), cmin: 0, cmax: COLOURS.length - 1,
 };
-const EYES = { slant: { x: 1.25, y: 0.7, z: 1.45 }, end: { x: 0, y: 0, z: 2.2 }, side: { x: -2.2, y: 0, z: 0 } };
+const EYES = { slant: { x: -1.7, y: 0.6, z: 1.25 }, end: { x: 0, y: 0, z: 2.2 }, side: { x: -2.2, y: 0, z: 0 } };
+const LEGIBLE_TRACKS = 1000; // A denser event opens with a pT cut, and without its loose hits.
 const TURN_PER_STEP = 0.1; // Radians: a curve then lies within 0.1 % of its radius from the helix.
 const LEAST_STEPS = 6; // A label appears only near a corner, so a straight track needs some too.
 
@@ -74,7 +75,7 @@ function hitTrace(event, name, colourOf, marker) {
     ["x", "y", "z"].forEach((axis, k) => trace[axis].push(places[k * n + i] * event.step));
     color.push(colour);
   }
-  return { ...trace, marker: { size: color.length > 50000 ? 1 : 2, color, ...marker } };
+  return { ...trace, marker: { size: color.length > 20000 ? 1 : 2, color, ...marker } };
 }
 
 function hitTraces(event, isShown) {
@@ -116,6 +117,13 @@ function draw() {
     { responsive: true, displaylogo: false });
 }
 
+function thinOut(event) {
+  const momenta = unpack(event.tracks.pt, Float32Array).filter(Number.isFinite).sort().reverse();
+  if (momenta.length <= LEGIBLE_TRACKS) return;
+  element("least-pt").value = Math.ceil(10 * momenta[LEGIBLE_TRACKS]) / 10;
+  element("loose").checked = false;
+}
+
 function step(by) {
   const next = element("event").selectedIndex + by;
   if (next < 0 || next >= data.events.length) return;
@@ -131,4 +139,5 @@ for (const [id, eye] of Object.entries(EYES)) {
 }
 element("previous").onclick = () => step(-1);
 element("next").onclick = () => step(1);
+thinOut(data.events[0]);
 draw();

@@ -77,5 +77,5 @@ def test_straws_and_an_empty_event(browser, reco, engine, hits, straws_file, tmp
 
 
 def test_too_many_hits_are_sampled(engine, hits, monkeypatch):
-    monkeypatch.setattr("driftline._page.HIT_BYTES", 50_000)
-    assert "tracks are drawn" in engine.run(hits, 5).show().html
+    monkeypatch.setattr("driftline._page.MOST_HITS", 300)
+    assert "hits, the stiffest first" in engine.run(hits, 5).show().html
