@@ -57,6 +57,9 @@ function(driftline_kernel_sources target)
   if(CUDA IN_LIST Kokkos_DEVICES OR HIP IN_LIST Kokkos_DEVICES)
     # A device compiler spends most of its time on Kokkos' own headers.
     set_target_properties(${target}_kernels PROPERTIES UNITY_BUILD ON)
+  elseif(SKBUILD)
+    # Joining them would change what the compiler inlines, and so the speed that the tests have measured.
+    set_target_properties(${target}_kernels PROPERTIES UNITY_BUILD OFF)
   endif()
   if(CUDA IN_LIST Kokkos_DEVICES)
     # For nvcc this means quicker divisions, roots and sines. Unlike a host compiler, it keeps NaN.

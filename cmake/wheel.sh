@@ -10,16 +10,18 @@ build_wheel() {
     return 1
   fi
   install_packages libcsv-dev libonnx-dev
-  # These versions of HDF5 and protobuf need no C++ library newer than that of glibc 2.28's time.
+  # These versions of curl, which HDF5 links, and of protobuf need no newer C++ library than glibc 2.28 came with.
   [[ -x $tools/bin/python$version ]] ||
     micromamba create --yes --quiet --prefix "$tools" --override-channels --channel conda-forge \
       "python=$version" pip gcc_linux-64=13 gxx_linux-64=13 sysroot_linux-64=2.28 cmake ninja patchelf \
-      'hdf5=1.14.*=nompi*' 'libprotobuf=3.*' zlib cli11 fmt nlohmann_json tomlplusplus xxhash
+      'hdf5=1.14.*=nompi*' 'libcurl<8.19' 'libprotobuf=3.14' zlib cli11 fmt nlohmann_json tomlplusplus xxhash
+  # Debian's libcsv asks for next to nothing of glibc. Its folder must stay off the search path.
+  cp -a /usr/lib/x86_64-linux-gnu/libcsv.so* "$tools/lib"
+  cp /usr/include/csv.h "$tools/include"
   "$tools/bin/python" -m pip install --quiet auditwheel
 
   export PATH=$tools/bin:$PATH CC=x86_64-conda-linux-gnu-gcc CXX=x86_64-conda-linux-gnu-g++
   local settings=(-DCMAKE_PREFIX_PATH="$tools" -DDRIFTLINE_MPI=OFF -DONNX_SCHEMA=/usr/include/onnx/onnx.proto
-    -DCSV_HEADER=/usr/include/csv.h -DCSV_{,SHARED_}LIBRARY=/usr/lib/x86_64-linux-gnu/libcsv.so
     -DCMAKE_{EXE,MODULE}_LINKER_FLAGS="-static-libstdc++ -static-libgcc")
   if [[ -z ${Kokkos_ROOT:-} ]]; then
     build_kokkos wheel -DKokkos_ENABLE_OPENMP=ON

@@ -17,6 +17,11 @@ execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
 find_package(nanobind CONFIG REQUIRED)
 
 nanobind_add_module(_core STABLE_ABI NB_SUPPRESS_WARNINGS bindings.cpp)
+foreach(runtime nanobind-static nanobind-static-abi3)
+  if(TARGET ${runtime})
+    set_target_properties(${runtime} PROPERTIES UNITY_BUILD OFF)
+  endif()
+endforeach()
 target_include_directories(_core PRIVATE ${PROJECT_SOURCE_DIR})
 target_compile_options(_core PRIVATE -Wall -Wextra $<$<BOOL:${DRIFTLINE_WERROR}>:-Werror>)
 target_link_libraries(_core PRIVATE driftline_host_program)

@@ -11,7 +11,7 @@
 namespace driftline::merger {
 namespace {
 
-constexpr uint32_t no_track = UINT32_MAX;
+constexpr uint32_t no_owner = UINT32_MAX;
 
 /// A shift changes by well under a tenth of the distance moved, so each round gains over a digit.
 constexpr int distortion_rounds = 4;
@@ -44,7 +44,7 @@ struct PlaceRows {
   KOKKOS_FUNCTION Vector3<float> place(int sector, int row, int64_t i) const {
     const float y = geometry.y_of(sector, row, static_cast<float>(clusters.pad[i]) / position_scale);
     const float x = geometry.x_at(geometry.rows[row].x, y);
-    if (!owner.empty() && owner[i] == no_track) return {x, y, unknown};
+    if (!owner.empty() && owner[i] == no_owner) return {x, y, unknown};
     const double collision = owner.empty() ? 0 : time0[owner[i]] * position_scale;
     const auto drift = static_cast<float>(static_cast<double>(clusters.time[i] - time_offset) - collision);
     const float side = geometry.side(sector);
@@ -94,7 +94,7 @@ ClusterPositions place_clusters(const Context& context, const Clusters& clusters
   Arena work(context.pool);
   Span<uint32_t> owner;
   if (context.frame.continuous && clusters.x.empty()) {
-    owner = filled(exec, work, n, no_track);
+    owner = filled(exec, work, n, no_owner);
     launch(exec, "merger::mark_owners", tracks.time0.size(), MarkOwners{tracks, owner});
   }
   launch_teams<Kernel::whole_row>(

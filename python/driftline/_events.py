@@ -85,9 +85,13 @@ def _names(file: h5py.File) -> list[str]:
     )
 
 
+def _is_table(member: object) -> bool:
+    return isinstance(member, h5py.Group) and all(isinstance(each, h5py.Dataset) for each in member.values())
+
+
 def _read(file: h5py.File, name: str, tables: Iterable[str] | None) -> Frame:
     group = file["frames"][name]
-    stored = [table for table in group if isinstance(group[table], h5py.Group)]
+    stored = [table for table in group if table in TABLES or _is_table(group.get(table))]
     found: dict[str, Table] = {table: {} for table in TABLES}
     for table in stored if tables is None else tables:
         if table not in found and table not in stored:
