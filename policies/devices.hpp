@@ -5,6 +5,11 @@ namespace driftline::policies {
 /// That of the execution space, such as "OpenMP" or "Cuda".
 const char* backend_name();
 
+bool kokkos_is_running();
+
+/// From any thread. It does nothing unless Kokkos is running.
+void stop_kokkos();
+
 /// The GPUs that this process sees; 1 in a build for CPUs.
 int count_devices();
 

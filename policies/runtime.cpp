@@ -42,7 +42,13 @@ Runtime::Runtime(int threads, int device) : owner_(!Kokkos::is_initialized()) {
 }
 
 Runtime::~Runtime() {
-  if (!owner_) return;
+  if (owner_) stop_kokkos();
+}
+
+bool kokkos_is_running() { return Kokkos::is_initialized(); }
+
+void stop_kokkos() {
+  if (!kokkos_is_running()) return;
   const Turn turn;  // Another thread may have started it.
   Kokkos::finalize();
 }

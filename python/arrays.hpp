@@ -6,6 +6,8 @@
 #include <array>
 #include <driftline/engine.hpp>
 
+#include "python/calls.hpp"
+
 namespace driftline::python {
 
 namespace nb = nanobind;
@@ -33,11 +35,10 @@ inline std::optional<api::Array> from_python(const Borrowed& given) {
 
 /// A NumPy array or, for one on a GPU, an object that CuPy and PyTorch take by `from_dlpack`.
 inline nb::object to_python(const api::Array& array) {
-  const nb::capsule owner(new api::Array(array), [](void* kept) noexcept {
-    const std::unique_ptr<api::Array> last(static_cast<api::Array*>(kept));
-    if (last->memory() == api::Memory::host) return;
-    const nb::gil_scoped_release release;  // Freeing on a device waits for the engine's turn.
-    *last = {};
+  using Owner = std::shared_ptr<const void>;
+  const nb::capsule owner(new Owner(array.owner()), [](void* kept) noexcept {
+    const std::unique_ptr<Owner> last(static_cast<Owner*>(kept));
+    Call::free_when_idle(std::move(*last));
   });
   const size_t size = array.size();
   const nb::dlpack::dtype type = dtypes[static_cast<size_t>(array.type())];

@@ -14,26 +14,23 @@ namespace api = driftline::api;
 
 namespace {
 
-using WithoutGil = nb::call_guard<nb::gil_scoped_release>;
+using WithoutGil = nb::call_guard<driftline::python::Call>;
 
-/// Whatever waits for the engine's turn must let go of the GIL, which a run needs to report its progress.
+/// The library's, which is freed as `Call` says.
 class Engine {
  public:
   Engine(const api::Detector& detector, const api::Settings& settings, const api::Setup& setup)
-      : engine_(std::make_unique<api::Engine>(detector, settings, setup)) {
+      : engine_(std::make_shared<api::Engine>(detector, settings, setup)) {
     driftline::python::device_number = setup.device;
   }
-  ~Engine() {
-    const nb::gil_scoped_release release;
-    engine_.reset();
-  }
+  ~Engine() { driftline::python::Call::free_when_idle(std::move(engine_)); }
   Engine(const Engine&) = delete;
   Engine& operator=(const Engine&) = delete;
 
   api::Engine* operator->() const { return engine_.get(); }
 
  private:
-  std::unique_ptr<api::Engine> engine_;
+  std::shared_ptr<api::Engine> engine_;
 };
 
 /// An exception that `progress` raises ends the run, and then goes on in Python.
@@ -164,6 +161,7 @@ void bind_engine(nb::module_& module) {
 
 NB_MODULE(_core, module) {
   nb::set_leak_warnings(false);  // A notebook or a daemon thread may hold a result to the very end.
+  Py_AtExit(api::shut_down);
   nb::object error_class = nb::module_::import_("driftline._errors").attr("Error");
   nb::register_exception_translator(raise_as_error, error_class.release().ptr());
   module.def("backend", &api::backend);

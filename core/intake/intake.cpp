@@ -1,8 +1,10 @@
 // A column that is not of its table's type, or not contiguous, is converted: a thread takes one value, and
 // checks that the type can hold it.
+#include <cstring>
 #include <limits>
 
 #include "core/intake/steps.hpp"
+#include "policies/shares.hpp"
 
 namespace driftline {
 namespace intake {
@@ -32,6 +34,23 @@ struct Extent {
       : bytes(((values.size - 1) * std::abs(values.stride) + 1) * bytes_of(values.type)),
         first(values.stride < 0 ? bytes - bytes_of(values.type) : 0) {}
 };
+
+/// A GPU's runtime copies ordinary memory with one thread, at a sixth of the link's speed. Here several
+/// threads move one piece into pinned memory while the piece before it is on its way.
+void send_through_pinned(const Exec& exec, char* to, const char* from, size_t bytes) {
+  constexpr size_t piece_bytes = 24 << 20, least_share = 1 << 20;
+  if (bytes < 2 * least_share)
+    return copy_bytes<policies::DeviceSpace, Kokkos::HostSpace>(exec, to, from, bytes);
+  HostColumn<char> pinned(bytes);
+  for (size_t at = 0; at < bytes; at += piece_bytes) {
+    const size_t size = std::min(piece_bytes, bytes - at);
+    policies::each_share(size, least_share, [&](size_t begin, size_t end) {
+      std::memcpy(&pinned[at + begin], from + at + begin, end - begin);
+    });
+    copy_bytes<policies::DeviceSpace, Kokkos::HostSpace>(exec, to + at, &pinned[at], size);
+  }
+  exec.fence();
+}
 
 template <class T>
 ConstSpan<T> take_column(const Context& context, const AnyColumn& column, const Findings& findings,
@@ -72,8 +91,7 @@ AnyValues readable(const Exec& exec, const AnyColumn& column, Arena& arena) {
   if (policies::device_is_host || column.on_device || values.size == 0) return values;
   const Extent extent(values);
   char* copy = arena.take<char>(extent.bytes).data();
-  copy_bytes<policies::DeviceSpace, Kokkos::HostSpace>(
-      exec, copy, static_cast<const char*>(values.data) - extent.first, extent.bytes);
+  send_through_pinned(exec, copy, static_cast<const char*>(values.data) - extent.first, extent.bytes);
   values.data = copy + extent.first;
   return values;
 }

@@ -13,7 +13,7 @@ struct Spellings {
   Unit unit;
 };
 
-constexpr Spellings units[] = {
+constexpr Spellings known_units[] = {
     {"|cm|centimeter|centimeters|centimetre|centimetres|", {Quantity::length, 1}},
     {"|mm|millimeter|millimeters|millimetre|millimetres|", {Quantity::length, 0.1}},
     {"|m|meter|meters|metre|metres|", {Quantity::length, 100}},
@@ -38,7 +38,7 @@ constexpr Spellings units[] = {
 }  // namespace
 
 std::optional<Unit> find_unit(const std::string& name) {
-  for (const auto& [names, unit] : units) {
+  for (const auto& [names, unit] : known_units) {
     if (names.find('|' + name + '|') != std::string_view::npos) return unit;
   }
   return std::nullopt;

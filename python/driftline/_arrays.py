@@ -42,9 +42,11 @@ class Library:
         """A column of the engine as this library's, without a copy."""
         if self.name == "numpy":
             return column
-        values = self.xp.from_dlpack(column)
+        return self.workable(self.xp.from_dlpack(column))
+
+    def workable(self, values: Array) -> Array:
+        """PyTorch can do next to nothing with wide unsigned numbers, so they become signed ones."""
         if self.name == "torch":
-            # PyTorch can do next to nothing with wide unsigned numbers.
             torch = self.xp
             if values.dtype == torch.uint16:
                 return values.view(torch.int16).to(torch.int32) & 0xFFFF

@@ -140,7 +140,7 @@ def group(container: Container, choice: Choice, first_entry: int = 0) -> Grouped
         heading, factor = choice.headings[name], choice.factors[name]
         if name == "particle":
             return read[heading].values
-        values = as_numbers(read[heading].values, heading)
+        values = library.workable(as_numbers(read[heading].values, heading))
         return values if factor == 1 else library.cast(values, "float64") * factor
 
     columns = {name: converted(name) for name in choice.headings}

@@ -1,5 +1,6 @@
 // The public face of the engine.
 #include <algorithm>
+#include <atomic>
 #include <driftline/engine.hpp>
 
 #include "core/input/validate.hpp"
@@ -19,8 +20,11 @@
 namespace driftline::api {
 namespace {
 
+std::atomic<bool> started_by_engine{false};
+
 /// Kokkos cannot be started twice, so what the first engine starts runs until the program ends.
 std::shared_ptr<const policies::Runtime> start_kokkos(const Setup& setup) {
+  if (!policies::kokkos_is_running()) started_by_engine = true;
   static const auto runtime = std::make_shared<const policies::Runtime>(setup.threads, setup.device);
   return runtime;
 }
@@ -163,6 +167,10 @@ struct Engine::State {
   State(const State&) = delete;
   State& operator=(const State&) = delete;
 };
+
+void shut_down() {
+  if (started_by_engine) policies::stop_kokkos();
+}
 
 std::string backend() { return policies::backend_name(); }
 

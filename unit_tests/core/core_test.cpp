@@ -89,8 +89,9 @@ TEST_SUITE("core") {
 
   TEST_CASE("errors turn with the frame as the numerical derivatives say") {
     constexpr double step = 1e-6;
-    constexpr double State<double>::*parameters[] = {&State<double>::y, &State<double>::sin_phi,
-                                                     &State<double>::q_over_pt};
+    using Parameter = double State<double>::*;
+    constexpr Parameter parameters[] = {&State<double>::y, &State<double>::sin_phi,
+                                        &State<double>::q_over_pt};
     for (const double angle : {0.35, -0.35}) {
       const auto turned = [&](State<double> state) {
         REQUIRE(rotate(state, std::cos(angle), std::sin(angle), 0.99));

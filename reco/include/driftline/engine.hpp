@@ -78,6 +78,10 @@ class Prepared {
 /// What the library was built for: "OpenMP", "Serial", "Cuda" or "HIP".
 std::string backend();
 
+/// A Kokkos that an engine started ends with the program, once all engines and results are gone. This ends it
+/// now, for a program that leaves some undestroyed, as an interpreter may. None may be touched afterwards.
+void shut_down();
+
 /// The stages with all their memory, which later frames use again. Any thread may call it, and all engines of
 /// a process take turns. It starts Kokkos if the program has not. Otherwise Kokkos must outlive it, and
 /// whatever it has left on the device.
