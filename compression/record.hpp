@@ -161,7 +161,8 @@ namespace context {
 
 /// Half octaves of charge from 4 on, up to n - 1.
 KOKKOS_FORCEINLINE_FUNCTION int charge(uint32_t q, int n) {
-  constexpr int half_octave_bits = 2, first_class = 4;
+  constexpr int half_octave_bits = 2;
+  constexpr int first_class = 4;
   return math::clamp(static_cast<int>(magnitude(q, half_octave_bits).index) - first_class, 0, n - 1);
 }
 

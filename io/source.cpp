@@ -19,21 +19,21 @@ namespace driftline::io {
 namespace {
 
 /// Throws an Error that says what to do with a file of a format that is not read.
-void refuse_foreign(const std::string& path, std::string_view start) {
+void refuse_foreign(const std::string& path, std::string_view text) {
   using namespace std::string_view_literals;
   for (const auto& [magic, packer] : {std::pair{"\x28\xB5\x2F\xFD", "zstd"},
                                       {"\3757zXZ", "xz"},
                                       {"BZh91AY", "bzip2"},
                                       {"\x04\x22\x4D\x18", "lz4"}}) {
-    if (starts_with(start, magic))
+    if (starts_with(text, magic))
       throw Error("{0}: it is compressed with {1}; unpack it with '{1} -d'", path, packer);
   }
   for (const auto& [magic, kind] : {std::pair{"PK\3\4"sv, "a workbook or a zip archive"},
                                     {"\xD0\xCF\x11\xE0"sv, "a workbook"},
                                     {"\x93NUMPY"sv, "a NumPy array"}}) {
-    if (starts_with(start, magic)) throw Error("{}: it is {}; save the table as CSV in UTF-8", path, kind);
+    if (starts_with(text, magic)) throw Error("{}: it is {}; save the table as CSV in UTF-8", path, kind);
   }
-  if (starts_with(start, dump::magic))
+  if (starts_with(text, dump::magic))
     throw Error("{}: it is one frame of an O2 dump; name its folder instead", path);
 }
 
@@ -46,18 +46,18 @@ std::string table_format(const InputFile& file) {
   return start == "PAR1\x15" ? "Parquet" : "";
 }
 
-/// Null if it is text.
+/// Null if it is plain text.
 std::unique_ptr<Source> open_binary(const InputFile& file, std::optional<uint32_t> first_orbit) {
   const std::string& path = file.name();
   const Bytes bytes = within(path, [&] { return read_file(file.plain_path(), 0, 4 * readout::page_bytes); });
-  const std::string_view start = as_text(bytes);
-  if (start.empty()) throw Error("{}: it is empty", path);
-  refuse_foreign(path, start);
-  if (starts_with(start, "\x89HDF")) return std::make_unique<EventReader>(file);
-  if (starts_with(start, dlz_magic) || ends_with(path, ".dlz")) return std::make_unique<DlzReader>(file);
-  if (start.find('\0') == std::string_view::npos) return nullptr;
-  if (starts_with(start, time_frame_magic)) return std::make_unique<TimeFrameFile>(file, first_orbit);
-  if (find_first_header(start) < start.size())
+  const std::string_view text = as_text(bytes);
+  if (text.empty()) throw Error("{}: it is empty", path);
+  refuse_foreign(path, text);
+  if (starts_with(text, "\x89HDF")) return std::make_unique<EventReader>(file);
+  if (starts_with(text, dlz_magic) || ends_with(path, ".dlz")) return std::make_unique<DlzReader>(file);
+  if (text.find('\0') == std::string_view::npos) return nullptr;
+  if (starts_with(text, time_frame_magic)) return std::make_unique<TimeFrameFile>(file, first_orbit);
+  if (find_first_header(text) < text.size())
     return std::make_unique<PageFiles>(path, std::vector{file}, first_orbit);
   if (H5Fis_hdf5(file.plain_path().c_str()) > 0)
     return std::make_unique<EventReader>(file);  // After a user block.

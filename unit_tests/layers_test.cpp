@@ -4,7 +4,6 @@
 #include <algorithm>
 #include <fstream>
 #include <map>
-#include <regex>
 
 #include "unit_tests/support/fixtures.hpp"
 
@@ -148,11 +147,11 @@ TEST_SUITE("layers") {
   }
 
   TEST_CASE("no text below the command line names a flag") {
-    const std::regex flag("\".*--[a-z]{2}");
-    CHECK(wrong_lines(DRIFTLINE_SOURCE_DIR, [&](const fs::path& file, const std::string& line) {
+    CHECK(wrong_lines(DRIFTLINE_SOURCE_DIR, [](const fs::path& file, const std::string& line) {
             // The record of a run, which later releases must read, has flags for its keys.
             if (is_in(file, "reco/cli") || file == "reco/production/journal.cpp") return false;
-            return line.find("--") != std::string::npos && std::regex_search(line, flag);
+            const size_t dashes = line.find("--", line.find('"'));
+            return dashes != std::string::npos && line[dashes + 2] >= 'a' && line[dashes + 2] <= 'z';
           }) == "");
   }
 }

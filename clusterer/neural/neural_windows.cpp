@@ -32,7 +32,8 @@ struct GatherWindows {
   KOKKOS_FUNCTION int opposite_pad(int pad, int from, int to) const {
     constexpr int nowhere = -100;  // Further from pad 0 than any window reaches.
     // Pads count as of one size if the ratio of their widths lies between these.
-    constexpr float least_ratio = 0.8F, most_ratio = 1.25F;
+    constexpr float least_ratio = 0.8F;
+    constexpr float most_ratio = 1.25F;
     const Geometry& geometry = batch.geometry;
     if (to < 0 || to >= geometry.n_rows) return nowhere;
     const float wider = geometry.rows[to].pad_width / geometry.rows[from].pad_width;

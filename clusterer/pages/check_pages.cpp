@@ -98,8 +98,9 @@ struct Walk {
   }
 
   KOKKOS_FUNCTION int check_link(const uint8_t* bytes, int room, Block& block) {
-    constexpr int word_bytes = 16, word_samples = 10;  // The header is one such word too.
-    constexpr int header_mark = 0xFC;                  // Its last byte.
+    constexpr int word_bytes = 16;  // The header is one such word too.
+    constexpr int word_samples = 10;
+    constexpr int header_mark = 0xFC;  // Its last byte.
     if (room < word_bytes) return fail(Damage::overrun);
     const LinkMask mask = read_link_header(bytes);
     const uint32_t crossing_and_words = load16(bytes + 10);

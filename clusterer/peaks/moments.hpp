@@ -53,7 +53,8 @@ template <class Visit>
 KOKKOS_FORCEINLINE_FUNCTION void each_claim(const Peak& peak, const Visit& visit) {
   // The bell halves with each unit of squared distance, as a Gaussian with a sigma of 0.85 cells does. Beyond
   // `bell_reach2` lie only the corners, which get the least claim there is.
-  constexpr int bell_top = 128, bell_reach2 = 5;
+  constexpr int bell_top = 128;
+  constexpr int bell_reach2 = 5;
   constexpr int inner_ring2 = 2;  // The squared distance of the farthest cell that touches the peak.
   DRIFTLINE_UNROLL
   for (int dt = -2; dt <= 2; ++dt) {

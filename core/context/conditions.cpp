@@ -163,7 +163,9 @@ Triple field_at(const FieldMap& field, float r, float phi, float z) {
 
 FieldTable resample(const Exec& exec, const Detector& detector, const FieldMap& field, Arena& arena) {
   // The knots of a sector. The planes lie closest, since nothing is interpolated between them.
-  constexpr int n_planes = 64, n_y = 13, n_z = 25;
+  constexpr int n_planes = 64;
+  constexpr int n_y = 13;
+  constexpr int n_z = 25;
   constexpr float most_deviation = 3;  // The range of a knot, in units of the nominal field.
   FieldTable table{{{}, n_planes, n_y, n_z, 0}, 0, 0.5F / detector.drift_length};
   table.planes_per_cm = static_cast<float>(table.map.n_planes) / (detector.rows.back().x + 1);

@@ -51,7 +51,8 @@ std::vector<float> outline_of_tpc(const Detector& detector) {
 
 /// The two cylinders between which the tubes lie.
 std::vector<float> outline_of_straws(const Tubes& tubes) {
-  constexpr int n_corners = 48, corners_per_rib = 8;
+  constexpr int n_corners = 48;
+  constexpr int corners_per_rib = 8;
   double inner = INFINITY;
   double outer = 0;
   double front = INFINITY;

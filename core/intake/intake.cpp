@@ -38,7 +38,8 @@ struct Extent {
 /// A GPU's runtime copies ordinary memory with one thread, at a sixth of the link's speed. Here several
 /// threads move one piece into pinned memory while the piece before it is on its way.
 void send_through_pinned(const Exec& exec, char* to, const char* from, size_t bytes) {
-  constexpr size_t piece_bytes = 24 << 20, least_share = 1 << 20;
+  constexpr size_t piece_bytes = 24 << 20;
+  constexpr size_t least_share = 1 << 20;
   if (bytes < 2 * least_share)
     return copy_bytes<policies::DeviceSpace, Kokkos::HostSpace>(exec, to, from, bytes);
   HostColumn<char> pinned(bytes);

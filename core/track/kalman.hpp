@@ -274,7 +274,8 @@ KOKKOS_FORCEINLINE_FUNCTION void reset_covariance(State<Real>& fitted, MaskOf<Re
   // The old errors are taken five times as wide, within these bounds. All were chosen on simulated frames.
   constexpr int inflation = 25;
   constexpr int position_variance = 1;  // cm^2
-  constexpr double least_sin_sin = 0.002, most_sin_sin = 0.02;
+  constexpr double least_sin_sin = 0.002;
+  constexpr double most_sin_sin = 0.02;
   constexpr double least_tan_tan = 0.005;
   constexpr int most_tan_tan = 1;
   constexpr double least_q_q = 0.25;        // (c/GeV)^2

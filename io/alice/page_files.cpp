@@ -28,10 +28,14 @@ std::string padded_text(const uint8_t* bytes, size_t size) {
 /// Leaves the reader at the payload. `base` is where its bytes lie in the file.
 Message read_headers(ByteReader& in, uint64_t base) {
   // Where a header has its fields. The first four are common to all kinds.
-  constexpr size_t size_at = 4, flags_at = 8, kind_at = 16,
-                   common_bytes = 32;  // NOLINT(*-isolate-declaration)
-  constexpr size_t description_at = 32, origin_at = 48, payload_at = 72,
-                   orbit_at = 80;  // NOLINT(*-isolate-declaration)
+  constexpr size_t size_at = 4;
+  constexpr size_t flags_at = 8;
+  constexpr size_t kind_at = 16;
+  constexpr size_t common_bytes = 32;
+  constexpr size_t description_at = 32;
+  constexpr size_t origin_at = 48;
+  constexpr size_t payload_at = 72;
+  constexpr size_t orbit_at = 80;
   Message message;
   for (bool more = true; more;) {
     const uint64_t start = base + in.position();

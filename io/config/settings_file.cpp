@@ -18,19 +18,21 @@ TomlVisitor setter(Settings& settings) {
 }
 
 /// On a command line a word needs no quotes and a list no brackets, and a number may be written as .5 or 5.
-std::string as_toml(const std::string& value) {
-  if (value.find(',') != std::string::npos) {
-    const bool bracketed = value.front() == '[' && value.back() == ']';
-    std::istringstream entries(bracketed ? value.substr(1, value.size() - 2) : value);
-    std::string list = "[";
-    for (std::string entry; std::getline(entries, entry, ',');) list += as_toml(trimmed(entry)) + ',';
-    return list + ']';
-  }
+std::string entry_as_toml(const std::string& value) {
   if (const std::optional<double> number = to_number(value)) return fmt::format("{:.17e}", *number);
   const bool word =
       std::isalpha(static_cast<unsigned char>(value[0])) != 0 &&
       std::all_of(value.begin(), value.end(), [](unsigned char c) { return std::isalnum(c) != 0; });
   return word ? '"' + value + '"' : value;
+}
+
+std::string as_toml(const std::string& value) {
+  if (value.find(',') == std::string::npos) return entry_as_toml(value);
+  const bool bracketed = value.front() == '[' && value.back() == ']';
+  std::istringstream entries(bracketed ? value.substr(1, value.size() - 2) : value);
+  std::string list = "[";
+  for (std::string entry; std::getline(entries, entry, ',');) list += entry_as_toml(trimmed(entry)) + ',';
+  return list + ']';
 }
 
 }  // namespace

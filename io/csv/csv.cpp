@@ -60,6 +60,7 @@ class RecordReader {
     const auto same_name = [](const std::string& a, const std::string& b) {
       return split_any_unit(a).name == split_any_unit(b).name;
     };
+    // NOLINTNEXTLINE(readability-use-anyofallof): it also notes a line of units, and throws.
     for (const char separator : {header_.separator, blanks, ',', ':'}) {
       const Fields names = as_names(split_line(text, separator).fields, separator);
       const Fields& own = header_.names;

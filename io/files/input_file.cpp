@@ -66,6 +66,13 @@ Copy copy_of_stream(const std::string& path) {
   return copies.at(key);
 }
 
+std::string stamp_of_file(const std::string& path) {
+  std::error_code error;
+  if (!fs::exists(path, error)) return path;
+  return fmt::format("{}, {} bytes, {}", fs::weakly_canonical(path, error).string(),
+                     fs::file_size(path, error), fs::last_write_time(path, error).time_since_epoch().count());
+}
+
 bool is_gzip(const std::string& path) { return as_text(read_file(path, 0, 2)) == "\x1F\x8B"; }
 
 }  // namespace
@@ -95,16 +102,12 @@ std::string stamp_of(const std::string& path) {
   if (is_stream(path))
     return fmt::format("a stream, {:016x}", within(path, [&] { return copy_of_stream(path).checksum; }));
   std::error_code error;
-  if (fs::is_directory(path, error)) {
-    std::set<std::string> stamps;
-    for (const fs::path& file : fs::directory_iterator(path, error)) {
-      if (fs::is_regular_file(file, error)) stamps.insert(stamp_of(file));
-    }
-    return fmt::format("{}", fmt::join(stamps, "; "));
+  if (!fs::is_directory(path, error)) return stamp_of_file(path);
+  std::set<std::string> stamps;
+  for (const fs::path& file : fs::directory_iterator(path, error)) {
+    if (fs::is_regular_file(file, error)) stamps.insert(stamp_of_file(file));
   }
-  if (!fs::exists(path, error)) return path;
-  return fmt::format("{}, {} bytes, {}", fs::weakly_canonical(path, error).string(),
-                     fs::file_size(path, error), fs::last_write_time(path, error).time_since_epoch().count());
+  return fmt::format("{}", fmt::join(stamps, "; "));
 }
 
 }  // namespace driftline::io

@@ -175,17 +175,25 @@ std::vector<size_t> Dataset::shape() const {
 }
 
 size_t Dataset::checked_size(size_t limit, size_t expected) const {
+  const size_t n = size();
+  if (n > limit) throw Error("{} has {} entries, above the limit of {}", name_, n, limit);
+  if (n > 0 && H5Dget_storage_size(handle_) == 0) {
+    const Handle layout(H5Dget_create_plist(handle_), "read " + name_);
+    if (H5Pget_layout(layout) == H5D_VIRTUAL) expected = std::max(expected, checked_virtual_size(layout));
+  }
+  return believed_size(expected);
+}
+
+size_t Dataset::believed_size(size_t expected) const {
   // Deflate packs no tighter than this, so a dataset that takes less room lacks most of its chunks.
   constexpr size_t tightest = 1100;
   constexpr size_t always_believed = 1 << 24;
   const size_t n = size();
-  if (n > limit) throw Error("{} has {} entries, above the limit of {}", name_, n, limit);
   const size_t stored = H5Dget_storage_size(handle_);
   if (n == 0 || (stored > 0 && n / tightest <= stored)) return n;
 
   const Handle layout(H5Dget_create_plist(handle_), "read " + name_);
   const bool is_virtual = H5Pget_layout(layout) == H5D_VIRTUAL;
-  if (is_virtual) expected = std::max(expected, checked_virtual_size(layout));
   H5D_fill_value_t fill = H5D_FILL_VALUE_DEFAULT;
   H5Pfill_value_defined(layout, &fill);
   if (stored == 0 && !is_virtual && fill != H5D_FILL_VALUE_USER_DEFINED)
@@ -222,7 +230,7 @@ size_t Dataset::checked_virtual_size(hid_t layout) const {
       // One that is virtual itself is not followed, as it may lead back here.
       const Handle source_layout(H5Dget_create_plist(source.handle_), "read " + dataset);
       check_filters(source_layout, dataset);
-      return H5Pget_layout(source_layout) == H5D_VIRTUAL ? 0 : source.checked_size(SIZE_MAX, 0);
+      return H5Pget_layout(source_layout) == H5D_VIRTUAL ? 0 : source.believed_size(0);
     });
   }
   return n;

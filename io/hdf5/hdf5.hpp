@@ -72,6 +72,7 @@ class Dataset {
 
  private:
   size_t checked_size(size_t limit, size_t expected) const;
+  size_t believed_size(size_t expected) const;
   size_t checked_virtual_size(hid_t layout) const;
   void read_converted(hid_t type, void* values, hid_t options) const;
   void read(hid_t type, void* values) const;

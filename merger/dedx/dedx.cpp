@@ -129,7 +129,8 @@ struct MeasureLoss {
     constexpr float most_squeeze = 0.3F;
     constexpr float least_rise = 0.2F;  // Keeps the correction for the length positive.
     // Bisection by geometric means needs them above 0.
-    constexpr float least_total = 1e-18F, least_peak = 1e-3F;
+    constexpr float least_total = 1e-18F;
+    constexpr float least_peak = 1e-3F;
     const Pack pack = packs[i];
     const Paths paths(pack, [&](uint32_t k) { return tracks[k].path; });
     LocalStates locals = load_states(pack, [&](uint32_t k) { return tracks[k].inner; });

@@ -75,7 +75,8 @@ struct FindLegsBefore {
     constexpr float radius_share = 0.06F;
     constexpr int radius_sigmas = 3;
     constexpr float most_error_share = 0.1F;  // Of the radius, so that a poor fit does not match everything.
-    constexpr float slope_floor = 0.03F, slope_share = 0.06F;
+    constexpr float slope_floor = 0.03F;
+    constexpr float slope_share = 0.06F;
     constexpr int slope_sigmas = 2;
     constexpr int most_misses = 2;        // The sum of the squares of the differences, each over its window.
     constexpr float most_overlap = 0.5F;  // In radians. Ends further past each other are a turn apart.
@@ -106,8 +107,10 @@ struct FindLegsBefore {
     constexpr int z_margin = 2;          // cm
     constexpr float longest_gap = 1.5F;  // Between two legs, in half turns.
     // Factors on the first row's x, and on the radius.
-    constexpr float inner_margin = 0.9F, edge_margin = 1.2F;
-    constexpr float dip_floor = 0.3F, dip_share = 0.1F;  // The window in tan(lambda).
+    constexpr float inner_margin = 0.9F;
+    constexpr float edge_margin = 1.2F;
+    constexpr float dip_floor = 0.3F;
+    constexpr float dip_share = 0.1F;  // The window in tan(lambda).
     const int i = team.item();
     const Turn turn = turns[i];
     if (!(turn.radius > 0 && turn.slope > 0)) return;

@@ -94,7 +94,8 @@ struct StandsForPeak {
     }
     // It must stand out from the tail of a larger one: its core, less a few strays, must have at least half
     // as many votes as its flanks. Chosen on simulated frames.
-    constexpr int least_votes = 3, stray_votes = 2;
+    constexpr int least_votes = 3;
+    constexpr int stray_votes = 2;
     const int core = sum_bins(counts, vote.side, vote.bin(), core_bins);
     return core >= least_votes &&
            2 * (core - stray_votes) >= sum_bins(counts, vote.side, vote.bin(), peak_bins) - core;

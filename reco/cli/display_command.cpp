@@ -46,7 +46,8 @@ Frame complete_frame(Job& job, const std::string& name, bool for_page) {
 /// Python gets the frames as an event file.
 void write_page(Job& job, const DisplayOptions& display, const std::string& output, const Console& console) {
   // Unless the user says how many, frames are added until the page would have to leave out hits.
-  constexpr size_t usual_count = 20, hits_on_page = 300000;
+  constexpr size_t usual_count = 20;
+  constexpr size_t hits_on_page = 300000;
   if (display.sector || display.row) throw Error("--sector and --row are for a still picture");
   const Detector& detector = job.graph().detector();
   const std::vector<std::string>& names = job.source().frame_names();

@@ -14,6 +14,7 @@ inline CLI::Validator one_of(const std::vector<std::string>& names) {
 }
 
 /// CLI11 takes 010 for 8, as C does, and orbits and events are often written with leading zeros.
+// NOLINTNEXTLINE(misc-no-recursion): commands are nested only two deep.
 inline void read_integers_as_decimal(CLI::App& command) {
   const auto without_leading_zeros = [](std::string text) {
     while (text.size() > 1 && text[0] == '0' && std::isdigit(static_cast<unsigned char>(text[1])) != 0)

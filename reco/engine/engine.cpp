@@ -16,9 +16,9 @@ namespace {
 /// Leaves one table to start from, and returns its name.
 std::string choose_start(NamedTables& tables) {
   if (tables.count("hits") > 0 && tables.count("clusters") > 0) throw Error("it has both hits and clusters");
-  for (const std::string name : {"straw_hits", "hits", "clusters", "digits"}) {
+  for (const char* name : {"straw_hits", "hits", "clusters", "digits"}) {
     if (tables.count(name) == 0) continue;
-    if (name != "digits") tables.erase("digits");
+    if (std::string_view(name) != "digits") tables.erase("digits");
     tables.erase("cluster_positions");
     return name;
   }
@@ -99,11 +99,13 @@ void Engine::choose_readout(Frame& frame, std::optional<Readout> stated, const R
   if (readout) frame.info.continuous = readout == Readout::continuous;
 }
 
-Frame Engine::copy_to_frame(NamedTables tables, bool drop_strays) const {
-  for (auto& [name, columns] : tables) {
-    for (auto& column : columns) column.second = on_host(column.second);
+Frame Engine::copy_to_frame(const NamedTables& tables, bool drop_strays) const {
+  NamedTables copied;
+  for (const auto& [table, columns] : tables) {
+    NamedColumns& own = copied[table];
+    for (const auto& [name, column] : columns) own[name] = on_host(column);
   }
-  return frame_from(tables, setup_.detector, drop_strays);
+  return frame_from(copied, setup_.detector, drop_strays);
 }
 
 /// None where the host has to see the table: to name a fault, to cut it into parts, to check the tracks that
@@ -126,7 +128,7 @@ std::optional<Frame> Engine::take_in_kernels(NamedTables tables, const Stated& s
   if (!stated.readout && !detector.readout && !detector.has_straws() &&
       static_cast<double>(taken->n_time_bins - 1) > latest_triggered_bin(detector, setup_.calibration.drift))
     return std::nullopt;
-  Frame frame = copy_to_frame(std::move(tables), false);
+  Frame frame = copy_to_frame(tables, false);
   frame.on_device = taken->tables;
   frame.info.n_time_bins = usual_time_bins(detector, taken->n_time_bins);
   return frame;
@@ -138,7 +140,7 @@ Frame Engine::take(NamedTables tables, const Stated& stated, const Remark& remar
   const float bz = choose_field(stated.bz, remark);
   std::optional<Frame> frame = take_in_kernels(tables, stated);
   if (!frame) {
-    frame = copy_to_frame(std::move(tables), stated.drop_strays);
+    frame = copy_to_frame(tables, stated.drop_strays);
     frame->info.n_time_bins = usual_time_bins(setup_.detector, count_time_bins(*frame));
   }
   frame->info.bz = bz;

@@ -68,7 +68,7 @@ class Engine {
 
  private:
   std::optional<Frame> take_in_kernels(NamedTables tables, const Stated& stated) const;
-  Frame copy_to_frame(NamedTables tables, bool drop_strays) const;
+  Frame copy_to_frame(const NamedTables& tables, bool drop_strays) const;
 
   Setup setup_;
   Graph graph_;

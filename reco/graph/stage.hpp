@@ -46,9 +46,9 @@ class Store {
 
  private:
   template <class Table>
-  void keep(std::shared_ptr<const void> table) {
+  void keep(const std::shared_ptr<const void>& table) {
     at_hand_.set(table_id<Table>());
-    tables_[table_id<Table>()] = std::move(table);
+    tables_[table_id<Table>()] = table;
   }
 
   std::array<std::shared_ptr<const void>, Tables().size()> tables_;

@@ -202,7 +202,7 @@ void offer_earliest(const Frame& input, Store& store) {
 
 std::vector<const Stage*> plan_tpc(const Frame& input, const Settings& settings, SentAhead& ahead,
                                    Store& store) {
-  const Wanted& wanted = store.get<Wanted>();
+  const auto& wanted = store.get<Wanted>();
   offer_earliest(input, store);
   if (ahead.frame == &input) store.put(Arrived{&ahead});
   const bool raw = input.pages || input.digits || (input.on_device && input.on_device->digits);

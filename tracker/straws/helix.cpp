@@ -45,7 +45,9 @@ StrawMedium make_straw_medium(const Context& context, const StrawLayout& layout)
   const float depth = layout.r_max - layout.r_min;
   // Scattering in the last layers moves no hit, so the two kinks in the tubes lie well inside, and have less
   // than all of the material. These are their places as parts of the depth, and the share of each.
-  constexpr float inner_kink_depth = 0.2F, outer_kink_depth = 0.55F, kink_share = 0.4F;
+  constexpr float inner_kink_depth = 0.2F;
+  constexpr float outer_kink_depth = 0.55F;
+  constexpr float kink_share = 0.4F;
   return {math::fabs(bend_of(context.frame.bz)),
           context.settings.merger.pt_without_field,
           context.settings.merger.mass,

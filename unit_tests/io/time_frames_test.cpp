@@ -136,7 +136,8 @@ TEST_SUITE("time_frames") {
     }
     for (const auto& [name, bytes] : files) write(name, bytes);
     check_gives(*this / "in", {&first, &second});
-    const auto& [name, bytes] = *files.rbegin();
+    const std::string& name = files.rbegin()->first;
+    const std::string& bytes = files.rbegin()->second;
     write(name, bytes + "cut");
     CHECK_HAS(reco({"run", *this / "in", "-o", *this / "out.h5", "--until", "clusters"}).err,
               fmt::format("byte {} of {}: the file ends", bytes.size(), *this / name));

@@ -69,7 +69,8 @@ struct Walker {
                                         const Visit& visit) const {
     // These are in tube radii. The helix has an error, so tubes are searched a little beyond their wall, and
     // an empty one counts as a miss only if it is crossed well inside.
-    constexpr float search_radii = 1.1F, miss_radii = 0.9F;
+    constexpr float search_radii = 1.1F;
+    constexpr float miss_radii = 0.9F;
     constexpr int rough_radii = 3;  // The same search for a skewed wire at a rough z, which needs more room.
     // cm. This near a tube's end, on either side, a hit is taken but not required.
     constexpr int end_margin = 2;

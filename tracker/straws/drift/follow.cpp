@@ -47,7 +47,8 @@ class HelixFollower {
     constexpr float max_chi2 = 11;  // Of one hit. About 1 true hit in 1000 would fail, were errors Gaussian.
     // These are in tube radii. The helix is uncertain, so tubes are searched a little beyond their wall, and
     // an empty one counts as a miss only if it is crossed well inside.
-    constexpr float search_radii = 1.15F, miss_radii = 0.85F;
+    constexpr float search_radii = 1.15F;
+    constexpr float miss_radii = 0.85F;
     // In tube radii too. However large the helix's error, a hit that is further off is not taken.
     constexpr float max_residual = 0.4F;
     float score = 0;
@@ -80,7 +81,8 @@ class HelixFollower {
     // Hits vote within so many errors of the prediction plus so many resolutions, but at most so many
     // pitches. A wider window would cost time, and let in more hits of other tracks.
     constexpr float reach_sigmas = 3.5F;
-    constexpr int reach_resolutions = 4, most_pitches = 3;
+    constexpr int reach_resolutions = 4;
+    constexpr int most_pitches = 3;
     // In resolutions: half the least width of a bin. In finer bins the votes of true hits would not pile up.
     constexpr float half_bin = 0.8F;
     // In resolutions. Nearer its wire, a hit's two sides cannot be told apart, and it votes once.
