@@ -73,7 +73,7 @@ void append_dependent(const Table& from, const Renumbering& renumbering, Table& 
   std::iota(rows.begin(), rows.end(), 0);
   each_reference(from, renumbering, [&](const auto& values, const NewRows& new_rows) {
     const auto is_left_out = [&](uint32_t row) {
-      const auto other = static_cast<int64_t>(values[row]);
+      const auto other = static_cast<int64_t>(values[row]);  // NOLINT(bugprone-signed-char-misuse): a number.
       return other >= 0 && new_rows[other] == left_out;
     };
     if (!values.empty()) rows.erase(std::remove_if(rows.begin(), rows.end(), is_left_out), rows.end());
