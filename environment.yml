@@ -16,7 +16,6 @@ dependencies:
   - nlohmann_json
   - tomlplusplus
   - xxhash
-  - libonnx
   - libprotobuf
   - doctest
   - python
@@ -24,3 +23,5 @@ dependencies:
   - h5py
   - matplotlib-base
   - plotly
+  - pip:
+      - onnx # Only for its schema. That of conda-forge would hold protobuf back.

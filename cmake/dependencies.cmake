@@ -25,14 +25,16 @@ find_package(tomlplusplus QUIET)
 driftline_need(tomlplusplus_FOUND libtomlplusplus-dev tomlplusplus)
 find_path(XXHASH_INCLUDE_DIR xxhash.h)
 driftline_need(XXHASH_INCLUDE_DIR libxxhash-dev xxhash)
-find_file(ONNX_SCHEMA onnx/onnx.proto)
-driftline_need(ONNX_SCHEMA libonnx-dev libonnx)
+file(GLOB conda_modules $ENV{CONDA_PREFIX}/lib/python3.*/site-packages)  # conda has it only in the Python package.
+find_file(ONNX_SCHEMA onnx/onnx.proto HINTS ${conda_modules})
+driftline_need(ONNX_SCHEMA libonnx-dev onnx)
 
 # `reco` takes archives where there are any, so that it can be copied to a farm node. Those of Debian cannot go
 # into a shared object, so the library takes the shared ones.
 find_file(CSV_HEADER csv.h)
-find_library(CSV_LIBRARY NAMES libcsv.a csv NAMES_PER_DIR)
-find_library(CSV_SHARED_LIBRARY csv)
+set(system_libraries /usr/lib64 /usr/lib/${CMAKE_SYSTEM_PROCESSOR}-linux-gnu)  # conda's compilers do not know them.
+find_library(CSV_LIBRARY NAMES libcsv.a csv NAMES_PER_DIR PATHS ${system_libraries})
+find_library(CSV_SHARED_LIBRARY csv PATHS ${system_libraries})
 if(CSV_HEADER AND CSV_SHARED_LIBRARY)
   # Its folder may be the system's, whose other headers must stay hidden from a compiler that has its own.
   set(CSV_INCLUDE_DIR ${PROJECT_BINARY_DIR}/libcsv)

@@ -79,7 +79,7 @@ def test_outputs_of_reco_and_of_python_agree(reco, folder, check_tracks, tmp_pat
         for tracks in (file["tracks"].arrays(), ak.from_arrow(pq.read_table(tmp_path / f"{name}.parquet"))):
             check_tracks(tracks)
             assert tracks.lines.to_list() == result.tracks.to_awkward().lines.to_list()
-            assert np.array_equal(tracks.covariance, result.tracks.covariance)
+            assert tracks.covariance.to_list() == result.tracks.covariance.tolist()
 
 
 def test_several_inputs_straws_and_no_tracks(reco, folder, expected, straws_file, tmp_path):
