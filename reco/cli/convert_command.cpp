@@ -157,7 +157,7 @@ void convert_command(const JobOptions& options, const std::string& output, const
   refuse_existing(options, output);
   const bool is_table = to == "root" || to == "parquet";
   if (is_table && table_format_of(output) != to) throw Error("{}: end its name in .{}", output, to);
-  if (is_table) check_table_library(to);
+  if (is_table) check_table_library(output);
   if (!is_table)
     io::check_output_name(output, to == "h5" || to == "training" ? io::Format::hdf5
                                   : to == "csv"                  ? io::Format::csv

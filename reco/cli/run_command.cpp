@@ -70,7 +70,7 @@ class Run {
       throw Error("--positions needs the tracks, and an event file to store them in");
     if (!table_format.empty()) {
       if (!run_.resume || !std::filesystem::exists(run_.output)) refuse_existing(options_, output_);
-      check_table_library(table_format);
+      check_table_library(output_);
     }
     if (ranks_.size() > 1 && std::any_of(run_.inputs.begin(), run_.inputs.end(), io::is_stream))
       throw Error("several ranks cannot share a pipe or standard input; give them a file");

@@ -11,7 +11,9 @@ std::string table_format_of(const std::string& path) {
   return ending == ".root" ? "root" : ending == ".parquet" || ending == ".pq" ? "parquet" : "";
 }
 
-void check_table_library(const std::string& format) { run_python("check", {format}); }
+void check_table_library(const std::string& output) {
+  within(output, [&] { run_python("check", {table_format_of(output)}); });
+}
 
 void write_table(const std::string& events, const std::string& output, io::Sync sync) {
   io::OutputFile file(output);

@@ -10,8 +10,8 @@ namespace driftline {
 /// "root" or "parquet" if the name's ending asks for one, and otherwise empty.
 std::string table_format_of(const std::string& path);
 
-/// Throws an Error, which says what to install, unless Python can write that format.
-void check_table_library(const std::string& format);
+/// Throws an Error, which says what to install, unless Python can write that output.
+void check_table_library(const std::string& output);
 
 void write_table(const std::string& events, const std::string& output, io::Sync sync);
 
