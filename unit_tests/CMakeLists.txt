@@ -23,13 +23,14 @@ endforeach()
 add_library(late_quota MODULE support/late_quota.cpp)
 target_link_libraries(late_quota PRIVATE ${CMAKE_DL_LIBS})
 
-set(launcher "")
+set(how_to_run "")
 if(DRIFTLINE_MPI AND MPI_C_FOUND)
-  set(launcher --mpirun ${MPIEXEC_EXECUTABLE})
+  set(how_to_run --mpirun ${MPIEXEC_EXECUTABLE})
 endif()
-add_test(NAME processes COMMAND ${DRIFTLINE_PYTHON} ${CMAKE_CURRENT_SOURCE_DIR}/reco/processes.py $<TARGET_FILE:reco> ${launcher}
-  $<$<OR:$<BOOL:${DRIFTLINE_SANITIZE}>,$<IN_LIST:CUDA,${Kokkos_DEVICES}>,$<IN_LIST:HIP,${Kokkos_DEVICES}>>:--few>
-  COMMAND_EXPAND_LISTS)
+if(DRIFTLINE_SANITIZE OR CUDA IN_LIST Kokkos_DEVICES OR HIP IN_LIST Kokkos_DEVICES)
+  list(APPEND how_to_run --few)
+endif()
+add_test(NAME processes COMMAND ${DRIFTLINE_PYTHON} ${CMAKE_CURRENT_SOURCE_DIR}/reco/processes.py $<TARGET_FILE:reco> ${how_to_run})
 add_test(NAME files COMMAND ${DRIFTLINE_PYTHON} ${CMAKE_CURRENT_SOURCE_DIR}/io/files.py $<TARGET_FILE:reco>
   $<TARGET_FILE:late_quota>)
 add_test(NAME example COMMAND find_tracks)

@@ -41,13 +41,16 @@ Copy unpack(const std::string& path) {
   OutputFile file(copy.path());
   std::ofstream stream = file.open();
   std::string block(1 << 20, '\0');
-  for (int n = 0; (n = gzread(unpacker.get(), block.data(), block.size())) > 0;) {
+  int failure = Z_OK;
+  while (failure == Z_OK) {
+    const int n = gzread(unpacker.get(), block.data(), block.size());
+    gzerror(unpacker.get(),
+            &failure);  // From zlib 1.3.2 on, the next read would forget that the data were cut.
+    if (n <= 0) break;
     copy.checksum = XXH3_64bits_withSeed(block.data(), n, copy.checksum);
     put(stream, block.data(), n);
     file.check(stream);
   }
-  int failure = Z_OK;
-  gzerror(unpacker.get(), &failure);
   if (failure == Z_ERRNO) throw Error("cannot read it: {}", system_reason());
   if (failure != Z_OK) throw Error("its gzip data are {}", failure == Z_BUF_ERROR ? "cut short" : "damaged");
   file.close(stream);

@@ -314,6 +314,8 @@ Group Group::open_file(const std::string& path) {
 Group Group::create_file(const std::string& path) {
   start_library();
   const Handle access = access_options();
+  H5Pset_libver_bounds(access, H5F_LIBVER_EARLIEST,
+                       H5F_LIBVER_LATEST);       // HDF5 2 would choose another layout.
   H5Pset_fclose_degree(access, H5F_CLOSE_SEMI);  // Or else a closing could be put off, and go unchecked.
   // Without this buffer, a dataset's values are written at once, where a failure can be reported. Flushing
   // each dataset instead would go through the whole cache, which grows with the number of frames.
