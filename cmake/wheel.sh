@@ -4,7 +4,8 @@
 # build_wheel [CMake options]
 build_wheel() {
   local tools=$deps/wheel-tools version option
-  version=${PYTHON_VERSION:-$(python3 -c 'import sys; print("%d.%d" % sys.version_info[:2])')}
+  # A wheel for 3.12 serves all later versions.
+  version=${PYTHON_VERSION:-$(python3 -c 'import sys; print("%d.%d" % min(sys.version_info[:2], (3, 12)))')}
   if ! command -v micromamba >/dev/null; then
     echo "A wheel is built with conda-forge's compilers, so micromamba must be on the PATH." >&2
     return 1
