@@ -41,8 +41,16 @@ void run_python(const std::string& task, const std::vector<std::string>& argumen
   // The build tree and an installation have it in the same place beside the executable.
   const std::string modules =
       std::filesystem::read_symlink("/proc/self/exe").parent_path() / DRIFTLINE_MODULES;
-  const char* start =
-      "import sys; sys.path[0] = sys.argv[1]; from driftline._tasks import main; main(*sys.argv[2:])";
+  // Only our package is taken from there, since the folder may hold the libraries of another Python.
+  const char* start = R"(
+import importlib.util, sys
+sys.path[0] = sys.argv[1]
+ours = importlib.util.find_spec("driftline")
+del sys.path[0]
+sys.modules["driftline"] = importlib.util.module_from_spec(ours)
+ours.loader.exec_module(sys.modules["driftline"])
+importlib.import_module("driftline._tasks").main(*sys.argv[2:])
+)";
   std::vector<std::string> words{python, "-B", "-c", start, modules, task};
   words.insert(words.end(), arguments.begin(), arguments.end());
   const io::Temporary folder(io::make_scratch_folder());
