@@ -42,13 +42,15 @@ void send_through_pinned(const Exec& exec, char* to, const char* from, size_t by
   constexpr size_t least_share = 1 << 20;
   if (bytes < 2 * least_share)
     return copy_bytes<policies::DeviceSpace, Kokkos::HostSpace>(exec, to, from, bytes);
-  HostColumn<char> pinned(bytes);
+  HostColumn<char> pinned(2 * piece_bytes);  // Always of one size, so that the same block serves again.
   for (size_t at = 0; at < bytes; at += piece_bytes) {
     const size_t size = std::min(piece_bytes, bytes - at);
+    char* half = &pinned[at % pinned.size()];
     policies::each_share(size, least_share, [&](size_t begin, size_t end) {
-      std::memcpy(&pinned[at + begin], from + at + begin, end - begin);
+      std::memcpy(half + begin, from + at + begin, end - begin);
     });
-    copy_bytes<policies::DeviceSpace, Kokkos::HostSpace>(exec, to + at, &pinned[at], size);
+    exec.fence();  // The other half is then free.
+    copy_bytes<policies::DeviceSpace, Kokkos::HostSpace>(exec, to + at, half, size);
   }
   exec.fence();
 }

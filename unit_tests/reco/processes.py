@@ -188,7 +188,7 @@ def main() -> None:
     )
     args = parser.parse_args()
     os.environ.update(OMP_NUM_THREADS="1", OMPI_ALLOW_RUN_AS_ROOT="1", OMPI_ALLOW_RUN_AS_ROOT_CONFIRM="1")
-    os.environ["PRTE_MCA_rmaps_default_mapping_policy"] = ":oversubscribe"  # As Open MPI 5 spells it.
+    os.environ.update(PRTE_MCA_rmaps_default_mapping_policy=":oversubscribe")  # As Open MPI 5 spells it.
     os.environ.update(
         OMPI_MCA_rmaps_base_oversubscribe="1", OMPI_MCA_btl="self,vader", OMPI_MCA_plm="isolated"
     )
