@@ -1,6 +1,7 @@
 # The files in config/detectors/ are compiled in.
 set(detector_texts "")
-foreach(name alice-run3 alice-run1 star-itpc star-tpc sphenix-coresoftware sphenix mpd-az mpd-base mpd)
+foreach(name alice-run3 alice-run1 star-itpc star-tpc sphenix-coresoftware sphenix mpd-az mpd-base mpd
+    attpc spirit t2k-hatpc ild)
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS config/detectors/${name}.toml)
   file(READ config/detectors/${name}.toml text)
   string(APPEND detector_texts "{\"${name}\", R\"toml(${text})toml\"},\n")
@@ -32,7 +33,7 @@ set_target_properties(driftline_onnx PROPERTIES UNITY_BUILD OFF)
 
 # These need no HDF5, so they are never joined with the sources that do.
 add_library(driftline_descriptions OBJECT
-  files/bytes.cpp files/text.cpp config/toml_document.cpp config/toml_values.cpp config/toml_table.cpp config/settings_file.cpp config/detector_file.cpp
+  files/bytes.cpp files/text.cpp config/toml_document.cpp config/toml_values.cpp config/toml_table.cpp config/settings_file.cpp config/detector_file.cpp config/chamber_file.cpp
   ${CMAKE_CURRENT_BINARY_DIR}/built_in_detectors.cpp)
 target_link_libraries(driftline_descriptions PRIVATE driftline_options Threads::Threads)
 target_include_directories(driftline_descriptions SYSTEM PRIVATE
@@ -43,7 +44,7 @@ driftline_library(io
     hdf5/event_reader.cpp hdf5/event_writer.cpp files/output_file.cpp config/policies_file.cpp hdf5/calibration_file.cpp csv/csv.cpp
     csv/list_columns.cpp csv/list_file.cpp csv/track_list.cpp csv/tube_map.cpp config/onnx_file.cpp hdf5/training_file.cpp files/write_at.cpp
     files/temporary.cpp files/output_names.cpp files/input_file.cpp inputs.cpp alice/page_headers.cpp alice/time_frames.cpp alice/page_files.cpp
-    csv/units.cpp csv/csv_lines.cpp csv/csv_header.cpp tables/spool.cpp
+    csv/pad_table.cpp csv/units.cpp csv/csv_lines.cpp csv/csv_header.cpp tables/spool.cpp
     $<TARGET_OBJECTS:driftline_descriptions>
   USES driftline_core)
 # Only headers and archives besides HDF5 and its zlib, so that the executable can be copied to a farm node that has just that.

@@ -69,7 +69,13 @@ std::unique_ptr<Source> open_binary(const InputFile& file, std::optional<uint32_
 /// With tubes, an input may call its detector what it likes.
 Detector named_detector(const Source& source, bool tubes_given) {
   const std::string description = source.attribute("description");
-  if (!description.empty()) return parse_detector(description, source.path() + ", detector");
+  if (!description.empty()) {
+    return parse_detector(description, source.path() + ", detector",
+                          [&](size_t module, const std::string& /*file*/, int /*axis*/) {
+                            return module < source.pad_tables().size() ? source.pad_tables()[module]
+                                                                       : std::vector<ListedPad>();
+                          });
+  }
   const std::string name = source.attribute("detector");
   const std::vector<std::string> tpcs = detector_names();
   if ((tubes_given || !source.tubes().empty()) && std::find(tpcs.begin(), tpcs.end(), name) == tpcs.end()) {
@@ -82,6 +88,14 @@ Detector named_detector(const Source& source, bool tubes_given) {
 }
 
 }  // namespace
+
+Detector Source::detector_of_list(const std::optional<Detector>& given, bool of_hits) {
+  if (given) return *given;
+  if (!of_hits) throw Error("{}: a list of digits names no detector; give `detector`", path_);
+  attributes_["detector"] = point_cloud_name;
+  warnings_.emplace_back("it names no detector, so it is taken as a cloud of points; `detector` gives one");
+  return point_cloud();
+}
 
 Frame Source::read_unchecked(const std::string& name, const Parts& parts) const {
   if (const std::string fault = fault_of(name); !fault.empty()) throw Error("{}", fault);

@@ -50,6 +50,9 @@ class Source {
   /// The layout that its straw hits are of. Empty if the input does not say.
   const Tubes& tubes() const { return tubes_; }
 
+  /// The tables of pads that its description refers to, by module.
+  const std::vector<std::vector<ListedPad>>& pad_tables() const { return pad_tables_; }
+
   /// Those of the parts that the frame has, validated.
   Frame read(const std::string& name, const Parts& parts, const Detector& detector) const;
 
@@ -75,6 +78,10 @@ class Source {
 
  protected:
   explicit Source(std::string path) : path_(std::move(path)) {}
+
+  /// For a list, which names no detector: the one that is given or, for hits, none.
+  Detector detector_of_list(const std::optional<Detector>& given, bool of_hits);
+
   virtual Frame read_parts(const std::string& name, const Parts& parts) const = 0;
 
   /// What was found wrong with a frame in opening the input, as a whole message. Empty if nothing was.
@@ -84,6 +91,7 @@ class Source {
   std::vector<std::string> frame_names_;
   std::map<std::string, std::string> attributes_;
   Tubes tubes_;
+  std::vector<std::vector<ListedPad>> pad_tables_;
   std::vector<std::string> warnings_;
 
  private:

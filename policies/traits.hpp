@@ -36,6 +36,9 @@ enum class Kernel {
   straw_search,  ///< One thread looks through the tubes or hits near one hit.
   straw_bunch,   ///< A team associates the hits of a bunch's candidates.
   straw_fit,     ///< One thread fits a helix to drift circles.
+  free_event,    ///< One thread of a team works through an event. Events differ too much to share a warp.
+  free_search,   ///< One thread looks at the points near one place.
+  free_fit,      ///< One thread runs a Kalman filter along a free track.
 };
 
 struct Launch {
@@ -77,10 +80,13 @@ inline constexpr TraitsRow traits_table[] = {
     {"straw_search",   false, {{128, 1}, {1, 0, 512}, {128, 6},  {128, 6},  {128, 6},  {},       {}}},
     {"straw_bunch",    true,  {{256, 1}, {1, 0, 1},   {256, 4},  {256, 4},  {256, 4},  {},       {}}},
     {"straw_fit",      false, {{64, 1},  {1, 0, 64},  {64, 8},   {64, 8},   {64, 8},   {},       {32, 1}}},
+    {"free_event",     true,  {{64, 1},  {1, 0, 1},   {32, 16},  {32, 16},  {32, 16},  {},       {32, 1}}},
+    {"free_search",    false, {{128, 1}, {1, 0, 64},  {},        {},        {},        {},       {}}},
+    {"free_fit",       false, {{64, 1},  {1, 0, 2},   {32, 1},   {32, 1},   {32, 1},   {},       {32, 1}}},
 };
 // clang-format on
 inline constexpr size_t n_kernels = std::size(traits_table);
-static_assert(n_kernels == static_cast<size_t>(Kernel::straw_fit) + 1);
+static_assert(n_kernels == static_cast<size_t>(Kernel::free_fit) + 1);
 
 /// Tracklets are followed through this many rows at a time, and those that are left are then packed anew.
 /// With as many as the detector has, one thread takes a tracklet from start to finish. 0: the default.

@@ -55,7 +55,8 @@ void raise_as_error(const std::exception_ptr& thrown, void* error_class) {
 
 void bind_descriptions(nb::module_& module) {
   nb::class_<api::Detector>(module, "Detector")
-      .def(nb::init<const std::string&>())
+      .def("__init__", [](api::Detector* self,
+                          const std::string& name) { new (self) api::Detector(api::Detector::load(name)); })
       .def_prop_ro("name", &api::Detector::name)
       .def("outline", [](const api::Detector& detector) { return api::Array(detector.outline()); })
       .def("wires", [](const api::Detector& detector) { return api::Array(detector.wires()); });
@@ -73,6 +74,7 @@ void bind_descriptions(nb::module_& module) {
       .def_rw("model", &api::Setup::model)
       .def_rw("pad_map", &api::Setup::pad_map)
       .def_rw("tube_map", &api::Setup::tube_map)
+      .def_rw("pedestals", &api::Setup::pedestals)
       .def_rw("policies", &api::Setup::policies)
       .def_rw("max_memory", &api::Setup::max_memory)
       .def_rw("drop_strays", &api::Setup::drop_strays)

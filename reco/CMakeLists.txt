@@ -1,9 +1,9 @@
 driftline_library(reco
   HOST graph/frame_parts.cpp graph/in_parts.cpp
-  KERNELS graph/graph.cpp graph/stage.cpp graph/tpc_stages.cpp graph/straw_stages.cpp
+  KERNELS graph/graph.cpp graph/stage.cpp graph/tpc_stages.cpp graph/straw_stages.cpp graph/chamber_stages.cpp
   USES driftline_clusterer driftline_tracker driftline_merger driftline_compression)
 
-driftline_library(engine HOST engine/engine.cpp engine/files.cpp USES driftline_reco driftline_io)
+driftline_library(engine HOST engine/engine.cpp engine/event_batch.cpp engine/files.cpp USES driftline_reco driftline_io)
 
 add_library(driftline_commands STATIC
   cli/command_line.cpp job/job.cpp job/python.cpp cli/table_output.cpp cli/pictures/drawing.cpp cli/run_command.cpp cli/convert_command.cpp cli/bench_command.cpp cli/calibrate_command.cpp

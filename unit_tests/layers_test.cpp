@@ -26,6 +26,7 @@ std::map<std::string, Folders> include_rules() {
   std::map<std::string, Folders> rules = {
       {"policies", {}},
       {"tracker/rows", on_core({"tracker/*"})},
+      {"tracker/free", on_core({"tracker/*"})},
       {"tracker/straws", on_core({"tracker/*"})},
       {"tracker/straws/drift", on_core({"tracker/*", "tracker/straws/*"})},
       {"tracker/straws/triplet", on_core({"tracker/*", "tracker/straws/*"})},

@@ -23,6 +23,14 @@ inline constexpr ParticleKind particle_kinds[] = {
     {"electron", -11, electron_mass, 1}, {"muon", -13, 0.10566, 1},    {"pion", 211, pion_mass, 1},
     {"kaon", 321, 0.49368, 1},           {"proton", 2212, 0.93827, 1}, {"deuteron", 1000010020, 1.87561, 1}};
 
+/// A barrel's refit does not know these. The free finder's fit does.
+inline constexpr ParticleKind heavier_nuclei[] = {{"triton", 1000010030, 2.80892, 1},
+                                                  {"helium3", 1000020030, 2.80839, 2},
+                                                  {"alpha", 1000020040, 3.72738, 2}};
+
+/// The mass of a nucleus is about this times its mass number, in GeV/c^2.
+inline constexpr double atomic_mass_unit = 0.931494;
+
 /// Bethe's formula for the mean loss of energy of a particle of charge z is
 ///
 ///   -dE/dx = K z^2 (Z/A) density x [ln(2 m_e beta^2 gamma^2 / I) / beta^2 - 1],

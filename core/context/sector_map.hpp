@@ -2,15 +2,11 @@
 // plane it is interpolated bilinearly between four knots, each of which is one load.
 #pragma once
 
+#include "core/base/vector3.hpp"
 #include "core/memory/span.hpp"
 #include "policies/simd/lanes.hpp"
 
 namespace driftline {
-
-template <class Real>
-struct Vector3 {
-  Real x, y, z;
-};
 
 struct alignas(8) Knot {
   int16_t x, y, z, unused;

@@ -63,6 +63,7 @@ struct Calibration {
   std::optional<Distortion> distortion;
   std::optional<FieldMap> field;
   std::optional<std::vector<MaterialLayer>> material;  ///< From the inside out.
+  std::optional<Pedestals> pedestals;                  ///< Of digits by channel.
 };
 
 inline constexpr size_t max_grid_values = 100'000'000, max_knots = 65, max_layers = 100;

@@ -5,6 +5,13 @@
 
 namespace driftline {
 
+const char* Detector::kind() const {
+  return has_straws()     ? "a straw tracker"
+         : is_barrel()    ? "a barrel"
+         : is_described() ? "a TPC of modules"
+                          : "without a description";
+}
+
 int Detector::max_pads() const {
   int most = 0;
   for (const PadRow& row : rows) most = std::max(most, row.n_pads);

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "core/detector/barrel.hpp"
+#include "core/detector/chamber.hpp"
 #include "core/detector/tubes.hpp"
 
 namespace driftline {
@@ -64,10 +65,11 @@ struct Trd {
 /// A place in the plane of the pads: x and y.
 using Planar = std::complex<double>;
 
-/// Two drift volumes that meet at z = 0. The first half of the sectors read out z > 0, and sector i of
-/// either half faces the azimuth `first_alpha` + i x `sector_angle()`.
+/// A barrel is two drift volumes that meet at z = 0. The first half of the sectors read out z > 0, and sector
+/// i of either half faces the azimuth `first_alpha` + i x `sector_angle()`.
 ///
-/// A straw tracker has only a name, a usual field and tubes.
+/// Any other TPC has a chamber in place of sectors and rows. Where nothing is known but a cloud of points,
+/// that has no modules. A straw tracker has only a name, a usual field and tubes.
 struct Detector {
   std::string name;
   std::string description;  ///< The text of its file, unless it is built in.
@@ -84,9 +86,14 @@ struct Detector {
   float resolution_y = 0, resolution_z = 0;  ///< Of a cluster whose charge and widths are not known.
   Numbering numbering;
   Tubes tubes;
+  std::optional<Chamber> chamber;
   Trd trd{};  ///< It may have no layers.
 
   bool has_straws() const { return !tubes.empty(); }
+  bool is_barrel() const { return !rows.empty(); }
+  bool is_described() const { return !chamber || !chamber->modules.empty(); }
+  /// Such as "a straw tracker", for messages.
+  const char* kind() const;
   int n_sectors() const { return 2 * sectors_per_side; }
   int n_rows() const { return static_cast<int>(rows.size()); }
   int max_pads() const;
@@ -111,6 +118,10 @@ struct Detector {
   double pad_at(int sector, int row, Planar local) const;
   Planar place_of(int sector, int row, double pad) const;
 };
+
+/// What stands for the detector of hits that come without one.
+Detector point_cloud();
+inline constexpr const char* point_cloud_name = "point-cloud";
 
 /// Whether the two have the same sectors, rows and numbers of pads.
 bool same_pads(const Detector& a, const Detector& b);

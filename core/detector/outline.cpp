@@ -21,6 +21,11 @@ class Lines {
     lift_pen();
   }
 
+  void add_line(const std::vector<Vec>& places) {
+    for (const Vec place : places) add({place.x, place.y}, place.z);
+    lift_pen();
+  }
+
   std::vector<float> points;
 
  private:
@@ -73,9 +78,43 @@ std::vector<float> outline_of_straws(const Tubes& tubes) {
   return lines.points;
 }
 
+/// Each module's pad plane and cathode, and lines between them. A plane is round if its ring is what bounds
+/// it.
+std::vector<float> outline_of_modules(const std::vector<Module>& modules) {
+  constexpr int n_round = 48;
+  Lines lines;
+  for (const Module& module : modules) {
+    std::vector<Vec> corners{{module.low_u, module.low_v, 0},
+                             {module.high_u, module.low_v, 0},
+                             {module.high_u, module.high_v, 0},
+                             {module.low_u, module.high_v, 0}};
+    if (std::all_of(corners.begin(), corners.end(),
+                    [&](Vec corner) { return length_of(corner) > 1.2F * module.outer_radius; })) {
+      corners.resize(n_round);
+      for (int i = 0; i < n_round; ++i) {
+        const std::complex<float> place =
+            std::polar(module.outer_radius, static_cast<float>(2 * M_PI * i / n_round));
+        corners[i] = {place.real(), place.imag(), 0};
+      }
+    }
+    const auto at = [&](size_t i, float drift) {
+      return module.to_global(corners[i % corners.size()] + Vec{0, 0, drift});
+    };
+    for (const float drift : {0.0F, module.drift_length}) {
+      std::vector<Vec> loop(corners.size() + 1);
+      for (size_t i = 0; i < loop.size(); ++i) loop[i] = at(i, drift);
+      lines.add_line(loop);
+    }
+    for (size_t i = 0; i < corners.size(); i += corners.size() / 4)
+      lines.add_line({at(i, 0), at(i, module.drift_length)});
+  }
+  return lines.points;
+}
+
 }  // namespace
 
 std::vector<float> outline_of(const Detector& detector) {
+  if (detector.chamber) return outline_of_modules(detector.chamber->modules);
   return detector.has_straws() ? outline_of_straws(detector.tubes) : outline_of_tpc(detector);
 }
 

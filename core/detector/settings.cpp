@@ -81,6 +81,7 @@ std::vector<Setting> Settings::list() {
   DRIFTLINE_LIST_GROUP(neural, DRIFTLINE_NEURAL_SETTINGS)
   DRIFTLINE_LIST_GROUP(errors, DRIFTLINE_ERROR_SETTINGS)
   DRIFTLINE_LIST_GROUP(tracker, DRIFTLINE_TRACKER_SETTINGS)
+  DRIFTLINE_LIST_GROUP(free, DRIFTLINE_FREE_SETTINGS)
   DRIFTLINE_LIST_GROUP(merger, DRIFTLINE_MERGER_SETTINGS)
   DRIFTLINE_LIST_GROUP(dedx, DRIFTLINE_DEDX_SETTINGS)
   DRIFTLINE_LIST_GROUP(trd, DRIFTLINE_TRD_SETTINGS)
@@ -174,7 +175,9 @@ std::string Settings::to_toml(bool with_help) const {
 
 Settings settings_for(const Detector& detector) {
   Settings settings;
-  if (detector.has_straws()) return settings;
+  // A small prototype gives few hits. The finder drops scraps beside larger tracks by itself.
+  if (!detector.is_described()) settings.free.min_hits = 5;
+  if (!detector.is_barrel()) return settings;
   const int n_rows = detector.n_rows();
   const double span = detector.rows.back().x - detector.rows.front().x;
 

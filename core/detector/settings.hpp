@@ -67,6 +67,14 @@
   X(float, min_score, 20, 0, 10000, "", "The least log-likelihood of a tracklet, against chance.") \
   X(int, min_hits, 10, 3, 255, "", "A tracklet must own this many hits.")
 
+#define DRIFTLINE_FREE_SETTINGS(X) \
+  X(float, width, 0, 0, 100, "cm", "The rms distance of hits from their track, across the drift; 0 takes it from the description or, without one, from each event.") \
+  X(float, max_gap, 0, 0, 1000, "cm", "A track is followed over a gap of this length; 0 chooses one from the width and the pads.") \
+  X(int, min_hits, 8, 4, 100000, "", "A track has at least this many hits.") \
+  X(float, mass, 0, 0, 300, "GeV/c^2", "The mass of every track; 0 takes the likeliest of the description's particles.") \
+  X(int, charge, 1, 1, 100, "e", "The size of the charge that goes with that mass.") \
+  X(int, vertices, 1, 0, 1, "", "1 gives tracks that meet a vertex, and a direction away from it.")
+
 #define DRIFTLINE_MERGER_SETTINGS(X) \
   X(float, max_chi2, 40, 0, 10000, "", "Two pieces join if their five parameters agree to this chi2.") \
   X(float, max_gap, 60, 0, 1000, "cm", "Two pieces join across at most this distance in x.") \
@@ -155,6 +163,9 @@ struct ErrorSettings {
 struct TrackerSettings {
   DRIFTLINE_TRACKER_SETTINGS(DRIFTLINE_DECLARE_SETTING)
 };
+struct FreeSettings {
+  DRIFTLINE_FREE_SETTINGS(DRIFTLINE_DECLARE_SETTING)
+};
 struct MergerSettings {
   DRIFTLINE_MERGER_SETTINGS(DRIFTLINE_DECLARE_SETTING)
 };
@@ -185,6 +196,7 @@ struct Settings {
   NeuralSettings neural;
   ErrorSettings errors;
   TrackerSettings tracker;
+  FreeSettings free;
   MergerSettings merger;
   DedxSettings dedx;
   TrdSettings trd;

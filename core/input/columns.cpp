@@ -6,7 +6,7 @@
 #include <cstring>
 #include <limits>
 
-#include "core/input/listed.hpp"
+#include "core/input/points.hpp"
 
 namespace driftline {
 namespace {
@@ -66,16 +66,29 @@ Frame frame_of_list(const std::string& name, const NamedColumns& table, const De
   const AnyValues particle = values("particle");
   Frame frame;
   Strays strays;
-  if (name == "hits") {
+  if (name == "channel_digits") {
+    if (!detector.chamber)
+      throw Error("it has digits by channel, and {} takes them by sector, row and pad", detector.name);
+    HostChannelDigits list;
+    const std::array<AnyValues, 3> own{values("channel"), values("time"), values("adc")};
+    strays = each_entry("digit", own[0].size, drop_strays, [&](uint32_t i) {
+      add_sample(detector, {i, own[0][i], own[1][i], own[2][i], entry(particle, i)}, list);
+    });
+    frame = frame_of_samples(list, "digits");
+  } else if (name == "hits") {
     HitList list;
+    HostPoints points;
     const std::array<AnyValues, 4> own{values("x"), values("y"), values("z"), values("charge")};
     strays = each_entry("hit", own[0].size, drop_strays, [&](uint32_t i) {
       const auto& [x, y, z, charge] = own;
-      list.add(detector,
-               {i, x[i], y[i], z[i], entry(sector, i), entry(row, i), entry(charge, i), entry(particle, i)});
+      const ListedHit hit{
+          i, x[i], y[i], z[i], entry(sector, i), entry(row, i), entry(charge, i), entry(particle, i)};
+      detector.chamber ? add_point(detector, hit, points) : list.add(detector, hit);
     });
-    frame = list.frame(detector);
+    frame = detector.chamber ? frame_of_points(std::move(points)) : list.frame(detector);
   } else {
+    if (detector.chamber)
+      throw Error("it has digits by sector, row and pad, and {} takes them by channel", detector.name);
     DigitList list;
     const std::array<AnyValues, 3> own{values("pad"), values("time"), values("adc")};
     strays = each_entry("digit", sector.size, drop_strays, [&](uint32_t i) {
@@ -114,7 +127,8 @@ AnyColumn column_of(const NamedColumns& table, const std::string& name) {
 }
 
 bool is_list(const std::string& name, const NamedColumns& table) {
-  return name == "hits" || (name == "digits" && table.count("sector_offsets") == 0);
+  return name == "hits" || name == "channel_digits" ||
+         (name == "digits" && table.count("sector_offsets") == 0);
 }
 
 void check_names(const NamedTables& tables) {
@@ -129,6 +143,8 @@ void check_names(const NamedTables& tables) {
   for (const auto& [name, columns] : tables) {
     if (name == "hits") {
       check_list(name, columns, {"x", "y", "z"}, {"sector", "row", "charge", "particle"});
+    } else if (name == "channel_digits") {
+      check_list(name, columns, {"channel", "time", "adc"}, {"particle"});
     } else if (is_list(name, columns)) {
       check_list(name, columns, {"sector", "row", "pad", "time", "adc"}, {"particle"});
     } else if (stored.count(name) > 0) {

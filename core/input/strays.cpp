@@ -82,6 +82,7 @@ void drop_strays(Frame& frame, const Detector& detector) {
       drop_straw_hits(*frame.straw_hits, detector.tubes, frame.strays);
     return;
   }
+  if (detector.chamber) return;  // Those of its lists are dropped as they are read.
   if (frame.digits) drop_digits(*frame.digits, detector, frame.strays);
   if (frame.clusters && !frame.tracks) drop_clusters(*frame.clusters, detector, frame.strays);
 }

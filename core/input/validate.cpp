@@ -3,6 +3,7 @@
 #include <cmath>
 #include <map>
 
+#include "core/input/points.hpp"
 #include "core/input/shapes.hpp"
 
 namespace driftline {
@@ -199,9 +200,12 @@ void validate(const Frame& frame, const Detector& detector) {
     throw Error("bz is {}, but must be within +-{} kG", frame.info.bz, max_field);
   }
   const bool straws = detector.has_straws();
-  if (straws ? frame.pages || frame.compressed || frame.digits || frame.clusters
-             : frame.straw_hits || frame.straw_tracks)
-    throw Error("it is of {}, and {} is not", straws ? "a TPC" : "a straw tracker", detector.name);
+  if (!detector.is_barrel() && (frame.pages || frame.compressed || frame.digits || frame.clusters))
+    throw Error("it is of {}, and {} is not", straws ? "a TPC" : "a barrel", detector.name);
+  if (!straws && (frame.straw_hits || frame.straw_tracks))
+    throw Error("it is of a straw tracker, and {} is not", detector.name);
+  if (!detector.chamber && (frame.points || frame.channel_digits || frame.free_tracks))
+    throw Error("it is of a TPC of modules, and {} is not", detector.name);
   Frame::tables(
       [&](const TableInfo& info, const auto& table) {
         if (!table || info.kind == TableKind::digits || info.kind == TableKind::clusters) return;
@@ -209,6 +213,7 @@ void validate(const Frame& frame, const Detector& detector) {
         check_lengths(info.name, *table, follows ? count_rows(*frame.clusters) : count_rows(*table), straws);
       },
       frame);
+  validate_points(frame, detector);
   if (frame.straw_hits) check_straw_hits(*frame.straw_hits, detector.tubes);
   if (frame.straw_tracks) check_straw_tracks(*frame.straw_tracks, frame.straw_hits);
   if (!straws && (frame.info.n_time_bins < 0 || frame.info.n_time_bins > max_time_bins)) {

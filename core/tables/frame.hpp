@@ -19,6 +19,10 @@ using HostTrdTracklets = TrdTrackletTable<HostColumn>;
 using HostTrdMatches = TrdMatchTable<HostColumn>;
 using HostStrawHits = StrawHitTable<HostColumn>;
 using HostStrawTracks = StrawTrackTable<HostColumn>;
+using HostChannelDigits = ChannelDigitTable<HostColumn>;
+using HostPoints = PointTable<HostColumn>;
+using HostFreeTracks = FreeTrackTable<HostColumn>;
+using HostFreePaths = FreePathTable<HostColumn>;
 using HostParticles = ParticleTable<HostColumn>;
 using HostCollisions = CollisionTable<HostColumn>;
 
@@ -28,10 +32,18 @@ struct Strays {
   std::string first;  ///< Such as "digit 17".
 };
 
+/// Several events in one frame, which then share their kernels. Each list of offsets says where the events
+/// start in one table, and the end. Indices count from the start of the frame.
+struct EventBatch {
+  HostColumn<float> bz;
+  HostColumn<uint32_t> digit_offsets, point_offsets, track_offsets, path_offsets;
+};
+
 struct DeviceTables;
 
 struct Frame : StoredTables<HostColumn> {
   FrameInfo info;
+  std::optional<EventBatch> batch;
   std::optional<RawPages> pages;
   std::optional<Compressed> compressed;
   std::optional<Windows> windows;

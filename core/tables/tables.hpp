@@ -139,6 +139,62 @@ DRIFTLINE_TABLE(StrawHitTable, DRIFTLINE_STRAW_HIT_COLUMNS);
   X(uint32_t, hit_index, index, 1, "straw_hits")
 DRIFTLINE_TABLE(StrawTrackTable, DRIFTLINE_STRAW_TRACK_COLUMNS);
 
+/// The digits of a TPC of modules, sorted by channel and time. `adc` is as recorded, with any pedestal.
+#define DRIFTLINE_CHANNEL_DIGIT_COLUMNS(X) \
+  X(uint32_t, channel, required)           \
+  X(uint32_t, time, required)              \
+  X(float, adc, required)                  \
+  X(int32_t, particle, label)              \
+  X(uint32_t, line, optional)
+DRIFTLINE_TABLE(ChannelDigitTable, DRIFTLINE_CHANNEL_DIGIT_COLUMNS);
+
+/// Hits that belong to no row, in any order. One that was made of a pulse has `n_digits` of the channel
+/// digits, from `first_digit` on.
+#define DRIFTLINE_POINT_COLUMNS(X)                        \
+  X(float, x, required)                                   \
+  X(float, y, required)                                   \
+  X(float, z, required)                                   \
+  X(float, charge, optional)                              \
+  X(int32_t, particle, label)                             \
+  X(uint32_t, line, optional)                             \
+  X(uint32_t, first_digit, optional, 1, "channel_digits") \
+  X(uint32_t, n_digits, optional)
+DRIFTLINE_TABLE(PointTable, DRIFTLINE_POINT_COLUMNS);
+
+/// The free finder's tracks, at their start. Points run in the direction of flight. What was not measured is
+/// NaN, and `vertex` is -1 for a track without one.
+#define DRIFTLINE_FREE_TRACK_COLUMNS(X)            \
+  X(float, first_x, required)                      \
+  X(float, first_y, required)                      \
+  X(float, first_z, required)                      \
+  X(float, dir_x, required)                        \
+  X(float, dir_y, required)                        \
+  X(float, dir_z, required)                        \
+  X(float, rigidity, required)                     \
+  X(float, covariance, required, covariance_terms) \
+  X(float, length, required)                       \
+  X(float, dedx, required)                         \
+  X(float, mass, required)                         \
+  X(int32_t, charge, required)                     \
+  X(float, range_energy, required)                 \
+  X(float, chi2, required)                         \
+  X(int32_t, ndf, required)                        \
+  X(int32_t, vertex, required)                     \
+  X(float, vertex_x, required)                     \
+  X(float, vertex_y, required)                     \
+  X(float, vertex_z, required)                     \
+  X(uint64_t, point_offsets, offsets)              \
+  X(uint32_t, point_index, index, 1, "points")
+DRIFTLINE_TABLE(FreeTrackTable, DRIFTLINE_FREE_TRACK_COLUMNS);
+
+/// Places along the fitted curves of those tracks, sorted by track and in the direction of flight.
+#define DRIFTLINE_FREE_PATH_COLUMNS(X)           \
+  X(uint32_t, track, required, 1, "free_tracks") \
+  X(float, x, required)                          \
+  X(float, y, required)                          \
+  X(float, z, required)
+DRIFTLINE_TABLE(FreePathTable, DRIFTLINE_FREE_PATH_COLUMNS);
+
 #define DRIFTLINE_PARTICLE_COLUMNS(X)              \
   X(int32_t, pdg, required)                        \
   X(int8_t, charge, required)                      \
@@ -190,6 +246,10 @@ struct TableInfo {
   X(TrdMatchTable, trd_matches, result)                   \
   X(StrawHitTable, straw_hits, measurement)               \
   X(StrawTrackTable, straw_tracks, result)                \
+  X(ChannelDigitTable, channel_digits, digits)            \
+  X(PointTable, points, clusters)                         \
+  X(FreeTrackTable, free_tracks, result)                  \
+  X(FreePathTable, free_paths, result)                    \
   X(ParticleTable, particles, truth)                      \
   X(CollisionTable, collisions, truth)
 

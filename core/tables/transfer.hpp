@@ -15,6 +15,10 @@ using TrdTracklets = TrdTrackletTable<ConstSpan>;
 using TrdMatches = TrdMatchTable<ConstSpan>;
 using StrawHits = StrawHitTable<ConstSpan>;
 using StrawTracks = StrawTrackTable<ConstSpan>;
+using ChannelDigits = ChannelDigitTable<ConstSpan>;
+using PointColumns = PointTable<ConstSpan>;
+using FreeTracks = FreeTrackTable<ConstSpan>;
+using FreePaths = FreePathTable<ConstSpan>;
 using Collisions = CollisionTable<ConstSpan>;
 
 /// A frame's tables in device memory, which outlive the run that made or took them.

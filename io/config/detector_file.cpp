@@ -5,9 +5,10 @@
 #include <filesystem>
 
 #include <fmt/ranges.h>
+#include "core/detector/gases.hpp"
 #include "core/tables/compressed.hpp"
 #include "core/tables/tables.hpp"
-#include "io/config/toml_table.hpp"
+#include "io/config/chamber_file.hpp"
 #include "io/files/bytes.hpp"
 #include "io/files/text.hpp"
 
@@ -22,12 +23,6 @@ constexpr Limits any_number{-1000, 1000000, true}, radii{0.5, 2000}, pad_sizes{0
 
 float real(const TomlTable& table, const char* key, Limits limits, std::optional<double> fallback = {}) {
   return static_cast<float>(table.number(key, limits, fallback));
-}
-
-/// Throws an Error if the table has both keys.
-void refuse_both(const TomlTable& table, const char* key, const char* other) {
-  if (table.has(key) && table.has(other))
-    throw table.fault(key, fmt::format("and {} say the same; give only one", other));
 }
 
 void read_numbering(const TomlTable& file, Detector& detector) {
@@ -65,12 +60,12 @@ void read_numbering(const TomlTable& file, Detector& detector) {
 void read_drift(const TomlTable& drift, Detector& detector) {
   drift.allow({"length", "cm_per_time_bin", "velocity", "sampling"});
   detector.drift_length = real(drift, "length", {1, 2000});
-  constexpr Limits bins{0.005, 10};
+  const Limits bins{detector.chamber ? 1e-4 : 0.005, 10};
   if (!drift.has("velocity") && !drift.has("sampling")) {
     detector.cm_per_time_bin = real(drift, "cm_per_time_bin", bins);
     return;
   }
-  refuse_both(drift, "cm_per_time_bin", "velocity");
+  drift.refuse_both("cm_per_time_bin", "velocity");
   const double bin = drift.number("velocity", {0.01, 50}) / drift.number("sampling", {0.1, 1000});
   if (bin < bins.least || bin > bins.most) {
     throw drift.fault(
@@ -79,24 +74,60 @@ void read_drift(const TomlTable& drift, Detector& detector) {
   detector.cm_per_time_bin = static_cast<float>(bin);
 }
 
-/// By default it is ALICE's Ne-CO2-N2.
-Gas read_gas(const TomlTable& gas) {
-  gas.allow({"radiation_length", "density", "z_over_a", "excitation", "diffusion_transverse",
-             "diffusion_longitudinal", "collisions_per_cm"});
-  return {real(gas, "radiation_length", {10, 1e8}, 28812),
-          real(gas, "density", {1e-7, 0.2}, 1.025e-3),
-          real(gas, "z_over_a", {0.3, 1}, 0.498),
-          static_cast<float>(1e-9 * gas.number("excitation", {10, 1000}, 130)),
-          real(gas, "diffusion_transverse", {0, 0.5}, 0.0209),
-          real(gas, "diffusion_longitudinal", {0, 0.5}, 0.0221),
-          real(gas, "collisions_per_cm", {0.1, 1000}, 14)};
+/// In bar. A text has its unit, as in "300 Torr".
+double read_pressure(const TomlTable& gas) {
+  constexpr double atmosphere = 1.01325;
+  constexpr Limits pressures{1e-4, 100};
+  if (!gas.has_text("pressure")) return gas.number("pressure", pressures, atmosphere);
+  const std::string text = lower_case(gas.text("pressure"));
+  const size_t split = std::min(text.find_first_of("abkmt"), text.size());
+  const std::optional<double> value = to_number(trimmed(text.substr(0, split)));
+  for (const auto& [unit, bars] : {std::pair{"bar", 1.0},
+                                   {"mbar", 1e-3},
+                                   {"torr", atmosphere / 760},
+                                   {"atm", atmosphere},
+                                   {"kpa", 0.01}}) {
+    if (value && trimmed(text.substr(split)) == unit && *value * bars >= pressures.least &&
+        *value * bars <= pressures.most)
+      return *value * bars;
+  }
+  throw gas.fault("pressure", "must be from 0.1 mbar to 100 bar, in bar, mbar, Torr, atm or kPa");
 }
 
-Response read_response(const TomlTable& response) {
+/// By default it is ALICE's Ne-CO2-N2. A number that is given replaces that of the name.
+Gas read_gas(const TomlTable& gas) {
+  gas.allow({"name", "pressure", "temperature", "radiation_length", "density", "z_over_a", "excitation",
+             "diffusion_transverse", "diffusion_longitudinal", "collisions_per_cm"});
+  Gas usual{28812, 1.025e-3F, 0.498F, 130e-9F, 0, 0, 14};
+  if (gas.has("name")) {
+    const double pressure = read_pressure(gas);
+    const double temperature = gas.number("temperature", {20, 1000}, 293.15);
+    const std::string name = gas.text("name");
+    try {
+      usual = gas_named(name, pressure, temperature);
+    } catch (const Error& error) {
+      throw gas.fault("name", fmt::format("is not understood: {}", error.what()));
+    }
+  } else if (gas.has("pressure") || gas.has("temperature")) {
+    throw gas.fault(gas.has("pressure") ? "pressure" : "temperature", "needs the gas's name");
+  }
+  return {real(gas, "radiation_length", {10, 1e8}, usual.radiation_length),
+          real(gas, "density", {1e-7, 0.2}, usual.density),
+          real(gas, "z_over_a", {0.3, 1}, usual.z_over_a),
+          gas.has("excitation") ? static_cast<float>(1e-9 * gas.number("excitation", {10, 1000}))
+                                : usual.excitation,
+          real(gas, "diffusion_transverse", {0, 0.5}, 0.0209),
+          real(gas, "diffusion_longitudinal", {0, 0.5}, 0.0221),
+          real(gas, "collisions_per_cm", {0.1, 1000}, usual.collisions_per_cm)};
+}
+
+/// A barrel's clusters must fit the cluster finder's window.
+Response read_response(const TomlTable& response, bool barrel) {
   response.allow({"pad_spread", "shaping", "adc_per_electron", "pedestal", "full_scale"});
-  const double full_scale = response.number("full_scale", {15, 1e7}, 1023);
-  return {response.number("pad_spread", {0.01, 1}, 0.25), response.number("shaping", {0.01, 1}, 0.45),
-          response.number("adc_per_electron", {0.01, 1000}, 2.5),
+  const double full_scale = response.number("full_scale", {15, 1e7}, barrel ? 1023 : 4095);
+  return {response.number("pad_spread", {0.01, barrel ? 1.0 : 5.0}, 0.25),
+          response.number("shaping", {0.01, barrel ? 1.0 : 50.0}, barrel ? 0.45 : 1.5),
+          response.number("adc_per_electron", {0.01, barrel ? 1e3 : 1e5}, barrel ? 2.5 : 20),
           response.number("pedestal", {0, full_scale - 1}, 0), full_scale};
 }
 
@@ -167,10 +198,10 @@ class RowGroup {
       : table_(table), circular_(circular), half_angle_(half_angle) {
     table.allow(
         {"count", "first", "pitch", "positions", "pad_height", "pad_width", "span", "pads", "margin"});
-    refuse_both(table, "positions", "first");
-    refuse_both(table, "positions", "pitch");
-    refuse_both(table, "pads", "margin");
-    refuse_both(table, "span", "pad_width");
+    table.refuse_both("positions", "first");
+    table.refuse_both("positions", "pitch");
+    table.refuse_both("pads", "margin");
+    table.refuse_both("span", "pad_width");
     if (table.has("span") && !circular) throw table.fault("span", R"(needs row_shape = "circular")");
     if (table.has("span") && !table.has("pads")) throw table.fault("span", "needs pads");
     pads_ = table.numbers("pads", {2, max_row_pads, true});
@@ -241,13 +272,21 @@ class RowGroup {
 
 }  // namespace
 
-Detector parse_detector(const std::string& description, const std::string& place) {
+Detector parse_detector(const std::string& description, const std::string& place,
+                        const PadTables& pad_tables) {
   constexpr int least_rows = 6;
   if (description.size() > max_file_bytes)
     throw Error("{}: it is over {} MB, too large for a detector", place, max_file_bytes >> 20);
   const TomlTable file(description, place);
-  file.allow({"name", "bz", "readout", "sectors_per_side", "row_shape", "first_row", "first_pad",
-              "positive_z", "negative_z", "drift", "gas", "response", "resolution", "rows", "trd"});
+  const bool barrel = !file.has("modules");
+  if (barrel) {
+    file.allow({"name", "bz", "readout", "sectors_per_side", "row_shape", "first_row", "first_pad",
+                "positive_z", "negative_z", "drift", "gas", "response", "resolution", "rows", "trd",
+                "modules"});
+  } else {
+    file.allow(
+        {"name", "bz", "particles", "down", "drift", "gas", "response", "electronics", "target", "modules"});
+  }
   Detector detector;
   detector.description = description;
   detector.name = file.text("name");
@@ -255,6 +294,14 @@ Detector parse_detector(const std::string& description, const std::string& place
       std::any_of(detector.name.begin(), detector.name.end(), [](unsigned char c) { return c < ' '; }))
     throw file.fault("name", "must be one line of 1 to 100 characters");
   if (file.has("bz")) detector.usual_bz = real(file, "bz", {-max_field, max_field});
+  detector.gas = read_gas(file.table("gas"));
+  detector.response = read_response(file.table("response"), barrel);
+  if (!barrel) {
+    detector.chamber.emplace();
+    read_drift(file.table("drift"), detector);
+    detector.chamber = read_chamber(file, detector.drift_length, pad_tables);
+    return detector;
+  }
   if (file.has("readout"))
     detector.readout =
         file.is("readout", "continuous", "triggered", false) ? Readout::continuous : Readout::triggered;
@@ -263,8 +310,6 @@ Detector parse_detector(const std::string& description, const std::string& place
   detector.circular = file.is("row_shape", "circular", "flat", false);
   read_numbering(file, detector);
   read_drift(file.table("drift"), detector);
-  detector.gas = read_gas(file.table("gas"));
-  detector.response = read_response(file.table("response"));
   for (const TomlTable& rows : file.tables("rows"))
     RowGroup(rows, detector.circular, detector.sector_angle() / 2).append_to(detector.rows);
   if (detector.n_rows() < least_rows)
@@ -273,6 +318,13 @@ Detector parse_detector(const std::string& description, const std::string& place
   read_resolution(file.table("resolution"), detector);
   if (file.has("trd")) detector.trd = read_trd(file.table("trd"), detector.rows.back().x);
   return detector;
+}
+
+PadTables tables_in(const std::string& folder, const PadFileReader& read_pads) {
+  if (!read_pads) return {};
+  return [=](size_t /*module*/, const std::string& file, int axis) {
+    return file.empty() ? std::vector<ListedPad>() : read_pads(std::filesystem::path(folder) / file, axis);
+  };
 }
 
 std::vector<std::string> detector_names() {
@@ -297,6 +349,7 @@ Detector built_in_detector(const std::string& name) {
     straws.tubes = panda_tubes();
     return straws;
   }
+  if (lower_case(name) == point_cloud_name) return point_cloud();
   Detector detector = parse_detector(built_in_description(name), name);
   detector.description.clear();
   return detector;
@@ -315,15 +368,17 @@ std::string doubt_of_numbering(const Detector& detector) {
       detector.name, instead);
 }
 
-Detector find_detector(const std::string& name_or_path) {
+Detector find_detector(const std::string& name_or_path, const PadFileReader& read_pads) {
   const std::vector<std::string> names = detector_names();
   const bool built_in = std::find(names.begin(), names.end(), lower_case(name_or_path)) != names.end() ||
-                        lower_case(name_or_path) == straw_detector;
+                        lower_case(name_or_path) == straw_detector ||
+                        lower_case(name_or_path) == point_cloud_name;
   const bool like_path = name_or_path.find_first_of("./") != std::string::npos;
   if (built_in || !(like_path || std::filesystem::exists(name_or_path)))
     return built_in_detector(name_or_path);
   const Bytes bytes = within(name_or_path, [&] { return read_file(name_or_path, 0, max_file_bytes + 1); });
-  return parse_detector({bytes.begin(), bytes.end()}, name_or_path);
+  return parse_detector({bytes.begin(), bytes.end()}, name_or_path,
+                        tables_in(std::filesystem::path(name_or_path).parent_path(), read_pads));
 }
 
 }  // namespace driftline::io

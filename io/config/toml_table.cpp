@@ -77,6 +77,13 @@ std::vector<double> TomlTable::numbers(const std::string& key, Limits limits) co
   return values;
 }
 
+std::vector<double> TomlTable::numbers(const std::string& key, Limits limits, size_t count) const {
+  std::vector<double> values = numbers(key, limits);
+  if (values.size() != count)
+    throw fault(key, values.empty() ? "is missing" : fmt::format("must be a list of {} numbers", count));
+  return values;
+}
+
 double TomlTable::number(const std::string& key, Limits limits, std::optional<double> fallback) const {
   const std::vector<double> values = numbers(key, limits);
   if (values.size() > 1) throw fault(key, "must be one number");
@@ -90,6 +97,19 @@ std::string TomlTable::text(const std::string& key) const {
   if (node == nullptr) throw fault(key, "is missing");
   if (!node->is_string()) throw fault(key, "must be text, in quotes");
   return node->as_string()->get();
+}
+
+bool TomlTable::has_text(const std::string& key) const { return has(key) && node_->find(key)->is_string(); }
+
+std::vector<std::string> TomlTable::texts(const std::string& key) const {
+  const toml::node* node = node_->find(key);
+  if (node == nullptr) return {};
+  if (!node->is_array()) return {text(key)};
+  if (!node->as_array()->is_homogeneous(toml::node_type::string))
+    throw fault(key, "must be a list of texts, in quotes");
+  std::vector<std::string> all;
+  for (const toml::node& each : *node->as_array()) all.push_back(each.as_string()->get());
+  return all;
 }
 
 bool TomlTable::is(const std::string& key, const std::string& yes, const std::string& no,

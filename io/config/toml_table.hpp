@@ -32,7 +32,14 @@ class TomlTable {
   /// A list, or a single number as a list of one. Empty if the key is missing.
   std::vector<double> numbers(const std::string& key, Limits limits) const;
 
+  /// The same, of exactly that many.
+  std::vector<double> numbers(const std::string& key, Limits limits, size_t count) const;
+
+  bool has_text(const std::string& key) const;
   std::string text(const std::string& key) const;
+
+  /// A list, or a single text as a list of one. Empty if the key is missing.
+  std::vector<std::string> texts(const std::string& key) const;
 
   /// Whether the text is `yes` rather than `no`.
   bool is(const std::string& key, const std::string& yes, const std::string& no, bool fallback) const;
@@ -42,6 +49,11 @@ class TomlTable {
 
   /// There must be at least one.
   std::vector<TomlTable> tables(const std::string& key) const;
+
+  /// Throws an Error if the table has both keys.
+  void refuse_both(const std::string& key, const std::string& other) const {
+    if (has(key) && has(other)) throw fault(key, fmt::format("and {} say the same; give only one", other));
+  }
 
   /// For the line of the key or, if it is missing, of the table.
   Error fault(const std::string& key, const std::string& what) const;

@@ -13,7 +13,8 @@ namespace driftline::io {
 namespace {
 
 constexpr std::array<std::string_view, column::count> own_names = {
-    "x", "y", "z", "sector", "row", "pad", "time", "adc", "event", "bz", "charge", "particle"};
+    "x",       "y",    "z",   "width", "height", "sector", "row",     "pad",
+    "channel", "time", "adc", "event", "bz",     "charge", "particle"};
 
 /// `column::count` if it is none of ours.
 column::Name own_column(const std::string& name) {
@@ -29,14 +30,14 @@ std::optional<double> unit_factor(column::Name name, const std::string& unit_nam
   const auto as = [&](Quantity quantity) {
     return unit && unit->quantity == quantity ? std::optional(unit->factor) : std::nullopt;
   };
-  if (name <= column::z) return as(Quantity::length);
+  if (name <= column::height) return as(Quantity::length);
   if (name == column::bz) return as(Quantity::field);
   if (name == column::time) return as(Quantity::time_bin);
   return !unit || unit->quantity == Quantity::time_bin ? std::optional(1.0) : std::nullopt;
 }
 
 const char* expected_unit(column::Name name) {
-  return name <= column::z      ? "cm, mm or m"
+  return name <= column::height ? "cm, mm or m"
          : name == column::bz   ? "kG or T"
          : name == column::time ? "time bins"
                                 : "a count";
@@ -250,7 +251,7 @@ void ListColumns::note_decimal_mark(column::Name name, uint32_t line, const std:
   std::string& example = field[at] == mark_ ? first_marked_ : first_otherwise_marked_;
   if (example.empty()) example = fmt::format("line {}: {} is '{}'", line, own_names[name], field);
   // Positions are not whole numbers, so theirs is the decimal mark.
-  mark_is_decimal_ = mark_is_decimal_ || name <= column::z || !may_be_thousands(field, at);
+  mark_is_decimal_ = mark_is_decimal_ || name <= column::height || !may_be_thousands(field, at);
 }
 
 void ListColumns::check_decimal_mark() const {

@@ -16,8 +16,26 @@ struct ListOptions {
 };
 
 namespace column {
-enum Name : size_t { x, y, z, sector, row, pad, time, adc, event, bz, charge, particle, count };
-}
+/// The lengths come first.
+enum Name : size_t {
+  x,
+  y,
+  z,
+  width,
+  height,
+  sector,
+  row,
+  pad,
+  channel,
+  time,
+  adc,
+  event,
+  bz,
+  charge,
+  particle,
+  count
+};
+}  // namespace column
 
 class ListColumns {
  public:

@@ -52,25 +52,28 @@ ListFile::ListFile(const InputFile& file, const SourceOptions& options) : Source
 
 void ListFile::choose_columns(const ListColumns& columns, const SourceOptions& options) {
   const std::vector<column::Name> of_hit{column::x, column::y, column::z};
-  const std::vector<column::Name> of_digit{column::sector, column::row, column::pad, column::time,
-                                           column::adc};
+  const bool by_channel =
+      options.detector ? options.detector->chamber.has_value() : columns.has(column::channel);
+  const std::vector<column::Name> of_digit =
+      by_channel ? std::vector{column::channel, column::time, column::adc}
+                 : std::vector{column::sector, column::row, column::pad, column::time, column::adc};
   const std::vector<std::string> for_hits = columns.lacking(of_hit);
   const std::vector<std::string> for_digits = columns.lacking(of_digit);
   if (!for_hits.empty() && !for_digits.empty()) {
     throw Error("{}, line {}: the header lacks {} for hits, or {} for digits; `columns` maps other names",
                 path_, columns.header().line, fmt::join(for_hits, ", "), fmt::join(for_digits, ", "));
   }
-  if (!options.detector) throw Error("{}: a CSV file names no detector; give `detector`", path_);
-  detector_ = *options.detector;
-  if (detector_.has_straws()) throw Error("{}: straw hits are read only from an event file", path_);
   of_hits_ = for_hits.empty() && !(options.from_digits && for_digits.empty());
+  detector_ = detector_of_list(options.detector, of_hits_);
+  if (detector_.has_straws()) throw Error("{}: straw hits are read only from an event file", path_);
   has_field_ = columns.has(column::bz);
   attributes_["format"] = of_hits_ ? "CSV of hits" : "CSV of digits";
 
   std::vector<column::Name> used = of_hits_ ? of_hit : of_digit;
   used.insert(used.end(), {column::event, column::bz, column::particle});
-  if (of_hits_) used.insert(used.end(), {column::sector, column::row, column::charge});
-  warnings_ = columns.check_headings(used);
+  if (of_hits_) used.push_back(column::charge);
+  if (of_hits_ && !detector_.chamber) used.insert(used.end(), {column::sector, column::row});
+  for (const std::string& warning : columns.check_headings(used)) warnings_.push_back(warning);
   if (const std::string doubt = doubt_of_numbering(detector_); !of_hits_ && !doubt.empty())
     warnings_.push_back(doubt);
 }
@@ -87,7 +90,22 @@ void ListFile::add(ListColumns& columns, uint32_t line, const Fields& fields, Ev
     event.bz = bz;
   }
   const std::optional<double> particle = particles_.of(columns.text(column::particle, fields));
-  if (of_hits_) {
+  if (detector_.chamber && of_hits_) {
+    add_point(detector_,
+              {line,
+               required(column::x),
+               required(column::y),
+               required(column::z),
+               {},
+               {},
+               optional(column::charge),
+               particle},
+              event.points);
+  } else if (detector_.chamber) {
+    add_sample(detector_,
+               {line, required(column::channel), required(column::time), required(column::adc), particle},
+               event.samples);
+  } else if (of_hits_) {
     event.hits.add(detector_,
                    {line, required(column::x), required(column::y), required(column::z),
                     optional(column::sector), optional(column::row), optional(column::charge), particle});
@@ -104,7 +122,7 @@ void ListFile::name_frames() {
   const uint64_t span = events_.rbegin()->first - first;
   if (span < 2 * events_.size()) {
     for (uint64_t i = 1; i < span; ++i)
-      events_.try_emplace(first + i, Event{{}, {}, events_[first + i - 1].bz, {}, {}});
+      events_.try_emplace(first + i, Event{{}, {}, {}, {}, events_[first + i - 1].bz, {}, {}});
   }
   for (const auto& [number, event] : events_) frame_names_.push_back(frame_name(number));
 }
@@ -113,7 +131,10 @@ std::string ListFile::fault_of(const std::string& name) const { return events_.a
 
 Frame ListFile::read_parts(const std::string& name, const Parts& parts) const {
   const Event& event = events_.at(std::stoull(name));
-  Frame frame = of_hits_ ? event.hits.frame(detector_) : event.digits.frame(detector_, "lines");
+  Frame frame = detector_.chamber
+                    ? (of_hits_ ? frame_of_points(event.points) : frame_of_samples(event.samples, "lines"))
+                : of_hits_ ? event.hits.frame(detector_)
+                           : event.digits.frame(detector_, "lines");
   frame.info.bz = static_cast<float>(event.bz.value_or(0));
   frame.strays = event.strays;
   if (!parts.clusters) frame.clusters.reset();

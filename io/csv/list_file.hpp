@@ -3,7 +3,7 @@
 
 #include <set>
 
-#include "core/input/listed.hpp"
+#include "core/input/points.hpp"
 #include "io/source.hpp"
 
 namespace driftline::io {
@@ -34,6 +34,8 @@ class ListFile : public Source {
   struct Event {
     HitList hits;
     DigitList digits;
+    HostPoints points;
+    HostChannelDigits samples;
     std::optional<double> bz;
     Strays strays;
     std::string fault;  ///< That of its first bad line.

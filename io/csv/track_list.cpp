@@ -58,6 +58,36 @@ std::string list_straw_tracks(const std::string& event, const std::string& endin
   return text;
 }
 
+/// The lines of the input that a point came from.
+void add_lines(const Frame& frame, uint32_t point, std::vector<uint32_t>& lines) {
+  const HostPoints& points = *frame.points;
+  if (!points.line.empty()) lines.push_back(points.line[point]);
+  if (points.first_digit.empty() || !frame.channel_digits || frame.channel_digits->line.empty()) return;
+  const uint32_t* first = frame.channel_digits->line.data() + points.first_digit[point];
+  lines.insert(lines.end(), first, first + points.n_digits[point]);
+}
+
+std::string list_free_tracks(const std::string& event, const std::string& ending, const Frame& frame) {
+  const HostFreeTracks& tracks = *frame.free_tracks;
+  std::string text;
+  std::vector<uint32_t> lines;
+  for (size_t i = 0; i < tracks.length.size(); ++i) {
+    text += fmt::format("{},{},", event, i);
+    for (const HostColumn<float>* column :
+         {&tracks.first_x, &tracks.first_y, &tracks.first_z, &tracks.dir_x, &tracks.dir_y, &tracks.dir_z,
+          &tracks.rigidity, &tracks.length, &tracks.vertex_x, &tracks.vertex_y, &tracks.vertex_z,
+          &tracks.dedx, &tracks.mass, &tracks.range_energy, &tracks.chi2})
+      text += std::isfinite((*column)[i]) ? fmt::format("{:.7g},", (*column)[i]) : ",";
+    const uint32_t* begin = tracks.point_index.data() + tracks.point_offsets[i];
+    const uint32_t* end = tracks.point_index.data() + tracks.point_offsets[i + 1];
+    lines.clear();
+    std::for_each(begin, end, [&](uint32_t point) { add_lines(frame, point, lines); });
+    text += fmt::format("{},{},{},{}{}", tracks.ndf[i], tracks.charge[i], end - begin, fmt::join(lines, " "),
+                        ending);
+  }
+  return text;
+}
+
 std::string list_tracks(const std::string& event, const std::string& ending, const Frame& frame) {
   std::string text;
   const HostTracks& tracks = *frame.tracks;
@@ -86,22 +116,25 @@ std::string list_tracks(const std::string& event, const std::string& ending, con
 TrackListWriter::TrackListWriter(const std::string& path, const Detector& detector, bool with_sources,
                                  const std::string& kept_as)
     : FrameWriter(path, kept_as), with_sources_(with_sources), stream_(output_.open()) {
-  stream_ << "event,track,pt,eta,phi,charge,"
-          << (detector.has_straws()
-                  ? "time0,n_hits,hits"
-                  : "dedx,d0,z0,time0,first_x,first_y,first_z,first_phi,chi2,ndf,n_hits,lines,clusters")
+  stream_ << (detector.chamber ? "event,track,first_x,first_y,first_z,dir_x,dir_y,dir_z,rigidity,length,"
+                                 "vertex_x,vertex_y,vertex_z,"
+                                 "dedx,mass,range_energy,chi2,ndf,charge,n_hits,lines"
+              : detector.has_straws() ? "event,track,pt,eta,phi,charge,time0,n_hits,hits"
+                                      : "event,track,pt,eta,phi,charge,dedx,d0,z0,time0,first_x,first_y,"
+                                        "first_z,first_phi,chi2,ndf,n_hits,lines,clusters")
           << (with_sources ? ",source_file,source_event\n" : "\n");
 }
 
 std::vector<Block> TrackListWriter::encode(const FrameHead& head, const Frame& frame) const {
-  if (!frame.straw_tracks && !(frame.tracks && frame.clusters))
+  if (!frame.straw_tracks && !(frame.free_tracks && frame.points) && !(frame.tracks && frame.clusters))
     throw Error("{}: frame {} has no tracks to list; 'reco run' finds them", output_.path(), head.name);
   const std::string event = event_field(head.name);
   const std::string ending = !with_sources_        ? "\n"
                              : head.source.empty() ? ",,\n"
                                                    : source_fields(head.source);
-  return {owning_block("lines", frame.straw_tracks ? list_straw_tracks(event, ending, *frame.straw_tracks)
-                                                   : list_tracks(event, ending, frame))};
+  return {owning_block("lines", frame.straw_tracks  ? list_straw_tracks(event, ending, *frame.straw_tracks)
+                                : frame.free_tracks ? list_free_tracks(event, ending, frame)
+                                                    : list_tracks(event, ending, frame))};
 }
 
 void TrackListWriter::rename(const FrameHead& from, const FrameHead& to, std::vector<Block>& blocks) const {

@@ -1,6 +1,7 @@
 #include <cmath>
 #include <string_view>
 
+#include "io/csv/pad_table.hpp"
 #include "io/csv/tube_map.hpp"
 #include "io/files/text.hpp"
 #include "io/hdf5/event_file.hpp"
@@ -83,6 +84,7 @@ EventReader::EventReader(const InputFile& file)
     for (const char* name : {"detector", "made_by", "settings", "calibration", "bad_frames", "run"})
       attributes_[name] = root_.text(name).value_or("");
     if (root_.has("detector")) attributes_["description"] = root_.dataset("detector").text();
+    if (root_.has("pads")) pad_tables_ = within("pads", [&] { return read_pads(root_.group("pads")); });
     if (root_.has("tubes")) tubes_ = within("tubes", [&] { return read_tubes(root_.group("tubes")); });
   });
 }
@@ -113,7 +115,8 @@ Frame EventReader::read_parts(const std::string& name, const Parts& parts) const
   frame.info = read_info(group);
   Frame::tables(
       [&](const TableInfo& info, auto& table) {
-        if (is_asked_for(info.kind, parts, group, frame.digits.has_value()) && group.has(info.name))
+        if (is_asked_for(info.kind, parts, group, frame.digits || (frame.channel_digits && !parts.tracks)) &&
+            group.has(info.name))
           read_table(group.group(info.name), parts.labels, table.emplace());
       },
       frame);

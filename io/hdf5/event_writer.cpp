@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "io/csv/pad_table.hpp"
 #include "io/csv/tube_map.hpp"
 #include "io/hdf5/event_file.hpp"
 
@@ -52,6 +53,7 @@ EventWriter::EventWriter(const std::string& path, const Detector& detector, cons
     root_->set_text("detector", detector.name);
     if (!detector.description.empty()) root_->write_text("detector", detector.description);
     if (detector.has_straws()) write_tubes(root_->create_group("tubes"), detector.tubes);
+    if (detector.chamber) write_pads(*root_, detector.chamber->pad_tables);
     root_->set_text("made_by", "Driftline " DRIFTLINE_VERSION);
     root_->set_text("settings", settings);
     root_->create_group("frames");

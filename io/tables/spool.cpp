@@ -30,8 +30,7 @@ SpoolReader::SpoolReader(const InputFile& file, const std::string& format, const
 
   attributes_["format"] = fmt::format("{} file of {}", format, kind_);
   if (kind_ == "straw_hits") return;
-  if (!options.detector) throw Error("{}: a {} file names no detector; give `detector`", path_, format);
-  detector_ = *options.detector;
+  detector_ = detector_of_list(options.detector, kind_ == "hits");
   if (const std::string doubt = doubt_of_numbering(detector_); kind_ == "digits" && !doubt.empty())
     warnings_.push_back(doubt);
 }
@@ -60,10 +59,14 @@ Frame SpoolReader::read_parts(const std::string& name, const Parts& parts) const
   }
   Frame frame = frame_from({{kind_, columns}}, detector_, parts.drop_strays);
   frame.info.bz = static_cast<float>(bz);
-  if (frame.clusters) {
-    for (uint32_t& line : frame.clusters->line)
+  const auto number_as_in_file = [&](auto& table) {
+    if (!table) return;
+    for (uint32_t& line : table->line)
       line = static_cast<uint32_t>(static_cast<uint64_t>(rows[line * width]));
-  }
+  };
+  number_as_in_file(frame.clusters);
+  number_as_in_file(frame.points);
+  number_as_in_file(frame.channel_digits);
   if (!parts.clusters) frame.clusters.reset();
   if (!parts.digits) frame.digits.reset();
   return frame;

@@ -127,11 +127,12 @@ class Engine:
     Any thread may use it. The engines of a process take turns, each with all cores, and without the GIL.
 
     Args:
-        detector: A built-in one such as "star-tpc", or a TOML file.
+        detector: A built-in one such as "star-tpc", a TOML file, or "point-cloud" for none.
         settings: A TOML file, or a dict such as {"merger.min_clusters": 20}.
         calibration: One calibration file or several.
         model: ONNX files, which choose the neural cluster finder.
-        pad_map: For ALICE's raw pages.
+        pad_map: For ALICE's raw pages, or the table of pads of a module without any.
+        pedestals: A run of empty events, for digits by channel.
         tube_map: The tubes of a straw tracker.
         policies: A file of launch parameters.
         max_memory: Bytes of working memory, above which a frame is taken in parts.
@@ -150,6 +151,7 @@ class Engine:
         calibration: Paths = None,
         model: Paths = None,
         pad_map: FilePath = "",
+        pedestals: FilePath = "",
         tube_map: FilePath = "",
         policies: FilePath = "",
         max_memory: float = 0,
@@ -176,6 +178,7 @@ class Engine:
                 calibration=path_list(calibration),
                 model=path_list(model),
                 pad_map=os.fspath(pad_map),
+                pedestals=os.fspath(pedestals),
                 tube_map=self._tube_map,
                 policies=os.fspath(policies),
                 max_memory=int(max_memory),
@@ -219,11 +222,11 @@ class Engine:
         """Reconstructs one event or many.
 
         Args:
-            data: Hits (x, y, z), digits (sector, row, pad, time, adc) or straw hits (tube, time), as a dict
-                of NumPy, CuPy or PyTorch arrays, a pandas or Arrow table, or an awkward array. A column
-                `event`, or a list in each entry, makes several events. It may also be the path of any input
-                of `reco`, a `Frame`, a dict of the event file's tables, the bytes of raw pages or of a .dlz
-                file, or a list of any of these.
+            data: Hits (x, y, z), digits (sector, row, pad or channel; time, adc) or straw hits (tube, time),
+                as a dict of NumPy, CuPy or PyTorch arrays, a pandas or Arrow table, or an awkward array.
+                A column `event`, or a list in each entry, makes several events. It may also be the path of
+                any input of `reco`, a `Frame`, a dict of the event file's tables, the bytes of raw pages or
+                of a .dlz file, or a list of any of these.
             bz: The field in kG, in place of the input's.
             readout: "triggered" or "continuous", in place of what the input says or suggests.
             n_time_bins: The length of a frame that is given as arrays or bytes.
@@ -348,8 +351,9 @@ class Engine:
             name: {key: library.adopt(values) for key, values in table.items()}
             for name, table in stored.items()
         }
-        if given.lines is not None and "line" in (clusters := tables.get("clusters", {})):
-            clusters["line"] = given.lines[library.cast(clusters["line"], "int64")]
+        for listed in (tables.get(name, {}) for name in ("clusters", "points", "channel_digits")):
+            if given.lines is not None and "line" in listed:
+                listed["line"] = given.lines[library.cast(listed["line"], "int64")]
         continuous = made.readout == core().Readout.continuous
         return Event(
             given.number, made.bz, continuous, made.n_time_bins or 0, tables, given.source, made.warnings, dlz
@@ -363,8 +367,9 @@ def reconstruct(
 
     >>> reconstruct({"x": x, "y": y, "z": z}, detector="star-tpc", bz=5).tracks.pt
 
-    `detector` may be left out for an event file or a `Frame`, which name theirs. The options are those of
-    `Engine` and of `Engine.run`. To reconstruct again and again, keep an `Engine`.
+    `detector` may be left out for an event file or a `Frame`, which name theirs. Hits without one are
+    taken as a cloud of points. The options are those of `Engine` and of `Engine.run`. To reconstruct again
+    and again, keep an `Engine`.
     """
     of_run: Any = {name: options.pop(name) for name in RunOptions.__annotations__ if name in options}
     if detector is None:
@@ -381,5 +386,6 @@ def reconstruct(
                 first, None, os.fspath(options.get("tube_map", "")), False, bz, of_run
             ).detector()
         else:
-            raise Error("the data name no detector; give `detector`")
+            warnings.warn("the data name no `detector`, so they are taken as a cloud of points", stacklevel=2)
+            detector = "point-cloud"
     return Engine(detector, **options).run(data, bz, **of_run)

@@ -16,6 +16,7 @@ from ._result import Result, join
 PIECE_HITS, PIECE_EVENTS = 300_000, 500
 
 FORMATS = {".root": "root", ".parquet": "parquet", ".pq": "parquet"}
+HIT_TABLES = ("digits", "clusters", "channel_digits", "points", "straw_hits")
 
 
 def library_for(kind: str) -> Any:
@@ -28,7 +29,7 @@ def pieces(results: Iterable[Result]) -> Iterator[Result]:
     for result in results:
         for one in result:
             waiting.append(one)
-            n_hits += sum(one._events[0].n_rows(table) for table in ("digits", "clusters", "straw_hits"))
+            n_hits += sum(one._events[0].n_rows(table) for table in HIT_TABLES)
             if n_hits >= PIECE_HITS or len(waiting) >= PIECE_EVENTS:
                 yield join(waiting)
                 waiting, n_hits = [], 0

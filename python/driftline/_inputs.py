@@ -19,7 +19,7 @@ from ._names import Selection
 from ._table_files import Spool, kind_of, write_spool
 
 DLZ_MAGIC = b"DRIFTLZ\n"
-MEASURED = ("digits", "clusters", "straw_hits", "trd_tracklets")
+MEASURED = ("digits", "clusters", "points", "straw_hits", "trd_tracklets")
 STORED_BY_OFFSETS = {"sector_offsets": "digits", "row_offsets": "clusters"}
 
 
@@ -111,11 +111,11 @@ class Reader:
 
     def _of_frame(self, frame: Frame) -> Given:
         """A frame that has digits starts from them, as one in a file does."""
-        tables = {name: stored_table(getattr(frame, name)) for name in MEASURED if getattr(frame, name)}
+        tables = {name: stored_table(getattr(frame, name)) for name in MEASURED if getattr(frame, name, {})}
         if "digits" in tables and (self.selection.start != "clusters" or "clusters" not in tables):
             tables.pop("clusters", None)
         said: dict[str, Any] = {"bz": frame.bz}
-        if "straw_hits" not in tables:
+        if not tables.keys() & {"straw_hits", "points"}:
             said |= {
                 "readout": "continuous" if frame.continuous else "triggered",
                 "n_time_bins": frame.n_time_bins,

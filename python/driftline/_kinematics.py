@@ -11,6 +11,15 @@ MOMENTUM = ("pt", "eta", "phi", "charge", "p", "px", "py", "pz")
 PLACE = ("d0", "z0", "first_x", "first_y", "first_z", "first_phi")
 
 
+def of_free_tracks(library: Library, column: Callable[[str], Array]) -> dict[str, Array]:
+    """About the z axis, as in a barrel."""
+    xp = library.xp
+    x, y, z = (column(f"dir_{axis}") for axis in "xyz")
+    p, across = column("rigidity") * column("charge"), xp.hypot(x, y)
+    angles = {"eta": xp.arcsinh(z / xp.where(across == 0, math.nan, across)), "phi": xp.arctan2(y, x)}
+    return angles | {"pt": p * across, "p": p, "px": p * x, "py": p * y, "pz": p * z}
+
+
 def momentum(library: Library, q_over_pt: Array, phi: Array, tan_lambda: Array) -> dict[str, Array]:
     """Without a field there is no pT, and the charge is 0."""
     xp = library.xp

@@ -12,6 +12,7 @@ from ._errors import Error
 KINDS = {
     "hits": (("x", "y", "z"), ("sector", "row", "charge")),
     "digits": (("sector", "row", "pad", "time", "adc"), ()),
+    "channel_digits": (("channel", "time", "adc"), ()),
     "straw_hits": (("tube", "time"), ()),
 }
 OF_ANY_KIND = ("event", "bz", "particle")
@@ -167,7 +168,7 @@ class Selection:
             return mapped[name] if name in mapped else find(others, name)
 
         lacking: dict[str, list[str]] = {}
-        for kind in ("digits", *KINDS) if self.start == "digits" else KINDS:
+        for kind in ("digits", "channel_digits", *KINDS) if self.start == "digits" else KINDS:
             lacking[kind] = [name for name in KINDS[kind][0] if not heading_of(name)]
             if not lacking[kind]:
                 break

@@ -74,6 +74,9 @@ def describe_event(scene: Scene, share_of_hits: float, share_of_tracks: float) -
         "owners": packed(new_rows[scene.owners[hits]], "u2"),
         "tracks": {name: packed(values[tracks], "f4") for name, values in scene.tracks.items()},
     }
+    if scene.paths is not None:
+        rows = new_rows[scene.paths[:, 0].astype(int)]
+        event["paths"] = packed(np.column_stack([rows - 1, scene.paths[:, 1:]])[rows > 0], "f4")
     if scene.charges is not None and np.any(positive := scene.charges > 0):
         low, high = np.log10(np.quantile(scene.charges[positive], (0.01, 0.99))) + (0, 0.01)
         levels = (np.log10(np.maximum(scene.charges[hits], 10**low)) - low) / (high - low)

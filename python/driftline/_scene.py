@@ -29,6 +29,7 @@ class Scene:
     owners: HostArray
     tracks: dict[str, HostArray]
     notes: list[str]
+    paths: HostArray | None = None  # In place of helices: a track's row, x, y and z along the fitted curves.
 
 
 def busiest_window(times: HostArray, length: float) -> tuple[float, float]:
@@ -61,6 +62,19 @@ def make_scene(tables: Tables, wires: HostArray, window: tuple[float, float] | N
         for name in ("x", "y", "z", "tube", "time", "charge", "track")
         if name in hit_table
     }
+    if tables.free:
+        curves = tables.table("free_paths")
+        return Scene(
+            event.number,
+            event.bz,
+            np.column_stack([hits[axis] for axis in "xyz"]),
+            hits.get("charge"),
+            hits["track"],
+            {name: tracks[name] for name in (*NUMBERS, "rigidity") if name in tracks}
+            | {"x": tracks["first_x"]},
+            [],
+            np.column_stack([curves[name] for name in ("track", "x", "y", "z")]),
+        )
     curvature = np.nan_to_num(BEND_PER_KG * event.bz * tracks["q_over_pt"].astype(float))
     if tables.straws:
         places = place_straw_hits(hits, tracks, curvature, wires)

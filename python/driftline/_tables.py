@@ -93,24 +93,29 @@ def sources_of(events: Sequence[Event]) -> dict[str, HostArray]:
 
 
 class Tables:
-    """A track's hits are clusters in a TPC, and straw hits otherwise."""
+    """A track's hits are clusters in a barrel, points in any other TPC, or straw hits."""
 
     def __init__(self, events: Sequence[Event], library: Library) -> None:
         self.events, self.library = events, library
         self.straws = any(
             "straw_tracks" in event.tables or "straw_hits" in event.tables for event in events[:1]
         )
+        self.free = any("points" in event.tables or "free_tracks" in event.tables for event in events[:1])
         self.joined = cache(lambda table: Joined(events, table, library))
         self.track_table, self.hit_table, self.hit = (
-            ("straw_tracks", "straw_hits", "hit") if self.straws else ("tracks", "clusters", "cluster")
+            ("straw_tracks", "straw_hits", "hit")
+            if self.straws
+            else ("free_tracks", "points", "point")
+            if self.free
+            else ("tracks", "clusters", "cluster")
         )
         self.hit_rows = cache(self._hit_rows)
 
     def names(self) -> list[str]:
-        """Of the tables that there are, with `tracks` for those of straws too."""
+        """Of the tables that there are, with `tracks` for those of any finder."""
         stored = dict.fromkeys(name for event in self.events for name in event.tables)
         return [
-            "tracks" if name == "straw_tracks" else name for name in stored if name != "cluster_positions"
+            "tracks" if name == self.track_table else name for name in stored if name != "cluster_positions"
         ]
 
     def table(self, name: str) -> Columns:
@@ -118,6 +123,8 @@ class Tables:
             return self._events()
         if name == "tracks":
             return self._tracks()
+        if name == "clusters" and self.free:
+            name = "points"
         joined = self.joined(name)
         makers = joined.numbered() if joined.names else {}
         if name == "clusters":
@@ -144,6 +151,8 @@ class Tables:
 
         @cache
         def kinematics() -> dict[str, Array]:
+            if self.free:
+                return _kinematics.of_free_tracks(library, joined.doubles)
             if self.straws:
                 return _kinematics.momentum(library, *map(joined.doubles, ("q_over_pt", "phi", "tan_lambda")))
             bz = joined.for_each_row(np.array([event.bz for event in self.events]))
@@ -151,7 +160,7 @@ class Tables:
 
         offsets, index = f"{self.hit}_offsets", f"{self.hit}_index"
         makers = joined.numbered() | {"track": joined.row_in_event}
-        for name in _kinematics.MOMENTUM + (() if self.straws else _kinematics.PLACE):
+        for name in _kinematics.MOMENTUM + (() if self.straws or self.free else _kinematics.PLACE):
             makers[name] = partial(lambda column: kinematics()[column], name)
         makers["n_hits"] = lambda: library.xp.diff(library.cast(joined.column(offsets), "int64"))
         makers |= joined.stored()

@@ -17,7 +17,8 @@ const LEAST_STEPS = 6; // A label appears only near a corner, so a straight trac
 // A track's label: the column, its name, its decimals and its unit.
 const LABELS = [["pt", "pT", 3, "GeV/c"], ["p", "p", 3, "GeV/c"], ["eta", "η", 3, ""], ["phi", "φ", 3, "rad"],
   ["charge", "charge", 0, ""], ["d0", "d0", 2, "cm"], ["z0", "z0", 2, "cm"], ["dedx", "dE/dx", undefined, ""],
-  ["n_hits", "hits", 0, ""], ["chi2", "χ²", 1, ""], ["ndf", "ndf", 0, ""], ["time0", "time0", 1, ""]];
+  ["n_hits", "hits", 0, ""], ["chi2", "χ²", 1, ""], ["ndf", "ndf", 0, ""], ["time0", "time0", 1, ""],
+  ["rigidity", "p/q", 3, "GeV/c"]];
 
 function unpack(text, Type) {
   return new Type(Uint8Array.from(atob(text), (character) => character.charCodeAt(0)).buffer);
@@ -39,15 +40,24 @@ function outlineTrace() {
   };
 }
 
-function curveTrace(tracks, isShown) {
+// A track is a helix or, given `paths` of a track, x, y and z, the line through its places there.
+function curveTrace(tracks, isShown, paths) {
   const trace = { type: "scatter3d", name: "tracks", mode: "lines", hoverinfo: "text", x: [], y: [], z: [], text: [] };
   const color = [];
+  let next = 0;
   for (let i = 0; i < tracks.x.length; ++i) {
     if (!isShown(i)) continue;
     const text = label(tracks, i);
     const add = (x, y, z) => {
       trace.x.push(x), trace.y.push(y), trace.z.push(z), trace.text.push(text), color.push(i % COLOURS.length);
     };
+    if (paths) {
+      for (; next < paths.length && paths[next] <= i; next += 4) {
+        if (paths[next] === i) add(...paths.subarray(next + 1, next + 4));
+      }
+      add(null, null, null);
+      continue;
+    }
     const turn = Math.min(Math.abs(tracks.curvature[i] * tracks.length[i]), 2 * Math.PI);
     const steps = Math.max(LEAST_STEPS, Math.ceil(turn / TURN_PER_STEP));
     for (let step = 0; step <= steps; ++step) {
@@ -112,7 +122,7 @@ function draw() {
   const camera = element("view").layout?.scene.camera ?? { eye: EYES.slant, up: { x: 0, y: 1, z: 0 } };
   const scene = { xaxis: axis("x"), yaxis: axis("y"), zaxis: axis("z"), aspectmode: "data", dragmode: "orbit", camera };
   const traces = [outlineTrace(), ...hitTraces(event, isShown)];
-  if (element("curves").checked) traces.push(curveTrace(tracks, isShown));
+  if (element("curves").checked) traces.push(curveTrace(tracks, isShown, event.paths && unpack(event.paths, Float32Array)));
   Plotly.react("view", traces, { scene, showlegend: false, margin: { l: 0, r: 0, t: 0, b: 0 } },
     { responsive: true, displaylogo: false });
 }

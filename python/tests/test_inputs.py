@@ -121,8 +121,6 @@ def test_wrong_arguments_are_named(engine, hits, tmp_path):
         engine.run(7)
     with pytest.raises(TypeError, match="no option 'colums'"):
         engine.run(hits, 5, colums={})
-    with pytest.raises(driftline.Error, match="give `detector`"):
-        driftline.reconstruct(hits)
     with pytest.raises(driftline.Error, match="min_clustrs"):
         driftline.Engine("star-tpc", settings={"merger.min_clustrs": 3})
 

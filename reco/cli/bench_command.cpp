@@ -21,15 +21,14 @@ void bench_command(const JobOptions& options, const Wanted& wanted, const BenchO
   std::ostream& out = console.out;
   io::Parts parts;
   parts.prefer = io::Prefer::digits;
-  // Each repetition is the sum over all frames, but only one frame is in memory at a time.
+  // Each repetition is the sum over all frames, but only one frame or batch is in memory at a time.
   std::vector<std::vector<StageTime>> stage_times(repeat);
   std::vector<double> totals(repeat);
   size_t n_clusters = 0;
   size_t n_tracks = 0;
   size_t n_words = 0;
   Frame result;
-  for (const std::string& name : job.source().frame_names()) {
-    const Frame input = job.read(name, parts);
+  const auto measure = [&](const std::string& name, const Frame& input) {
     std::vector<StageTime> warm_up;
     const Frame* next = bench.stream ? &input : nullptr;
     // A stream holds two frames, so its memory settles a run later.
@@ -42,10 +41,21 @@ void bench_command(const JobOptions& options, const Wanted& wanted, const BenchO
       totals[i] +=
           std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start).count();
     }
-    n_clusters += count_hits(input.clusters || input.straw_hits ? input : result);
+    n_clusters += count_hits(input.clusters || input.straw_hits || input.points ? input : result);
     n_words += result.compressed ? result.compressed->words.size() : 0;
     n_tracks += count_tracks(result);
+  };
+  Frame batch;
+  for (const std::string& name : job.source().frame_names()) {
+    const Frame input = job.read(name, parts);
+    if (!job.detector().chamber) {
+      measure(name, input);
+      continue;
+    }
+    if (!fits_batch(batch, input)) measure(name, std::exchange(batch, {}));
+    add_to_batch(input, batch);
   }
+  if (batch.batch) measure(job.source().frame_names().back(), batch);
 
   job.warn_of_reading_and_field();
   std::vector<StageTime> stages = stage_times.back();
@@ -64,6 +74,10 @@ void bench_command(const JobOptions& options, const Wanted& wanted, const BenchO
     if (job.detector().has_straws())
       out << fmt::format("  {:<12}{:>10.1f} M hits/s\n", "rate",
                          static_cast<double>(n_clusters) / median(totals) / 1000);
+    if (job.detector().chamber) {
+      out << fmt::format("  {:<12}{:>10.0f} events/s\n", "rate",
+                         1000 * static_cast<double>(job.source().frame_names().size()) / median(totals));
+    }
     return;
   }
   nlohmann::ordered_json report{

@@ -28,16 +28,17 @@ Frame complete_frame(Job& job, const std::string& name, bool for_page) {
   io::Parts parts;
   parts.tracks = true;
   Frame frame = job.read(name, parts);
-  if (frame.tracks || frame.straw_tracks) return frame;
+  if (frame.tracks || frame.straw_tracks || frame.free_tracks) return frame;
   Frame result;
   std::vector<StageTime> times;
   Wanted wanted{true, true, frame.pages && !for_page};
-  wanted.positions = for_page && !job.detector().has_straws();
+  wanted.positions = for_page && job.detector().is_barrel();
   job.process(name, frame, wanted, result, times);
   job.report_faults(name, result);
   job.warn_of_reading_and_field();
   if (!result.digits) result.digits = std::move(frame.digits);
   if (!result.clusters) result.clusters = std::move(frame.clusters);
+  if (!result.points) result.points = std::move(frame.points);
   result.straw_hits = std::move(frame.straw_hits);
   result.trd_tracklets = std::move(frame.trd_tracklets);
   return result;
@@ -63,6 +64,7 @@ void write_page(Job& job, const DisplayOptions& display, const std::string& outp
     if (frame.clusters && !frame.cluster_positions)
       frame.cluster_positions = place_all_clusters(detector, frame);
     frame.digits.reset();
+    frame.channel_digits.reset();
     writer.write(names[end], frame);
   }
   writer.commit(io::Sync::no);
@@ -98,6 +100,8 @@ void display_command(const JobOptions& options, const DisplayOptions& display, c
   io::OutputFile(output).open();  // A place that cannot be written is refused before the work.
   if (is_page) return write_page(job, display, output, console);
   const Detector& detector = job.graph().detector();
+  if (detector.chamber)
+    throw Error("{}: {} is shown on a page, whose name ends in .html", output, detector.name);
   if (display.sector || display.row) job.need_tpc("choosing a sector or a row");
   std::optional<int> sector;
   std::optional<int> row;

@@ -138,10 +138,13 @@ void add_input_options(CLI::App& command, JobOptions& job, Input& input) {
   add_field_option(command, job);
   add_readout_option(command, job);
   add_machine_options(command, job);
+  command.add_option("--pedestals", job.pedestals, "For digits by channel: a run of empty events")
+      ->type_name("FILE");
   const char* pages = "ALICE pages";
   command
       .add_option("--pad-map", job.pad_map,
-                  "For link-based pages: the CSV, or a folder with ALICE's four tables")
+                  "For link-based pages: the CSV, or a folder with ALICE's four tables. For a module without "
+                  "pads: their table")
       ->type_name("PATH")
       ->group(pages);
   command

@@ -65,6 +65,9 @@ void qa_command(const JobOptions& truth, const QaOptions& options, const Console
     };
     const io::EventReader result(path);
     const Detector detector = io::detector_of(result, truth.given_detector(), truth.tube_map);
+    if (detector.chamber)
+      throw Error("{}: scores are for a barrel or for straws, and {} is {}", path, detector.name,
+                  detector.kind());
     straws = detector.has_straws();
     if (straws) {
       show(compare(validation::StrawQa(detector.tubes), truth, result, detector, console.warnings));

@@ -89,9 +89,9 @@ class Run {
     options_.input = frames_->first()->path();
     job_.emplace(options_, console_.warnings, frames_->first());
     if (run_.wanted.positions) job_->need_tpc("--positions");
-    if (table_format == "root") run_.wanted.positions = run_.wanted.tracks && !job_->detector().has_straws();
+    if (table_format == "root") run_.wanted.positions = run_.wanted.tracks && job_->detector().is_barrel();
     if (!run_.compressed.empty()) job_->need_tpc("compression");
-    if (!run_.wanted.tracks) job_->need_tpc("stopping at clusters");
+    if (!run_.wanted.tracks && !job_->detector().chamber) job_->need_tpc("stopping at clusters");
     journal_.emplace(*job_, run_, *frames_);
   }
 

@@ -44,6 +44,8 @@ void simulate_command(const JobOptions& options, const SimulateOptions& simulate
   refuse_existing(options, simulate.calibration);
   refuse_one_name(output, simulate.calibration);
   const Detector detector = chosen_detector(options);
+  if (detector.chamber)
+    throw Error("a simulation is of a barrel or of straws, and {} is {}", detector.name, detector.kind());
   const bool straws = detector.has_straws();
   const Settings settings = load_settings(options, detector);
   const validation::Simulation simulation = completed(simulate, detector);

@@ -48,11 +48,11 @@ void tune_command(const JobOptions& options, const Wanted& wanted, int repeat, c
   };
 
   const bool straws = job.detector().has_straws();
-  if (!straws) {
+  if (job.detector().is_barrel()) {
     for (const int rows : {io::most_follow_rows, 80, 40, 16})
       attempt(
           "follow_rows", [](policies::Tuning& tuning) -> int& { return tuning.follow_rows; }, rows);
-  } else if (job.settings().straws.mode == StrawMode::triplet) {
+  } else if (straws && job.settings().straws.mode == StrawMode::triplet) {
     attempt(
         "straw_tubes is raster", [](policies::Tuning& tuning) -> bool& { return tuning.straws.raster; },
         !best.straws.raster);

@@ -16,10 +16,11 @@ namespace {
 /// Leaves one table to start from, and returns its name.
 std::string choose_start(NamedTables& tables) {
   if (tables.count("hits") > 0 && tables.count("clusters") > 0) throw Error("it has both hits and clusters");
-  for (const char* name : {"straw_hits", "hits", "clusters", "digits"}) {
+  for (const char* name : {"straw_hits", "hits", "points", "channel_digits", "clusters", "digits"}) {
     if (tables.count(name) == 0) continue;
     if (std::string_view(name) != "digits") tables.erase("digits");
-    tables.erase("cluster_positions");
+    if (std::string_view(name) != "channel_digits") tables.erase("channel_digits");
+    for (const char* result : {"cluster_positions", "free_tracks", "free_paths"}) tables.erase(result);
     return name;
   }
   throw Error("it has no digits, clusters, hits or straw_hits");
@@ -39,7 +40,7 @@ int64_t count_time_bins(const Frame& frame) {
 }
 
 int64_t usual_time_bins(const Detector& detector, int64_t needed) {
-  return detector.has_straws() ? 0 : std::min(std::max(drift_bins(detector), needed), max_time_bins);
+  return !detector.is_barrel() ? 0 : std::min(std::max(drift_bins(detector), needed), max_time_bins);
 }
 
 }  // namespace
@@ -65,8 +66,10 @@ void Engine::change_calibration(Calibration calibration) {
 }
 
 void Engine::need_tpc(const std::string& what) const {
-  if (setup_.detector.has_straws())
-    throw Error("{} is for a TPC, and {} is a straw tracker", what, setup_.detector.name);
+  const Detector& detector = setup_.detector;
+  if (!detector.is_barrel())
+    throw Error("{} is for a {}, and {} is {}", what, detector.has_straws() ? "TPC" : "barrel", detector.name,
+                detector.kind());
 }
 
 float Engine::choose_field(std::optional<float> stated, const Remark& remark) const {
@@ -116,7 +119,8 @@ std::optional<Frame> Engine::take_in_kernels(NamedTables tables, const Stated& s
   const NamedColumns columns = tables.extract(start).mapped();
   const bool on_device =
       std::any_of(columns.begin(), columns.end(), [](const auto& column) { return column.second.on_device; });
-  if (setup_.max_memory > 0 || tables.count("tracks") + tables.count("straw_tracks") > 0 ||
+  if (detector.chamber || start == "points" || start == "channel_digits" || setup_.max_memory > 0 ||
+      tables.count("tracks") + tables.count("straw_tracks") > 0 ||
       detector.has_straws() != (start == "straw_hits") ||
       (!on_device && start != "digits" && start != "clusters"))
     return std::nullopt;
@@ -155,8 +159,9 @@ Frame Engine::take(NamedTables tables, const Stated& stated, const Remark& remar
 std::vector<StageTime> Engine::run(const Frame& input, const Wanted& wanted, Frame& output,
                                    const Graph::Progress& progress, const Frame* next) {
   if (wanted.compressed) need_tpc("compression");
-  if (!wanted.tracks) need_tpc("stopping at clusters");
-  if (wanted.positions) need_tpc("`positions`");
+  if (wanted.refit) need_tpc("a refit");
+  if (!wanted.tracks && !setup_.detector.chamber) need_tpc("stopping at clusters");
+  if (wanted.positions && !setup_.detector.chamber) need_tpc("`positions`");
   std::vector<StageTime> times =
       run_within_memory(graph_, input, wanted, output, progress, looks_ahead() ? next : nullptr);
   for (PageFault& fault : output.faults) fault = in_file(fault, input.pages->runs);

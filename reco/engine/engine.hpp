@@ -43,7 +43,7 @@ class Engine {
   void change_calibration(Calibration calibration);
   void change_tuning(const policies::Tuning& tuning);
 
-  /// Throws an Error, which names what was asked for, if the detector is a straw tracker.
+  /// Throws an Error, which names what was asked for, unless the detector is a barrel.
   void need_tpc(const std::string& what) const;
 
   /// The stated field, or else the detector's usual one.

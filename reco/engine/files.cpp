@@ -1,5 +1,6 @@
 #include "reco/engine/files.hpp"
 
+#include "core/input/points.hpp"
 #include "io/alice/pages.hpp"
 #include "io/config/detector_file.hpp"
 #include "io/config/onnx_file.hpp"
@@ -10,7 +11,9 @@ namespace driftline {
 
 Calibration load_calibration(const std::vector<std::string>& paths, const Detector& detector,
                              const Warn& warn) {
-  if (!detector.has_straws()) return io::read_calibration(paths, detector, warn);
+  if (detector.is_barrel()) return io::read_calibration(paths, detector, warn);
+  if (!paths.empty() && detector.chamber)
+    throw Error("`calibration` is for a barrel, and {} is {}", detector.name, detector.kind());
   if (!paths.empty()) throw Error("`calibration` is for a TPC; the straws' drift curve is a setting");
   return {};
 }
@@ -18,8 +21,10 @@ Calibration load_calibration(const std::vector<std::string>& paths, const Detect
 std::optional<Network> load_network(const std::vector<std::string>& models, const Detector& detector,
                                     const Settings& settings) {
   if (settings.clusterer.method != ClusterMethod::neural) return std::nullopt;
-  if (detector.has_straws())
-    throw Error("the neural cluster finder is for a TPC, and {} is a straw tracker", detector.name);
+  if (!detector.is_barrel()) {
+    throw Error("the neural cluster finder is for a {}, and {} is {}",
+                detector.has_straws() ? "TPC" : "barrel", detector.name, detector.kind());
+  }
   const bool built_in = models.empty();
   if (built_in && !same_pads(detector, io::built_in_detector(io::built_in_model_detector)))
     throw Error("the built-in model is for {}; train one for {}, and give `model`",
@@ -34,13 +39,31 @@ policies::Tuning load_tuning(const SetupOptions& options) {
                                   : io::read_policies(options.policies);
 }
 
+Pedestals load_pedestals(const std::string& path, const Detector& detector) {
+  if (!detector.chamber)
+    throw Error("`pedestals` is for digits by channel, and {} is {}", detector.name, detector.kind());
+  const std::unique_ptr<io::Source> source = io::open_source(path, {{}, detector, {}, true});
+  io::Parts parts;
+  parts.digits = true;
+  PedestalSums sums;
+  for (const std::string& name : source->frame_names()) {
+    const Frame frame = source->read(name, parts, detector);
+    if (!frame.channel_digits)
+      throw Error("{}: `pedestals` needs digits by channel, and it has none", io::place_of(path, name));
+    sums.add(*frame.channel_digits);
+  }
+  return sums.pedestals();
+}
+
 Setup load_setup(const Detector& detector, const Settings& settings, const SetupOptions& options,
                  const Warn& warn) {
+  Calibration calibration = load_calibration(options.calibrations, detector, warn);
+  if (!options.pedestals.empty()) calibration.pedestals = load_pedestals(options.pedestals, detector);
   return {detector,
           settings,
-          load_calibration(options.calibrations, detector, warn),
+          std::move(calibration),
           load_network(options.models, detector, settings),
-          options.pad_map.empty() ? PadMap() : io::read_pad_map(options.pad_map),
+          options.pad_map.empty() || detector.chamber ? PadMap() : io::read_pad_map(options.pad_map),
           load_tuning(options),
           options.max_memory,
           options.count_steps};
@@ -57,7 +80,8 @@ Frame read_frame(const Engine& engine, const io::Source& source, const std::stri
   const std::string place = io::place_of(source.path(), name);
   if (detector.has_straws()) {
     if (!frame.straw_hits) throw Error("{}: it has no straw_hits", place);
-  } else if (!frame.pages && !frame.digits && !frame.compressed && !frame.clusters) {
+  } else if (!frame.points && !frame.channel_digits && !frame.pages && !frame.digits && !frame.compressed &&
+             !frame.clusters) {
     throw Error("{}: it has {}", place, from.empty() ? "neither digits nor clusters" : "no " + from);
   }
   const auto remark_at = [&](const std::string& where) -> Remark {

@@ -12,6 +12,7 @@ struct SetupOptions {
   std::string pad_map, policies;
   size_t max_memory = 0;  ///< Bytes; 0 for no limit.
   bool count_steps = false;
+  std::string pedestals{};  ///< A run of empty events.
 };
 
 using Warn = std::function<void(const std::string& text)>;
@@ -21,6 +22,9 @@ Setup load_setup(const Detector& detector, const Settings& settings, const Setup
 
 Calibration load_calibration(const std::vector<std::string>& paths, const Detector& detector,
                              const Warn& warn);
+
+/// From a run of empty events.
+Pedestals load_pedestals(const std::string& path, const Detector& detector);
 
 /// None unless the settings ask for the neural cluster finder.
 std::optional<Network> load_network(const std::vector<std::string>& models, const Detector& detector,

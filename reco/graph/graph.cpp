@@ -5,6 +5,7 @@
 #include <deque>
 
 #include "compression/compression.hpp"
+#include "core/context/chamber_view.hpp"
 #include "reco/graph/stages.hpp"
 #include "tracker/straws.hpp"
 
@@ -65,6 +66,7 @@ struct Graph::State {
   Exec copies = Exec::for_copies();
   SentAhead ahead{*pool};
   tracker::StrawLayout layout{};
+  ChamberView chamber{};
   OptionalNetwork network;
   std::vector<std::string> regions;
 
@@ -81,9 +83,13 @@ struct Graph::State {
   void calibrate(const Calibration& calibration) {
     Detector changed = calibrated(described, calibration);
     Arena made(constants_pool);
-    const Geometry geometry = make_geometry(context.exec, changed, made);
-    context.conditions = make_conditions(context.exec, changed, calibration, made);
-    context.geometry = geometry;
+    if (described.chamber) {
+      chamber = make_chamber_view(context.exec, *described.chamber, calibration, made);
+    } else {
+      const Geometry geometry = make_geometry(context.exec, changed, made);
+      context.conditions = make_conditions(context.exec, changed, calibration, made);
+      context.geometry = geometry;
+    }
     detector = std::move(changed);
     conditions.clear();
     conditions.adopt(made);
@@ -93,6 +99,8 @@ struct Graph::State {
     store.refer_to(wanted);
     store.refer_to(layout);
     store.refer_to(network);
+    store.refer_to(chamber);
+    if (detector.chamber) return plan_chamber(input, store);
     return detector.has_straws() ? plan_straws(input, context.settings, store)
                                  : plan_tpc(input, context.settings, ahead, store);
   }
@@ -175,6 +183,7 @@ std::vector<StageTime> Graph::run(const Frame& input, const Wanted& wanted, Fram
   context.pool.trim();
   state.regions.clear();
   output.faults = input.faults;
+  output.batch = input.batch;
   if (!input.trd_tracklets) output.trd_matches.reset();
   if (!input.info.continuous || wanted.refit) output.collisions.reset();
   Store store;

@@ -124,6 +124,8 @@ std::vector<StageTime> run_within_memory(Graph& graph, const Frame& input, const
                   : wanted.windows ? "training data"
                                    : "results that stay on the device");
     }
+    if (input.points || input.channel_digits)
+      throw Error("{}, and an event of a TPC of modules cannot be taken in parts", error.what());
     if (input.straw_hits)
       throw Error("{}, and straw hits cannot be taken in parts; use shorter frames", error.what());
     if (!input.pages && !input.digits && (input.compressed || !input.clusters->x.empty())) {

@@ -1,4 +1,4 @@
-// The stages of the two kinds of detector, and the tables that they start from.
+// The stages of the three kinds of detector, and the tables that they start from.
 #pragma once
 
 #include "clusterer/clusterer.hpp"
@@ -18,10 +18,11 @@ struct SentAhead {
 };
 
 /// Each puts what a validated frame brings into the store, and returns the stages that make what is wanted of
-/// it, in order. The store must have the `Wanted`, and the network or the layout of the straws.
+/// it, in order. The store must have the `Wanted`, and the network, the layout of the straws or the chamber.
 std::vector<const Stage*> plan_tpc(const Frame& input, const Settings& settings, SentAhead& ahead,
                                    Store& store);
 std::vector<const Stage*> plan_straws(const Frame& input, const Settings& settings, Store& store);
+std::vector<const Stage*> plan_chamber(const Frame& input, Store& store);
 
 using OptionalNetwork = std::optional<clusterer::DeviceNetwork>;
 

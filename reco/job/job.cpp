@@ -6,6 +6,7 @@
 #include <fmt/ranges.h>
 #include "io/config/detector_file.hpp"
 #include "io/config/settings_file.hpp"
+#include "io/csv/pad_table.hpp"
 #include "io/csv/tube_map.hpp"
 #include "reco/job/python.hpp"
 
@@ -27,7 +28,11 @@ io::SourceOptions source_options(const JobOptions& options) {
 }  // namespace
 
 const std::optional<Detector>& JobOptions::given_detector() const {
-  if (!given_detector_ && !detector.empty()) given_detector_ = io::find_detector(detector);
+  if (!given_detector_ && !detector.empty()) {
+    Detector found = io::find_detector(detector, io::read_pad_table);
+    io::apply_pad_table(pad_map, found);
+    given_detector_ = std::move(found);
+  }
   return given_detector_;
 }
 
@@ -59,8 +64,8 @@ std::unique_ptr<io::Source> open_input(const JobOptions& options) {
 void refuse_to_replace_inputs(const JobOptions& options, const std::string& output,
                               const std::vector<std::string>& others) {
   if (!std::filesystem::exists(output)) return;
-  std::vector<std::string> inputs{options.input,    options.config,   options.pad_map,
-                                  options.detector, options.policies, options.tube_map};
+  std::vector<std::string> inputs{options.input,    options.config,   options.pad_map,  options.detector,
+                                  options.policies, options.tube_map, options.pedestals};
   inputs.insert(inputs.end(), options.calibrations.begin(), options.calibrations.end());
   inputs.insert(inputs.end(), options.models.begin(), options.models.end());
   inputs.insert(inputs.end(), others.begin(), others.end());
@@ -147,10 +152,12 @@ void Job::process_at(const std::string& place, const Frame& input, const Wanted&
 }
 
 size_t count_hits(const Frame& frame) {
+  if (frame.points) return frame.points->x.size();
   return frame.straw_hits ? frame.straw_hits->time.size() : frame.clusters->row_offsets.back();
 }
 
 size_t count_tracks(const Frame& frame) {
+  if (frame.free_tracks) return frame.free_tracks->length.size();
   return frame.straw_tracks ? frame.straw_tracks->phi.size() : frame.tracks ? frame.tracks->x.size() : 0;
 }
 

@@ -10,6 +10,7 @@
 #include "io/files/output_names.hpp"
 #include "io/files/text.hpp"
 #include "policies/runtime.hpp"
+#include "reco/engine/event_batch.hpp"
 #include "reco/engine/files.hpp"
 #include "reco/job/remarks.hpp"
 
@@ -98,7 +99,7 @@ class Job {
   /// Throws an Error if another input is of another detector.
   void check_detector(const io::Source& other) const;
 
-  /// Throws an Error, which names what was asked for, if the detector is a straw tracker.
+  /// Throws an Error, which names what was asked for, unless the detector is a barrel.
   void need_tpc(const std::string& what) const { engine_.need_tpc(what); }
 
   /// Tells what was assumed or left out in reading, but for the field, and then also that.
@@ -140,8 +141,8 @@ double total_ms(const std::vector<StageTime>& times);
 /// A line for each stage.
 std::string format_times(const std::vector<StageTime>& times);
 
-/// A TPC's hits are its clusters.
-inline const char* hits_name(const Detector& detector) { return detector.has_straws() ? "hits" : "clusters"; }
+/// A barrel's hits are its clusters.
+inline const char* hits_name(const Detector& detector) { return detector.is_barrel() ? "clusters" : "hits"; }
 size_t count_hits(const Frame& frame);
 size_t count_tracks(const Frame& frame);
 

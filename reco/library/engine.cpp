@@ -7,6 +7,7 @@
 #include "core/intake/intake.hpp"
 #include "io/alice/pages.hpp"
 #include "io/config/detector_file.hpp"
+#include "io/csv/pad_table.hpp"
 #include "io/csv/tube_map.hpp"
 #include "io/dlz/dlz_file.hpp"
 #include "io/files/text.hpp"
@@ -29,9 +30,10 @@ std::shared_ptr<const policies::Runtime> start_kokkos(const Setup& setup) {
   return runtime;
 }
 
-Detector with_tubes(const Detector& described, const std::string& tube_map) {
+Detector with_maps(const Detector& described, const Setup& setup) {
   driftline::Detector detector = Inside::of(described);
-  io::apply_tube_map(tube_map, detector);
+  io::apply_tube_map(setup.tube_map, detector);
+  io::apply_pad_table(setup.pad_map, detector);
   return Inside::wrap(detector);
 }
 
@@ -150,14 +152,12 @@ struct Engine::State {
   std::vector<std::string> warnings;  ///< Of the calibration, for the next result.
 
   State(const Detector& described, const Settings& settings, Setup given)
-      : runtime(start_kokkos(given)),
-        setup(std::move(given)),
-        detector(with_tubes(described, setup.tube_map)) {
+      : runtime(start_kokkos(given)), setup(std::move(given)), detector(with_maps(described, setup)) {
     const policies::Turn turn;
-    engine.emplace(
-        load_setup(Inside::of(detector), settings_with(setup.model, settings),
-                   {setup.calibration, setup.model, setup.pad_map, setup.policies, setup.max_memory},
-                   [&](const std::string& text) { warnings.push_back(text); }));
+    engine.emplace(load_setup(Inside::of(detector), settings_with(setup.model, settings),
+                              {setup.calibration, setup.model, setup.pad_map, setup.policies,
+                               setup.max_memory, false, setup.pedestals},
+                              [&](const std::string& text) { warnings.push_back(text); }));
   }
 
   ~State() {
@@ -200,8 +200,10 @@ void Engine::set_settings(const Settings& settings) {
 void Engine::set_calibration(const std::vector<std::string>& paths) {
   const policies::Turn turn;
   std::vector<std::string> warnings;
-  state_->engine->change_calibration(load_calibration(
-      paths, state_->engine->setup().detector, [&](const std::string& text) { warnings.push_back(text); }));
+  Calibration calibration = load_calibration(paths, state_->engine->setup().detector,
+                                             [&](const std::string& text) { warnings.push_back(text); });
+  calibration.pedestals = state_->engine->setup().calibration.pedestals;
+  state_->engine->change_calibration(std::move(calibration));
   state_->warnings = warnings;
 }
 
@@ -268,7 +270,7 @@ Result Engine::run(const Prepared& prepared, const Request& request) {
 
   Result result;
   result.bz = made.info.bz;
-  if (!setup.detector.has_straws()) {
+  if (setup.detector.is_barrel()) {
     result.readout = made.info.continuous ? Readout::continuous : Readout::triggered;
     result.n_time_bins = made.info.n_time_bins;
   }
@@ -278,7 +280,7 @@ Result Engine::run(const Prepared& prepared, const Request& request) {
   add_warnings(made, result.warnings);
 
   // A table that stays on the device may be the input's own.
-  const bool refers_to_input = wanted.on_device && (request.digits || has_clusters(*input));
+  const bool refers_to_input = wanted.on_device && (request.digits || has_clusters(*input) || input->points);
   const auto output =
       share(std::move(made), refers_to_input ? std::shared_ptr<const void>(input) : state_->runtime);
   const bool straws = setup.detector.has_straws();

@@ -1,5 +1,7 @@
 #include "reco/library/file.hpp"
 
+#include "io/config/detector_file.hpp"
+#include "io/csv/pad_table.hpp"
 #include "reco/library/states.hpp"
 
 namespace driftline::api {
@@ -10,6 +12,10 @@ std::optional<driftline::Detector> given_detector(const FileOptions& options) {
 }
 
 }  // namespace
+
+Detector Detector::load(const std::string& name_or_path) {
+  return Inside::wrap(io::find_detector(name_or_path, io::read_pad_table));
+}
 
 File::File(const std::string& path, const FileOptions& options) {
   if (!options.start.empty() && options.start != "digits" && options.start != "clusters")

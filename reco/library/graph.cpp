@@ -137,8 +137,9 @@ struct Graph::State {
 Graph::Graph(const Detector& detector) : Graph(detector, Settings(detector)) {}
 
 Graph::Graph(const Detector& detector, const Settings& settings) {
-  if (Inside::of(detector).has_straws())
-    throw Error("{} is a straw tracker; a Graph serves TPCs, and an Engine both", detector.name());
+  if (!Inside::of(detector).is_barrel())
+    throw Error("{} is {}; a Graph serves barrels, and an Engine all", detector.name(),
+                Inside::of(detector).kind());
   if (!Kokkos::is_initialized()) throw Error("Kokkos must be initialised before a graph is made");
   state_ = std::make_unique<State>(driftline::Setup{Inside::of(detector), Inside::of(settings)});
 }

@@ -42,6 +42,7 @@ void clear_folder(const std::string& output, bool resuming) {
 OrderedJson describe_run(const Job& job, const RunOptions& run) {
   const JobOptions& options = job.options();
   std::vector<std::string> files{options.pad_map, options.tube_map};
+  if (!options.pedestals.empty()) files.push_back(options.pedestals);
   files.insert(files.end(), options.calibrations.begin(), options.calibrations.end());
   files.insert(files.end(), options.models.begin(), options.models.end());
   for (std::string& file : files) file = io::stamp_of(file);

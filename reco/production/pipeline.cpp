@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdio>
+#include <deque>
 #include <future>
 #include <set>
 
@@ -40,6 +41,7 @@ struct InFlight {
   size_t index = 0;
   Frame input, result;
   std::string fault;  ///< Empty unless it is bad.
+  bool is_processed = false;
 
   /// Whatever is wrong with the input makes the frame bad. Any other failure ends the run.
   template <class Step>
@@ -57,9 +59,10 @@ struct InFlight {
 Counts count_tables(const Frame& input, const Frame& result, const Wanted& wanted) {
   Counts counts;
   if (input.digits) counts["digits"] = input.digits->time.size();
+  if (result.channel_digits) counts["digits"] = result.channel_digits->time.size();
   if (input.strays.count > 0) counts["strays"] = input.strays.count;
   if (!result.faults.empty()) counts["damaged_pages"] = result.faults.size();
-  if (wanted.clusters) counts[result.straw_hits ? "hits" : "clusters"] = count_hits(result);
+  if (wanted.clusters) counts[result.clusters ? "clusters" : "hits"] = count_hits(result);
   if (wanted.tracks) counts["tracks"] = count_tracks(result);
   if (result.trd_matches)
     counts["trd_matched"] =
@@ -84,12 +87,15 @@ class Pipeline {
 
   RankTimes run(bool show_progress, std::ostream& warnings) {
     start_reading();
-    std::shared_ptr<InFlight> next;
     while (GracefulStop::caught() == 0) {
-      const std::shared_ptr<InFlight> frame = next ? std::move(next) : take_read();
-      if (!frame) break;
-      next = job_.looks_ahead() ? take_read() : nullptr;
+      if (job_.detector().chamber && (waiting_.empty() || !waiting_.front()->is_processed)) process_batch();
+      if (waiting_.empty() && !wait_for_one()) break;
+      const std::shared_ptr<InFlight> frame = std::move(waiting_.front());
+      waiting_.pop_front();
+      const bool looks_ahead = job_.looks_ahead() && !job_.detector().chamber;
+      const std::shared_ptr<InFlight> next = looks_ahead && wait_for_one() ? waiting_.front() : nullptr;
       frame->attempt(frames_, [&] {
+        if (frame->is_processed) return;
         const ProgressBar bar(show_progress, frame->index, frames_.size());
         job_.process_at(
             frames_.place(frame->index), frame->input, wanted_, frame->result, times_.stages,
@@ -156,12 +162,48 @@ class Pipeline {
     return frame;
   }
 
+  bool wait_for_one() {
+    std::shared_ptr<InFlight> frame = take_read();
+    if (frame) waiting_.push_back(frame);
+    return frame != nullptr;
+  }
+
+  /// Runs the next events together. If that fails they are left to be run one by one, which tells the bad
+  /// one.
+  void process_batch() {
+    if (singly_ > 0) {
+      --singly_;
+      return;
+    }
+    Frame batch;
+    size_t n = 0;
+    for (; GracefulStop::caught() == 0 && (n < waiting_.size() || wait_for_one()); ++n) {
+      if (!waiting_[n]->fault.empty() || !fits_batch(batch, waiting_[n]->input)) break;
+      add_to_batch(waiting_[n]->input, batch);
+    }
+    if (n < 2) return;
+    Frame result;
+    try {
+      job_.process_at("", batch, wanted_, result, times_.stages, {}, nullptr);
+    } catch (const Error&) {
+      singly_ = n - 1;
+      return;
+    }
+    for (size_t i = 0; i < n; ++i) {
+      waiting_[i]->result.info = waiting_[i]->input.info;
+      take_from_batch(result, i, waiting_[i]->result);
+      waiting_[i]->is_processed = true;
+    }
+  }
+
   void start_writing(const std::shared_ptr<InFlight>& frame) {
     if (writing_.valid()) writing_.get();
     if (!frame->fault.empty()) return journal_.records().write_bad(frame->index, frame->fault);
     Frame& input = frame->input;
     Frame& result = frame->result;
     if (input.clusters) result.clusters = std::move(input.clusters);
+    if (input.points && !input.channel_digits) result.points = std::move(input.points);
+    result.channel_digits = std::move(input.channel_digits);
     result.straw_hits = std::move(input.straw_hits);
     result.trd_tracklets = std::move(input.trd_tracklets);
     const Counts counts = count_tables(input, result, wanted_);
@@ -182,6 +224,8 @@ class Pipeline {
   ListReader reader_;
   bool keep_going_;
   RankTimes times_;
+  std::deque<std::shared_ptr<InFlight>> waiting_;  ///< Read, and not yet written.
+  size_t singly_ = 0;                              ///< What is left of a batch that has failed.
   std::future<std::shared_ptr<InFlight>> reading_,
       writing_;  // Last, so that their tasks end before the rest goes.
 };

@@ -263,7 +263,8 @@ TEST_SUITE("csv") {
     }
     const TemporaryFolder folder;
     const std::string hits = folder.write("hits.csv", text);
-    CHECK_HAS(reco({"run", hits, "-o", folder / "t.csv"}).err, "give --detector");
+    CHECK_HAS(reco({"run", hits, "-o", folder / "t.csv"}).err,
+              "taken as a cloud of points; --detector gives one");
     CHECK_HAS(reco({"run", hits, "-o", folder / "t.csv", "--detector", "alice-run3"}).err,
               "-5 kG is assumed");
     const std::vector<io::Fields> tracks = records(folder / "t.csv");

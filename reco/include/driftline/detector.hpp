@@ -15,6 +15,10 @@ class Detector {
   /// From the text of such a file.
   static Detector from_toml(const std::string& description);
 
+  /// As the constructor, but it also reads any `pad_table` that the file names, and so needs the libraries
+  /// that an Engine needs.
+  static Detector load(const std::string& name_or_path);
+
   const std::string& name() const;
 
   /// For pictures: x, y and z along its edges, with three NaN after each line.

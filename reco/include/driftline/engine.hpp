@@ -14,7 +14,7 @@ using Table = std::map<std::string, Array>;
 
 /// An event, or a stretch of continuous data. It has tables, or else the bytes of pages or of a .dlz file.
 struct Frame {
-  /// "hits", "digits", "clusters" or "straw_hits", and any other table of the event file.
+  /// "hits", "digits", "channel_digits", "clusters" or "straw_hits", and any other table of the event file.
   std::map<std::string, Table> tables;
   std::optional<double> bz;            ///< In kG. Without it, the detector's usual field.
   std::optional<Readout> readout;      ///< Without it, the detector's, or what the times tell.
@@ -35,6 +35,8 @@ struct Setup {
 
   /// These count only if it falls to this engine to start Kokkos. The defaults leave the choice to Kokkos.
   int threads = 0, device = -1;
+
+  std::string pedestals{};  ///< A run of empty events, for digits by channel.
 };
 
 /// What is to be made of a frame.
