@@ -20,8 +20,15 @@ constexpr float chance_points = 20;
 constexpr float whole_margin = 1.5F;
 /// and only if it is at least this thin.
 constexpr float thickest_line = 0.6F;
+/// A ball with so many points, that is this thin, is clearly a track.
+constexpr float clear_points = 12;
+constexpr float clear_thinness = 0.4F;
+/// The search ends at a ball that is this much wider than a clear track, and no thinner.
+constexpr float widest_growth = 2;
 /// The thinnest so many samples decide. The rest may be noise, or lie where tracks meet.
 constexpr int trusted_samples = 9;
+/// So many must find a clear track for those alone to decide.
+constexpr int least_local_samples = 4;
 /// So many must find the whole event to be one line.
 constexpr int least_whole_samples = 9;
 /// A slice must be longer than the track is wide, or its centroid says nothing of the direction.
@@ -71,6 +78,7 @@ struct Sample {
   float width, radius;
   float spacing;  ///< To the nearest point.
   bool is_whole;  ///< The whole event is about as thin as the best ball.
+  bool is_local;  ///< It is a clear track, in surroundings that are less like one.
 };
 
 struct SampleWidths {
@@ -85,7 +93,7 @@ struct SampleWidths {
 
   KOKKOS_FUNCTION void operator()(int64_t k) const {
     const ConstSpan<uint32_t> order = cloud.outside_in.slice(cloud.events.offsets, k / n_samples);
-    Sample best{INFINITY, 0, 0, 0, false};
+    Sample best{INFINITY, 0, 0, 0, false, false};
     samples[k] = best;
     if (order.empty()) return;
     const Vec centre = cloud.points[order[(2 * (k % n_samples) + 1) * order.size() / (2 * n_samples)]].place;
@@ -101,6 +109,7 @@ struct SampleWidths {
     }
     const float spacing = math::sqrt(nearest);
     Moments ball;
+    bool is_clear = false;
     for (const Moments& shell : shells) {
       ball.add(shell);
       if (shell.count == 0 || ball.count < math::min(least_points, static_cast<float>(points.size())))
@@ -110,11 +119,16 @@ struct SampleWidths {
       const float across = math::max((covariance.trace() - along) / 2, math::square(spacing_blur * spacing));
       // The rms along a line through a ball is its radius over sqrt(3).
       const float thinness = across / along * (1 + chance_points / ball.count);
-      const Sample sample{thinness, math::sqrt(across), math::sqrt(3 * along), spacing, false};
-      const bool is_whole =
-          ball.count == static_cast<float>(points.size()) && thinness < whole_margin * best.thinness;
-      if (thinness < best.thinness || is_whole) best = sample;
-      best.is_whole = is_whole && thinness < thickest_line;
+      const Sample sample{thinness, math::sqrt(across), math::sqrt(3 * along), spacing, false, false};
+      // Beyond a clear track come its bends and its neighbours. They may line up again, into a fat false one.
+      best.is_local = is_clear && sample.width > widest_growth * best.width && thinness > best.thinness;
+      if (best.is_local) break;
+      const bool is_whole = ball.count == static_cast<float>(points.size()) && thinness < thickest_line &&
+                            thinness < whole_margin * best.thinness;
+      if (!(thinness < best.thinness || is_whole)) continue;
+      best = sample;
+      best.is_whole = is_whole;
+      is_clear = ball.count >= clear_points && thinness < clear_thinness;
     }
     samples[k] = best;
   }
@@ -142,15 +156,23 @@ struct ScalesOfSamples {
 
   KOKKOS_FUNCTION void operator()(int64_t event) const {
     const Span<Sample> all = samples.part(event * n_samples, n_samples);
-    serial_sort(all, [](const Sample& a, const Sample& b) { return a.thinness < b.thinness; });
-    const Span<Sample> best = all.part(0, trusted_samples);
+    int n_whole = 0;
+    int n_local = 0;
+    for (int k = 0; k < n_samples; ++k) {
+      n_whole += all[k].is_whole ? 1 : 0;
+      n_local += all[k].is_local ? 1 : 0;
+    }
+    // Clear tracks decide even where most of the points are noise or halo.
+    const bool by_local = n_local >= least_local_samples;
+    serial_sort(all, [&](const Sample& a, const Sample& b) {
+      return by_local && a.is_local != b.is_local ? a.is_local : a.thinness < b.thinness;
+    });
+    const Span<Sample> best = all.part(0, by_local ? n_local : trusted_samples);
     const auto median = [&](float Sample::*member) {
       serial_sort(best, [&](const Sample& a, const Sample& b) { return a.*member < b.*member; });
       constexpr float least = 1e-4F;  // For an event whose points all lie in one place.
       return math::max(best[best.size() / 2].*member, least);
     };
-    int n_whole = 0;
-    for (int k = 0; k < n_samples; ++k) n_whole += all[k].is_whole ? 1 : 0;
     const float width = median(&Sample::width);
     const float radius = median(&Sample::radius);
     const float step =
@@ -170,7 +192,7 @@ struct ScalesOfSamples {
                                    found_bend_wander,
                                    false,
                                    false,
-                                   n_whole >= least_whole_samples},
+                                   !by_local && n_whole >= least_whole_samples},
                                   settings, bz[event]);
   }
 };
