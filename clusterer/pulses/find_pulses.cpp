@@ -39,6 +39,8 @@ struct SubtractBaselines {
   Channels all;
   ChamberView chamber;
   float pedestal;
+  Span<uint8_t>
+      is_measured;  ///< For each channel, whether its baseline is still to be found from its samples.
 
   KOKKOS_FUNCTION void operator()(int64_t k) const {
     // So many sigmas of noise come about once in 30,000 samples.
@@ -51,15 +53,28 @@ struct SubtractBaselines {
         partition_point(int64_t{0}, known.size(), [&](int64_t i) { return known[i] < all.channel(k); });
     float baseline = pedestal;
     all.thresholds[k] = all.electronics.threshold;
-    if (at < known.size() && known[at] == all.channel(k)) {
+    const bool has_pedestal = at < known.size() && known[at] == all.channel(k);
+    if (has_pedestal) {
       baseline = chamber.baselines[at];
       if (all.thresholds[k] == 0) all.thresholds[k] = threshold_sigmas * chamber.noises[at];
-    } else if (all.is_whole(k)) {
-      for (int64_t i = 0; i < adc.size(); ++i) signal[i] = adc[i];
-      serial_sort(signal, [](float a, float b) { return a < b; });
-      baseline = signal[signal.size() / 2];
     }
     for (int64_t i = 0; i < adc.size(); ++i) signal[i] = adc[i] - baseline;
+    is_measured[k] = has_pedestal || !all.is_whole(k) ? 0 : 1;
+  }
+};
+
+struct SubtractMedians {
+  Channels all;
+  ConstSpan<uint8_t> is_measured;
+  Span<float> room;  ///< For each digit.
+
+  KOKKOS_FUNCTION void operator()(int64_t k) const {
+    if (is_measured[k] == 0) return;
+    const Span<float> signal = all.signal.part(all.starts[k], all.electronics.time_bins);
+    const Span<float> sorted = room.part(all.starts[k], signal.size());
+    for (int64_t i = 0; i < signal.size(); ++i) sorted[i] = signal[i];
+    serial_sort(sorted, [](float a, float b) { return a < b; });
+    for (int64_t i = 0; i < signal.size(); ++i) signal[i] -= sorted[sorted.size() / 2];
   }
 };
 
@@ -85,27 +100,38 @@ struct SubtractCommonMode {
           if (all.is_whole(k)) visit(all.signal[all.starts[k] + bin]);
         }
       };
-      const auto mean_within = [&](float low, float high, float otherwise) {
+      const auto count_below = [&](float limit) {
+        float count = 0;
+        each_sample([&](float value) { count += value < limit ? 1 : 0; });
+        return count;
+      };
+      // A track along a row of pads lights most of a group, so a median would follow it. The lowest few may
+      // have a wrong baseline. The level starts at a low quantile, by bisection, and is then centred on the
+      // noise.
+      constexpr float quantile = 0.2F;
+      constexpr float window = 2.5F;  // sigmas
+      constexpr int most_bisections = 24;
+      float low = INFINITY;
+      float level = -INFINITY;
+      each_sample([&](float value) {
+        low = math::min(low, value);
+        level = math::max(level, value);
+      });
+      const float wanted = quantile * count_below(INFINITY);
+      for (int round = 0; round < most_bisections && level - low > noise; ++round) {
+        const float middle = (low + level) / 2;
+        (count_below(middle) < wanted ? low : level) = middle;
+      }
+      for (int round = 0; round < 3; ++round) {
         float sum = 0;
         float count = 0;
         each_sample([&](float value) {
-          sum += value > low && value < high ? value : 0;
-          count += value > low && value < high ? 1 : 0;
+          const bool is_near = math::fabs(value - level) < window * noise;
+          sum += is_near ? value : 0;
+          count += is_near ? 1 : 0;
         });
-        return count > 0 ? sum / count : otherwise;
-      };
-      // A track along a row of pads lights most of a group, so a median would follow it. Signals are
-      // positive: the level sinks until only noise lies near it, and is then centred on that.
-      constexpr int most_rounds = 12;
-      constexpr float window = 2.5F;  // sigmas
-      float level = INFINITY;
-      for (int round = 0; round < most_rounds; ++round) {
-        const float before = level;
-        level = mean_within(-INFINITY, level + noise, 0);
-        if (before - level < noise / 4) break;
+        if (count > 0) level = sum / count;
       }
-      for (int round = 0; round < 2; ++round)
-        level = mean_within(level - window * noise, level + window * noise, level);
       each_sample([&](float& value) { value -= level; });
     }
   }
@@ -200,8 +226,12 @@ InEvents<PointColumns> find_pulses(const Context& context, const ChamberView& ch
       select(exec, "pulses::find_channels", digits.table.channel.size(), StartsChannel{digits}, work);
   const Channels channels{digits, starts, chamber.host->electronics,
                           work.take<float>(digits.table.channel.size()), work.take<float>(starts.size())};
-  launch<Kernel::walk_path>(exec, "pulses::subtract_baselines", starts.size(),
-                            SubtractBaselines{channels, chamber, static_cast<float>(response.pedestal)});
+  const Span<uint8_t> is_measured = work.take<uint8_t>(starts.size());
+  launch<Kernel::walk_path>(
+      exec, "pulses::subtract_baselines", starts.size(),
+      SubtractBaselines{channels, chamber, static_cast<float>(response.pedestal), is_measured});
+  launch<Kernel::walk_path>(exec, "pulses::subtract_medians", starts.size(),
+                            SubtractMedians{channels, is_measured, work.take<float>(channels.signal.size())});
   if (channels.electronics.common_mode > 0)
     launch<Kernel::walk_path>(exec, "pulses::subtract_common_mode", starts.size(),
                               SubtractCommonMode{channels});
