@@ -37,8 +37,8 @@ Direction direction_of(const TomlTable& table, const char* key) {
 /// The pads of one module, as they are added.
 class PadPlane {
  public:
-  PadPlane(const TomlTable& module, uint16_t number, uint64_t first_channel)
-      : module_(module), number_(number), next_channel_(first_channel) {}
+  PadPlane(TomlTable module, uint16_t number, uint64_t first_channel)
+      : module_(std::move(module)), number_(number), next_channel_(first_channel) {}
 
   std::vector<PadStrip> strips;
   uint64_t next_channel() const { return next_channel_; }

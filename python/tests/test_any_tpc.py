@@ -1,9 +1,8 @@
 """Point clouds and TPCs of modules."""
 
+import driftline
 import numpy as np
 import pytest
-
-import driftline
 
 
 def two_helices(event=0):
@@ -22,7 +21,8 @@ def test_hits_without_a_detector_are_a_cloud_of_points():
         result = driftline.reconstruct(two_helices(), bz=20)
     tracks = result.tracks
     assert sorted(tracks.rigidity) == pytest.approx([-0.2, 0.3], rel=0.05)
-    assert tracks.pt == pytest.approx(0.8 * abs(tracks.rigidity), rel=0.01)
+    assert tracks.dir_z == pytest.approx([0.6, 0.6], abs=0.03)
+    assert tracks.pt == pytest.approx(np.sqrt(1 - tracks.dir_z**2) * abs(tracks.rigidity), rel=1e-5)
     assert tracks.vertex_z == pytest.approx([30, 30], abs=0.1)
     assert np.bincount(result.clusters.track + 1, minlength=3)[1:] == pytest.approx([250, 250], abs=10)
 

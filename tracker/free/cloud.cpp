@@ -26,8 +26,8 @@ struct KeyOrder {
 
 /// Puts two zeros after each of the 21 bits of a coordinate's cell.
 KOKKOS_FORCEINLINE_FUNCTION uint64_t spread_bits(float coordinate) {
-  auto bits =
-      static_cast<uint64_t>(static_cast<int32_t>(math::floor(coordinate * cells_per_cm)) + middle_cell);
+  const int32_t cell = static_cast<int32_t>(math::floor(coordinate * cells_per_cm)) + middle_cell;
+  auto bits = static_cast<uint64_t>(cell);
   bits = (bits | bits << 32) & 0x001F00000000FFFF;
   bits = (bits | bits << 16) & 0x001F0000FF0000FF;
   bits = (bits | bits << 8) & 0x100F00F00F00F00F;

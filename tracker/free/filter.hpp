@@ -55,8 +55,8 @@ class Filter {
   /// Sets the turn, whose error grows by a factor.
   KOKKOS_FUNCTION void change_turn(float value, float factor) {
     helix.turn = value;
-    for (int i = 0; i < n; ++i) cov_[i][turn] *= factor;
-    for (int i = 0; i < n; ++i) cov_[turn][i] *= factor;
+    for (auto& row : cov_) row[turn] *= factor;
+    for (Real& term : cov_[turn]) term *= factor;
   }
 
   /// Lets the errors grow, and keeps their shape.

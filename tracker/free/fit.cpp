@@ -56,8 +56,8 @@ struct FitTracks {
   float radiation_length, rigidity_without_field;
   Fits fits;
 
-  KOKKOS_FUNCTION Fitted run(const Upstream& slices, const Filter& start, const Scales& own,
-                             Slowing* slowing) const {
+  KOKKOS_FUNCTION static Fitted run(const Upstream& slices, const Filter& start, const Scales& own,
+                                    Slowing* slowing) {
     Fitted fitted{start, 0, 0, 0, 0, false};
     Filter& filter = fitted.filter;
     slices.each([&](const Slice& slice) {

@@ -47,8 +47,8 @@ struct FindVertices {
   KOKKOS_FUNCTION static bool is_open(const Path& path) { return path.vertex == no_vertex; }
 
   /// The log-likelihood that a track starts at the point with that end, against its passing there by chance.
-  KOKKOS_FUNCTION float gain(const Path& path, int end, const Approach& approach, const Scales& own,
-                             bool in_target) const {
+  KOKKOS_FUNCTION static float gain(const Path& path, int end, const Approach& approach, const Scales& own,
+                                    bool in_target) {
     const float overshoot = math::min(overshoot_steps * own.step, overshoot_part * path.length);
     const float reach = in_target ? INFINITY : vertex_gaps * own.max_gap;
     if (!(approach.path > -overshoot && approach.path < reach &&
