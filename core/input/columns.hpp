@@ -31,23 +31,38 @@ struct AnyValues {
   int64_t stride = 1;  ///< In values.
 
   DRIFTLINE_ANYWHERE double operator[](int64_t i) const {
+    double value = 0;
+    each(i, 1, [&](int /*k*/, auto read) { value = static_cast<double>(read); });
+    return value;
+  }
+
+  /// Calls `use(k, value)` for the n values from `begin` on, in their own type. That is looked at once for
+  /// all of them.
+  template <class Use>
+  DRIFTLINE_ANYWHERE void each(int64_t begin, int n, const Use& use) const {
     switch (type) {
-      case ValueType::int8: return at<int8_t>(i);
-      case ValueType::uint8: return at<uint8_t>(i);
-      case ValueType::int16: return at<int16_t>(i);
-      case ValueType::uint16: return at<uint16_t>(i);
-      case ValueType::int32: return at<int32_t>(i);
-      case ValueType::uint32: return at<uint32_t>(i);
-      case ValueType::int64: return at<int64_t>(i);
-      case ValueType::uint64: return at<uint64_t>(i);
-      case ValueType::float32: return at<float>(i);
-      default: return at<double>(i);
+      case ValueType::int8: return each_as<int8_t>(begin, n, use);
+      case ValueType::uint8: return each_as<uint8_t>(begin, n, use);
+      case ValueType::int16: return each_as<int16_t>(begin, n, use);
+      case ValueType::uint16: return each_as<uint16_t>(begin, n, use);
+      case ValueType::int32: return each_as<int32_t>(begin, n, use);
+      case ValueType::uint32: return each_as<uint32_t>(begin, n, use);
+      case ValueType::int64: return each_as<int64_t>(begin, n, use);
+      case ValueType::uint64: return each_as<uint64_t>(begin, n, use);
+      case ValueType::float32: return each_as<float>(begin, n, use);
+      default: return each_as<double>(begin, n, use);
     }
   }
 
-  template <class T>
-  DRIFTLINE_ANYWHERE double at(int64_t i) const {
-    return static_cast<double>(static_cast<const T*>(data)[i * stride]);
+  template <class T, class Use>
+  DRIFTLINE_ANYWHERE void each_as(int64_t begin, int n, const Use& use) const {
+    const T* first = static_cast<const T*>(data) + begin * stride;
+    const int64_t step = stride;
+    if (step == 1) {
+      for (int k = 0; k < n; ++k) use(k, first[k]);
+    } else {
+      for (int k = 0; k < n; ++k) use(k, first[k * step]);
+    }
   }
 };
 

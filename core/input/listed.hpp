@@ -22,7 +22,8 @@ DRIFTLINE_ANYWHERE int table_adc(const Response& response, double adc) {
   // A signal at the full scale must stay there, since that marks it as saturated.
   const double above = adc >= response.full_scale ? adc : adc - response.pedestal;
   const double scaled = above * 1023 / response.full_scale * adc_scale;
-  return scaled <= 0 ? 0 : scaled >= max_adc ? max_adc : static_cast<int>(::round(scaled));
+  const double bounded = scaled <= 0 ? 0 : scaled >= max_adc ? max_adc : scaled;
+  return static_cast<int>(::floor(bounded + 0.5));
 }
 
 /// The length of a triggered frame.

@@ -1,5 +1,5 @@
-// A column that is not of its table's type, or not contiguous, is converted: a thread takes one value, and
-// checks that the type can hold it.
+// A column that is not of its table's type, or not contiguous, is converted: a thread takes a run of values,
+// and checks that the type can hold them.
 #include <cstring>
 #include <limits>
 
@@ -16,13 +16,20 @@ struct Convert {
   Span<T> to;
   Findings findings;
 
-  static constexpr double least = std::numeric_limits<T>::lowest();
-  static constexpr double most = sizeof(T) == 8 ? 0x1p53 : static_cast<double>(std::numeric_limits<T>::max());
+  using Whole = std::conditional_t<std::is_integral_v<T>, T, int>;
+  static constexpr int64_t least = std::numeric_limits<Whole>::lowest();
+  static constexpr int64_t most = sizeof(Whole) == 8 ? int64_t{1} << 53 : std::numeric_limits<Whole>::max();
 
-  KOKKOS_FUNCTION void operator()(int64_t i) const {
-    const bool fits = std::is_floating_point_v<T> || is_whole(from[i], least, most);
-    findings.require(fits);
-    to[i] = fits ? static_cast<T>(from[i]) : T{0};
+  KOKKOS_FUNCTION void operator()(int64_t thread) const {
+    const Run run(thread, to.size());
+    T* converted = &to[run.begin];
+    int faults = 0;
+    from.each(run.begin, run.size, [&](int k, auto value) {
+      const bool fits = std::is_floating_point_v<T> || is_whole(value, least, most);
+      faults += fits ? 0 : 1;
+      converted[k] = static_cast<T>(fits ? value : 0);
+    });
+    findings.require(faults == 0);
   }
 };
 
@@ -69,7 +76,7 @@ ConstSpan<T> take_column(const Context& context, const AnyColumn& column, const 
   }
   Arena work(context.pool);
   const Span<T> to = tables.arena.take<T>(given.size);
-  launch(context.exec, "intake::convert", given.size,
+  launch(context.exec, "intake::convert", Run::threads_for(given.size),
          Convert<T>{readable(context.exec, column, work), to, findings});
   return to;
 }

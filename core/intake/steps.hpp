@@ -24,8 +24,31 @@ struct Findings {
   int64_t n_time_bins(const Exec& exec) const { return static_cast<int64_t>(fetch_few(exec, words)[1]); }
 };
 
-KOKKOS_INLINE_FUNCTION bool is_whole(double value, double least, double most) {
-  return value >= least && value <= most && value == math::floor(value);
+/// A host's thread takes a run of values, column by column, in loops that its compiler can vectorise.
+inline constexpr int values_per_thread = policies::device_is_host ? 512 : 1;
+
+struct Run {
+  int64_t begin;
+  int size;
+
+  /// That of one thread, among n values.
+  KOKKOS_FUNCTION Run(int64_t thread, int64_t n)
+      : begin(thread * values_per_thread),
+        size(static_cast<int>(math::min(int64_t{values_per_thread}, n - begin))) {}
+
+  static int64_t threads_for(int64_t n) { return (n + values_per_thread - 1) / values_per_thread; }
+};
+
+/// Whether a number of any type is a whole one within bounds, which a double must hold exactly.
+template <class T, class Bound>
+KOKKOS_FORCEINLINE_FUNCTION bool is_whole(T value, Bound least, Bound most) {
+  if constexpr (std::is_floating_point_v<T> || std::is_same_v<T, uint64_t>) {
+    const auto real = static_cast<double>(value);
+    return math::floor(math::clamp<double>(real, least, most)) == real;
+  } else {
+    using Wide = std::conditional_t<(sizeof(T) < 4 && sizeof(Bound) <= 4), int, int64_t>;
+    return math::clamp<Wide>(value, least, most) == value;
+  }
 }
 
 /// A column's values where kernels can read them.
