@@ -4,7 +4,7 @@
 // listed in another order.
 #include "tracker/free/cloud.hpp"
 
-#include "core/parallel/merge_sort.hpp"
+#include "core/parallel/sort_groups.hpp"
 
 namespace driftline::tracker::free {
 namespace {
@@ -20,7 +20,7 @@ struct Keyed {
 
 struct KeyOrder {
   KOKKOS_FORCEINLINE_FUNCTION bool operator()(const Keyed& a, const Keyed& b) const {
-    return a.event != b.event ? a.event < b.event : a.key != b.key ? a.key < b.key : a.index < b.index;
+    return a.key != b.key ? a.key < b.key : a.index < b.index;
   }
 };
 
@@ -144,19 +144,20 @@ void build_tree(const Exec& exec, Cloud& cloud, Arena& arena) {
 Cloud make_cloud(const Context& context, const InEvents<PointColumns>& points, int axis, Arena& arena) {
   const Exec& exec = context.exec;
   const int64_t n = points.table.x.size();
-  const Span<Point> sorted = arena.take<Point>(n);
+  const Span<Point> sorted = arena.take<Point>(n + Cloud::leaf_size).part(0, n);
   const Span<uint32_t> input_row = arena.take<uint32_t>(n);
   const Span<uint32_t> outside_in = arena.take<uint32_t>(n);
   Arena work(context.pool);
-  Span<Keyed> keyed = work.take<Keyed>(n);
+  const Span<Keyed> keyed = work.take<Keyed>(n);
   launch(exec, "free::key_by_place", n, KeyByPlace{points, keyed});
-  keyed = merge_sort(exec, keyed, KeyOrder(), work);
+  sort_groups(context, points.events.offsets, keyed, KeyOrder());
   launch(exec, "free::gather_points", n, GatherPoints{points.table, keyed, axis, sorted, input_row});
 
   const Span<Vec> means = work.take<Vec>(points.events.size());
   launch<Kernel::free_fit>(exec, "free::find_means", means.size(), FindMeans{points.events, sorted, means});
   launch(exec, "free::key_by_distance", n, KeyByDistance{sorted, means, keyed});
-  launch(exec, "free::take_indices", n, TakeIndices{merge_sort(exec, keyed, KeyOrder(), work), outside_in});
+  sort_groups(context, points.events.offsets, keyed, KeyOrder());
+  launch(exec, "free::take_indices", n, TakeIndices{keyed, outside_in});
 
   Cloud cloud{points.events, sorted, input_row, outside_in, {}, {}};
   build_tree(exec, cloud, arena);

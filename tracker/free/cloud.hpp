@@ -37,9 +37,10 @@ struct Box {
 /// cell: it serves searches of any radius, before anything is known of the detector.
 struct Cloud {
   static constexpr int leaf_bits = 3, fan_bits = 2, max_levels = 14;
+  static constexpr uint32_t leaf_size = 1 << leaf_bits;
 
   Events events;
-  ConstSpan<Point> points;
+  ConstSpan<Point> points;         ///< They may be read to the end of the last leaf.
   ConstSpan<uint32_t> input_row;   ///< Of each point.
   ConstSpan<uint32_t> outside_in;  ///< Each event's points, by falling distance from their mean.
   ConstSpan<Box> boxes;
@@ -47,7 +48,17 @@ struct Cloud {
 
   KOKKOS_FORCEINLINE_FUNCTION static int bits_of(int level) { return leaf_bits + fan_bits * level; }
 
-  /// Calls `visit(i)`, in rising order, for all of an event's points in a box, and for some others.
+  /// A bit for each point of the leaf that starts at `first`. The tests have no branch and do not wait for
+  /// one another.
+  KOKKOS_FORCEINLINE_FUNCTION uint32_t in_box(uint32_t first, const Box& box) const {
+    const Point* leaf = points.data() + first;
+    uint32_t bits = 0;
+    for (uint32_t k = 0; k < leaf_size; ++k)
+      bits |= (box.meets({leaf[k].place, leaf[k].place}) ? 1U : 0U) << k;
+    return bits;
+  }
+
+  /// Calls `visit(i)`, in rising order, for an event's points in a box.
   template <class Visit>
   KOKKOS_FORCEINLINE_FUNCTION void each_near(uint32_t event, const Box& box, const Visit& visit) const {
     const uint32_t end = events.offsets[event + 1];
@@ -62,7 +73,10 @@ struct Cloud {
       }
       const uint32_t next = ((i >> bits) + 1) << bits;
       if (meets) {
-        for (; i < math::min(next, end); ++i) visit(i);
+        const uint32_t leaf = next - leaf_size;
+        uint32_t inside = in_box(leaf, box) >> (i - leaf) << (i - leaf);
+        if (end < next) inside &= (1U << (end - leaf)) - 1;
+        for (; inside != 0; inside &= inside - 1) visit(leaf + math::lowest_bit(inside));
       }
       i = next;
       level = math::min((math::lowest_bit(next) - leaf_bits) / fan_bits, top);

@@ -24,6 +24,10 @@ constexpr float good_fit_chi2 = 9;
 /// A track with this many times the hits of another can shadow it.
 constexpr float larger_track = 1.2F;
 
+/// Which pads pass the threshold also tells where the track is, and taking off all of the bias would undo
+/// that. Half gives the best momenta.
+constexpr float pad_bias_part = 0.5F;
+
 /// A track's knots in its direction of flight.
 struct Flight {
   ConstSpan<Helix> knots;
@@ -149,6 +153,27 @@ struct SumSlices {
   Groups hits;
   Span<Slice> slices;
 
+  /// On wide pads a centroid leans towards the nearest pad's centre, and away from a dead pad or an edge.
+  /// This is the centroid's offset from a station, for a Gaussian cloud along the station that lights just
+  /// these pads.
+  KOKKOS_FUNCTION Vec pad_bias(const Helix& station, ConstSpan<uint32_t> own, const Scales& scales) const {
+    constexpr float least_share = 1e-3F;  // For a hit that the cloud does not explain.
+    const Road road(station, Across(station.direction), {1, 1});
+    const float cloud =
+        scales.cloud_variance + scales.diffusion_across * scales.beyond_typical_drift(station.place.z);
+    const float per_cm = 1 / math::sqrt(2 * math::max(cloud, least_share * scales.cloud_variance));
+    const float half = scales.coarse_pad / 2;
+    float sum = 0;
+    float moment = 0;
+    for (int64_t k = 0; k < own.size(); ++k) {
+      const float off = road.offset_of(batch.cloud.points[own[k]].place).level;
+      const float share = math::erf((off + half) * per_cm) - math::erf((off - half) * per_cm) + least_share;
+      sum += share;
+      moment += share * off;
+    }
+    return (moment / sum) * road.across.level;
+  }
+
   KOKKOS_FUNCTION void operator()(int64_t i) const {
     Slice slice = slices[i];
     const ConstSpan<Point> points = batch.cloud.points;
@@ -170,7 +195,10 @@ struct SumSlices {
       if (bid.first_path < bid.last_path) slice.contested += 1 / static_cast<float>(own.size());
     }
     if (!own.empty()) slice.centroid = slice.station.place + (1 / slice.charge) * slice.centroid;
-    const Pair usual = batch.scales[paths[slice.path].event].variances(slice.station);
+    const Scales& scales = batch.scales[paths[slice.path].event];
+    if (!own.empty() && scales.coarse_pad > 0)
+      slice.centroid = slice.centroid - pad_bias_part * pad_bias(slice.station, own, scales);
+    const Pair usual = scales.variances(slice.station);
     for (int64_t k = 0; k < own.size(); ++k) {
       const Vec off = points[own[k]].place - slice.station.place;
       slice.spread.level += math::square(dot(off, across.level)) / usual.level;

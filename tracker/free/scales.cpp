@@ -17,7 +17,7 @@ constexpr float spacing_blur = 0.6F;
 /// A ball of this many points counts as twice as thick, since few points are thin by chance.
 constexpr float chance_points = 20;
 /// The whole event is the best ball unless another is thinner by this factor,
-constexpr float whole_margin = 1.5F;
+constexpr float whole_margin = 2.5F;
 /// and only if it is at least this thin.
 constexpr float thickest_line = 0.6F;
 /// A ball with so many points, that is this thin, is clearly a track.
@@ -25,6 +25,11 @@ constexpr float clear_points = 12;
 constexpr float clear_thinness = 0.4F;
 /// The search ends at a ball that is this much wider than a clear track, and no thinner.
 constexpr float widest_growth = 2;
+/// In an event that is this thin as a whole, balls under this part of its length and with fewer points than
+/// these are passed over. They show a blob of charge, or a column of pixels, and no track.
+constexpr float thin_event = 0.03F;
+constexpr float least_ball_part = 0.2F;
+constexpr float blob_points = 60;
 /// The thinnest so many samples decide. The rest may be noise, or lie where tracks meet.
 constexpr int trusted_samples = 9;
 /// So many must find a clear track for those alone to decide.
@@ -64,9 +69,18 @@ constexpr float slow_momentum = 0.05F;
 /// The widths by which a track may stray in a step, even in a thin gas.
 constexpr float least_wander = 0.005F;
 /// With more room, one track would swallow a close pair.
-constexpr float described_widening = 1.5F;
+constexpr float described_widening = 1.2F;
 /// The same as `found_bend_wander`, for a field that is nearly as described.
 constexpr float described_bend_wander = 0.06F;
+
+/// Pads that are narrower, in sigmas of the cloud, leave a centroid without bias.
+constexpr float finest_coarse_pad = 1.5F;
+/// On pads that are longer for their width, the bias depends on a direction that the hits do not tell.
+constexpr float most_coarse_aspect = 2;
+/// Along a row of such pads, a track's hits jump from row to row. Its width and its step are then these parts
+/// of a pad's length.
+constexpr float long_pad_width = 0.4F;
+constexpr float long_pad_step = 2;
 
 /// It bounds the steps that one hit can cause.
 constexpr float most_gap_steps = 300;
@@ -109,6 +123,12 @@ struct SampleWidths {
     }
     const float spacing = math::sqrt(nearest);
     Moments ball;
+    for (const Moments& shell : shells) ball.add(shell);
+    const Symmetric whole = ball.covariance();
+    const float whole_along = whole.along(whole.principal_axis());
+    const bool is_thin = (whole.trace() - whole_along) / 2 < thin_event * whole_along;
+    const float least_along = is_thin ? math::square(least_ball_part) * whole_along : 0;
+    ball = {};
     bool is_clear = false;
     for (const Moments& shell : shells) {
       ball.add(shell);
@@ -116,6 +136,7 @@ struct SampleWidths {
         continue;
       const Symmetric covariance = ball.covariance();
       const float along = covariance.along(covariance.principal_axis());
+      if (along < least_along && ball.count < blob_points) continue;
       const float across = math::max((covariance.trace() - along) / 2, math::square(spacing_blur * spacing));
       // The rms along a line through a ball is its radius over sqrt(3).
       const float thinness = across / along * (1 + chance_points / ball.count);
@@ -208,6 +229,16 @@ struct ScalesOfDescription {
   }
 };
 
+/// A particle from a target beside the pads needs some momentum to reach them at all, and so scatters less.
+float slowest_momentum(const Detector& detector, const Chamber& chamber) {
+  if (!chamber.target) return slow_momentum;
+  float gap = INFINITY;
+  for (const Module& module : chamber.modules)
+    gap = math::min(gap, -module.depth_in_plane(module.to_local(chamber.target->position)));
+  const auto bend = static_cast<float>(math::fabs(bend_per_kg * detector.usual_bz.value_or(0)));
+  return math::max(slow_momentum, bend * gap / 2);
+}
+
 Scales described_scales(const Detector& detector, const Chamber& chamber) {
   const Gas& gas = detector.gas;
   const float drift = typical_drift_part * chamber.modules.front().drift_length;
@@ -215,15 +246,20 @@ Scales described_scales(const Detector& detector, const Chamber& chamber) {
   const float pad2 = (math::square(chamber.pad_width) + math::square(chamber.pad_height)) / 2;
   const auto response = static_cast<float>(detector.response.pad_spread) * chamber.pad_width;
   const auto pulse = static_cast<float>(detector.response.shaping) * detector.cm_per_time_bin;
-  const float across = math::sqrt(math::square(tail_factor) * (pad2 / 12 + response * response) +
-                                  math::square(gas.diffusion_transverse) * drift);
+  const float longer = math::max(chamber.pad_width, chamber.pad_height);
+  const bool is_long = longer > most_coarse_aspect * math::min(chamber.pad_width, chamber.pad_height);
+  const float across =
+      math::sqrt(math::square(tail_factor) *
+                     ((is_long ? math::square(long_pad_width * longer) : pad2 / 12) + response * response) +
+                 math::square(gas.diffusion_transverse) * drift);
   const float along =
       math::sqrt(math::square(pulse_blur * pulse) + math::square(gas.diffusion_longitudinal) * drift +
                  math::square(least_width_along * across));
-  const float step = math::max(math::max(chamber.pad_width, chamber.pad_height),
+  const float step = math::max(is_long ? long_pad_step * longer : longer,
                                math::max(step_per_width * across, step_per_width_along * along));
-  const float wander = math::max(math::square(highland_constant / slow_momentum) / gas.radiation_length,
-                                 math::square(least_wander * across / step) / step);
+  const float wander =
+      math::max(math::square(highland_constant / slowest_momentum(detector, chamber)) / gas.radiation_length,
+                math::square(least_wander * across / step) / step);
   const auto [low, high] =
       std::minmax_element(chamber.modules.begin(), chamber.modules.end(),
                           [&](const Module& a, const Module& b) { return plane_of(a) < plane_of(b); });
@@ -232,6 +268,8 @@ Scales described_scales(const Detector& detector, const Chamber& chamber) {
       chamber.modules.begin(), chamber.modules.end(), [&, low = low, high = high](const Module& module) {
         return plane_of(module) == plane_of(*low) || plane_of(module) == plane_of(*high);
       });
+  const float cloud = response * response + math::square(gas.diffusion_transverse) * drift;
+  const bool is_coarse = !is_long && pad2 > math::square(finest_coarse_pad) * cloud;
   const float growth = two_planes ? 1 : 0;
   return {across,
           along,
@@ -247,7 +285,9 @@ Scales described_scales(const Detector& detector, const Chamber& chamber) {
           described_bend_wander,
           false,
           true,
-          false};
+          false,
+          is_coarse ? math::sqrt(pad2) : 0,
+          cloud};
 }
 
 }  // namespace

@@ -14,6 +14,14 @@ constexpr float scrap_share = 0.2F;
 constexpr float scrap_least_hits = 14;
 /// With more than these, it is a track beside any other.
 constexpr float scrap_most_hits = 45;
+/// Noise ionises under this share of the event's heaviest track,
+constexpr float faint_share = 0.15F;
+/// and a hot pad gives hits along the drift, to within this sine, and at random, so that they fill under this
+/// share of the slices.
+constexpr float hot_pad_sine = 0.06F;
+constexpr float hot_pad_fill = 0.95F;
+/// The hits of a blob err together, so a slice of them counts as this many variances of one.
+constexpr float blob_variance = 4;
 /// The earlier width counts as this many hits.
 constexpr float width_prior_hits = 10;
 /// A few made-up differences stand in for those that a short track lacks.
@@ -60,25 +68,44 @@ struct FirstPass {
 };
 
 /// Without a description, nothing tells delta rays and noise from short tracks but their size beside the
-/// event's largest track.
+/// event's largest track. Larger ones are dropped if they are faint, and also either as diffuse as a track
+/// may be, like the halo of a beam, or along the drift, like a hot pad.
 struct DropScraps {
   ConstSpan<Scales> scales;
   ConstSpan<uint64_t> offsets;
   Span<Path> slots;
   Span<Range> used;
 
+  KOKKOS_FUNCTION static float ionisation(const Path& path, const Scales& own) {
+    return path.mean_charge * static_cast<float>(path.n_hits) / (path.length + own.step);
+  }
+
+  KOKKOS_FUNCTION static bool looks_like_noise(const Path& path, const Scales& own) {
+    const Vec chord = unit(path.ends[1].helix.place - path.ends[0].helix.place);
+    return math::min(path.widening.level, path.widening.steep) >= own.most_widening ||
+           (chord.x * chord.x + chord.y * chord.y < math::square(hot_pad_sine) &&
+            static_cast<float>(path.n_knots) * own.step < hot_pad_fill * path.length);
+  }
+
   KOKKOS_FUNCTION void operator()(int64_t event) const {
     const Range own = used[event] = {static_cast<uint32_t>(2 * offsets[event]),
                                      static_cast<uint32_t>(2 * offsets[event + 1])};
     if (scales[event].is_described) return;
     float largest = 0;
+    float heaviest = 0;
     for (uint32_t i = own.begin; i < own.end; ++i) {
-      if (slots[i].n_knots > 0) largest = math::max(largest, static_cast<float>(slots[i].n_hits));
+      if (slots[i].n_knots == 0) continue;
+      largest = math::max(largest, static_cast<float>(slots[i].n_hits));
+      heaviest = math::max(heaviest, ionisation(slots[i], scales[event]));
     }
     const float least =
         math::min(math::max(scrap_share * largest, math::min(largest, scrap_least_hits)), scrap_most_hits);
     for (uint32_t i = own.begin; i < own.end; ++i) {
-      if (static_cast<float>(slots[i].n_hits) < least) slots[i].n_knots = 0;
+      Path& path = slots[i];
+      if (static_cast<float>(path.n_hits) < least ||
+          (path.n_knots > 0 && ionisation(path, scales[event]) < faint_share * heaviest &&
+           looks_like_noise(path, scales[event])))
+        path.n_knots = 0;
     }
   }
 };
@@ -146,6 +173,13 @@ struct SmoothPaths {
       const Pair usual = own.variances(slice.station);
       const float sparse = math::clamp(typical_charge / slice.charge, least_faintness, most_faintness) *
                            (k == first_filled || k == last_filled ? end_variance_factor : 1);
+      if (own.is_one_line) {
+        // Such a track may be a few blobs, whose scatter cannot be measured. Each hit then counts alike.
+        const float few =
+            blob_variance * static_cast<float>(path.n_hits) / (n_filled * static_cast<float>(slice.n_hits));
+        slice.variance = {few * usual.level, few * usual.steep};
+        continue;
+      }
       const float biased = contested_variance * slice.contested;
       slice.variance = {usual.level * (sparse * math::square(scatter.level / n_differences) + biased),
                         usual.steep * (sparse * math::square(scatter.steep / n_differences) + biased)};

@@ -38,13 +38,18 @@ struct Scales {
   bool has_field;
   bool is_described;
   bool is_one_line;  ///< The event as a whole is thinner than its parts.
+  /// Where each hit is a pad that is wider than the cloud of charge: the pads' size, and the variance of that
+  /// cloud after a typical drift. Otherwise 0.
+  float coarse_pad = 0, cloud_variance = 0;
+
+  KOKKOS_FORCEINLINE_FUNCTION float beyond_typical_drift(float z) const {
+    return math::min(math::fabs(z - pad_planes[0]), math::fabs(z - pad_planes[1])) - typical_drift;
+  }
 
   /// Of hits round a track.
   KOKKOS_FORCEINLINE_FUNCTION Pair variances(const Helix& track) const {
     const Vec& direction = track.direction;
-    const float more =
-        math::min(math::fabs(track.place.z - pad_planes[0]), math::fabs(track.place.z - pad_planes[1])) -
-        typical_drift;
+    const float more = beyond_typical_drift(track.place.z);
     const float across = width_across * width_across + diffusion_across * more;
     const float along = width_along * width_along + diffusion_along * more;
     return {across, along + (across - along) * direction.z * direction.z};

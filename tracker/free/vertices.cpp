@@ -26,8 +26,11 @@ constexpr float most_slowing_gain = 2;
 constexpr float last_slack = 0.3F;
 /// An end with this chi2 counts half.
 constexpr float half_weight_chi2 = 4;
-/// More than the charge alone can say against it.
-constexpr float falling_likelihood = 7;
+/// That a cosmic ray falls, or that a track leaves a target outside the gas. It is more than the charge alone
+/// can say against it.
+constexpr float expected_likelihood = 7;
+/// A beam in the gas only breaks a tie.
+constexpr float leaving_beam_likelihood = 0.5F;
 
 /// It keeps the work of an event linear in its tracks.
 constexpr int most_trial_tracks = 8;
@@ -43,19 +46,34 @@ struct FindVertices {
   KnownTarget target;
   Vec down;  ///< Null if no cosmic rays are expected.
   bool wanted;
+  bool target_is_outside;
+
+  /// The log-likelihood, by where it lies, that a track flies in the order of its knots.
+  KOKKOS_FUNCTION float expected_way(const Path& path) const {
+    const Vec first = path.ends[0].helix.place;
+    const Vec last = path.ends[1].helix.place;
+    const auto with_sign_of = [](float value, float size) {
+      return value > 0 ? size : value < 0 ? -size : 0;
+    };
+    const float falls = dot(last - first, down);
+    if (falls != 0) return with_sign_of(falls, expected_likelihood);
+    return with_sign_of(target.chi2(last) - target.chi2(first),
+                        target_is_outside ? expected_likelihood : leaving_beam_likelihood);
+  }
 
   KOKKOS_FUNCTION static bool is_open(const Path& path) { return path.vertex == no_vertex; }
 
   /// The log-likelihood that a track starts at the point with that end, against its passing there by chance.
-  KOKKOS_FUNCTION static float gain(const Path& path, int end, const Approach& approach, const Scales& own,
-                                    bool in_target) {
+  KOKKOS_FUNCTION float gain(const Path& path, int end, const Approach& approach, const Scales& own,
+                             bool in_target) const {
     const float overshoot = math::min(overshoot_steps * own.step, overshoot_part * path.length);
     const float reach = in_target ? INFINITY : vertex_gaps * own.max_gap;
     if (!(approach.path > -overshoot && approach.path < reach &&
           approach.path * math::fabs(path.ends[end].helix.turn) < most_vertex_angle))
       return -INFINITY;
     return start_likelihood - approach.chi2 / 2 - math::log(1 + math::fabs(approach.path) / (3 * own.step)) +
-           slowing_weight * math::min(end == 0 ? path.slows : -path.slows, most_slowing_gain);
+           slowing_weight * math::min(end == 0 ? path.slows : -path.slows, most_slowing_gain) +
+           math::min((end == 0 ? 1 : -1) * expected_way(path), 0.0F);
   }
 
   /// Calls `visit(path, end, approach, gain)` with the better end of each open track that may start at the
@@ -149,16 +167,8 @@ struct FindVertices {
     const Scales& own = scales[team.item()];
     for (int64_t i = 0; i < paths.size(); ++i) {
       Path& path = paths[i];
-      const Vec first = path.ends[0].helix.place;
-      const Vec last = path.ends[1].helix.place;
-      const float falls = dot(last - first, down);
-      const float leaves = target.chi2(last) - target.chi2(first);
-      const float expected = falls != 0   ? (falls > 0 ? falling_likelihood : -falling_likelihood)
-                             : leaves > 0 ? 0.5F
-                             : leaves < 0 ? -0.5F
-                                          : 0;
       path.vertex = no_vertex;
-      path.backwards = path.slows + expected < 0;
+      path.backwards = path.slows + expected_way(path) < 0;
     }
     for (int number = 0; wanted && number < most_vertices && add_vertex(paths, own, number);) ++number;
   }
@@ -167,11 +177,13 @@ struct FindVertices {
 }  // namespace
 
 void find_vertices(const Context& context, const Chamber& chamber, const Batch& batch, const Paths& paths) {
-  launch_teams<Kernel::free_event>(context.exec, "free::find_vertices", static_cast<int>(batch.scales.size()),
-                                   0,
-                                   FindVertices{batch.scales, paths, KnownTarget(chamber),
-                                                axis_to_z(chamber.down.value_or(Vec{}), chamber.axis),
-                                                context.settings.free.vertices != 0});
+  launch_teams<Kernel::free_event>(
+      context.exec, "free::find_vertices", static_cast<int>(batch.scales.size()), 0,
+      FindVertices{batch.scales, paths, KnownTarget(chamber),
+                   axis_to_z(chamber.down.value_or(Vec{}), chamber.axis), context.settings.free.vertices != 0,
+                   chamber.target &&
+                       depth_in_gas({chamber.modules.data(), static_cast<int64_t>(chamber.modules.size())}, 2,
+                                    chamber.target->position) < 0});
 }
 
 }  // namespace driftline::tracker::free

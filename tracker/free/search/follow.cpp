@@ -2,6 +2,7 @@
 // still free (seeds.hpp), follows it (follower.hpp) and lets it claim its hits. No track is then followed
 // twice, and the work is linear in the hits. Clean seeds go first, and crowded ones in later sweeps, when
 // their surroundings have been claimed. The claims are not final: compete.cpp shares the hits out again.
+#include "core/parallel/merge_sort.hpp"
 #include "tracker/free/search/follower.hpp"
 #include "tracker/free/search/join.hpp"
 
@@ -16,6 +17,16 @@ constexpr float most_covered_hits = 1.5F;
 /// No track has fewer hits, which bounds their number.
 constexpr uint32_t hits_per_slot = 4;
 
+/// A word for each event, which rises as its size falls, and ends in its number.
+struct KeyBySize {
+  Events events;
+  Span<uint64_t> keys;
+
+  KOKKOS_FUNCTION void operator()(int64_t event) const {
+    keys[event] = uint64_t{~(events.offsets[event + 1] - events.offsets[event])} << 32 | event;
+  }
+};
+
 struct SearchEvents {
   Batch batch;
   uint32_t min_hits;
@@ -25,6 +36,8 @@ struct SearchEvents {
   Span<Path> slots;
   Span<Link> links;
   Span<Range> used;
+  ConstSpan<uint64_t>
+      by_size;  ///< The largest events go first, so that none is left to run alone at the end.
 
   /// The line through all of an event's points. Blobs far apart leave nothing to follow.
   KOKKOS_FUNCTION Path whole_line(uint32_t event) const {
@@ -54,7 +67,7 @@ struct SearchEvents {
 
   KOKKOS_FUNCTION void operator()(const Team& team) const {
     if (team.rank() > 0) return;
-    const auto event = static_cast<uint32_t>(team.item());
+    const auto event = static_cast<uint32_t>(by_size[team.item()]);
     const Cloud& cloud = batch.cloud;
     const Scales& scales = batch.scales[event];
     const uint32_t begin = cloud.events.offsets[event];
@@ -117,6 +130,8 @@ Paths follow_tracks(const Context& context, const Batch& batch, Arena& arena) {
   const int64_t n_slots = n / hits_per_slot + events.size();
   const Span<Helix> knots = arena.take<Helix>(n);
   Arena work(context.pool);
+  const Span<uint64_t> keys = work.take<uint64_t>(events.size());
+  launch(exec, "free::key_by_size", keys.size(), KeyBySize{events, keys});
   const Span<Range> used = work.take<Range>(events.size());
   const Span<Path> slots = work.take<Path>(n_slots);
   launch_teams<Kernel::free_event>(
@@ -124,7 +139,7 @@ Paths follow_tracks(const Context& context, const Batch& batch, Arena& arena) {
       SearchEvents{batch, static_cast<uint32_t>(context.settings.free.min_hits),
                    filled(exec, work, n, HitState{no_owner, 0, 0}), work.take<uint32_t>(n),
                    work.take<uint32_t>(n), work.take<Helix>(n), knots, slots, work.take<Link>(2 * n_slots),
-                   used});
+                   used, merge_sort(exec, keys, Rising(), work)});
   return pack_paths(exec, used, slots, knots, arena);
 }
 

@@ -15,6 +15,8 @@ inline constexpr float least_join_cosine = 0.7F;
 inline constexpr float join_tilt_floor = 0.03F;
 /// Two ends tell far more than one, so they bridge this many of the follower's longest gaps.
 inline constexpr float join_gaps = 2.5F;
+/// A spiral tightens between two pieces by about this part of its turn.
+inline constexpr float join_turn_part = 0.3F;
 /// For five terms.
 inline constexpr float most_join_chi2 = 16;
 
@@ -93,7 +95,7 @@ class Joiner {
                                              math::square(b.tilt.level + path_b * b.turn)) +
            term(dot(tilt, across.steep), slack + math::square(a.tilt.steep) + math::square(b.tilt.steep)) +
            (scales_.has_field ? term(from_a.turn - from_b.turn,
-                                     a.turn * a.turn + b.turn * b.turn + math::square(0.3F * turn))
+                                     a.turn * a.turn + b.turn * b.turn + math::square(join_turn_part * turn))
                               : 0);
   }
 

@@ -27,6 +27,9 @@ inline constexpr float least_elongation = 4;
 /// The rms along a seed, over its ball's radius. A blob in a large ball has less.
 inline constexpr float least_fill = 0.2F;
 
+/// A hit whose smallest ball has this many times more claimed hits than free ones is in a known track's halo.
+inline constexpr float halo_ratio = 8;
+
 inline constexpr int32_t no_owner = -1;
 
 /// What the search has done with a hit.
@@ -57,18 +60,19 @@ class Seeder {
     centre_ = cloud_.points[hit].place;
     Seed best{};
     float radius = scales_.seed_radius;
-    bool alone = true;
+    bool hopeless = true;
     for (int size = 0; radius < math::max(scales_.max_gap, largest_seed * scales_.seed_radius);
          ++size, radius *= 2) {
       gather(radius, size == 0 ? sweep + 1 : 0);
+      if (size == 0 && static_cast<float>(n_claimed_) > halo_ratio * static_cast<float>(n_near_)) break;
       if (n_near_ < least_hits) continue;
-      alone = false;
+      hopeless = false;
       const Seed seed = fit(radius, sweep);
       if (seed.n_hits == 0 && best.n_hits > 0) break;
       if (seed.n_hits > 0) best = seed;
       if (n_near_ > plenty_of_hits) break;
     }
-    if (alone) hits_[hit].tried = n_sweeps;
+    if (hopeless) hits_[hit].tried = n_sweeps;
     return best;
   }
 
@@ -78,11 +82,15 @@ class Seeder {
   /// Lists the free hits within a radius. Those near the centre would give the same seed, so they count as
   /// tried.
   KOKKOS_FUNCTION void gather(float radius, int tried) {
-    n_near_ = 0;
+    n_near_ = n_claimed_ = 0;
     cloud_.each_near(event_, Box::round(centre_, {radius, radius, radius}), [&](uint32_t i) {
       const Vec off = cloud_.points[i].place - centre_;
       const float distance2 = dot(off, off) / (radius * radius);
-      if (distance2 > 1 || hits_[i].owner != no_owner) return;
+      if (distance2 > 1) return;
+      if (hits_[i].owner != no_owner) {
+        ++n_claimed_;
+        return;
+      }
       near_[n_near_++] = i;
       if (distance2 < tried_distance2) hits_[i].tried = math::max(hits_[i].tried, tried);
     });
@@ -161,7 +169,7 @@ class Seeder {
   const Scales& scales_;
   Span<HitState> hits_;
   Span<uint32_t> near_;
-  int n_near_ = 0;
+  int n_near_ = 0, n_claimed_ = 0;
   Vec centre_{};
 };
 
