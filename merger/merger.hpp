@@ -1,6 +1,7 @@
 // From tracklets to the fitted tracks of the output.
 #pragma once
 
+#include "core/context/chamber_view.hpp"
 #include "core/tables/cluster_lists.hpp"
 #include "core/track/track.hpp"
 
@@ -22,6 +23,21 @@ struct Output {
 /// Finds the collisions, measures dE/dx, and writes the tables. Waits.
 Output write_tracks(const Context& context, const Clusters& clusters, const Hits& hits,
                     const FittedTracks& fitted, Arena& arena);
+
+/// Clusters of a triggered frame as one event of points, for the free finder.
+struct LooseClusters {
+  InEvents<PointColumns> points;
+  ConstSpan<uint32_t> cluster_of_point;
+};
+
+/// All but those that are `claimed`. Waits.
+LooseClusters loose_clusters(const Context& context, const Clusters& clusters, ConstSpan<uint32_t> claimed,
+                             Arena& arena);
+
+/// A copy of a table, which may have no columns, with the tracks that were found among such points at its
+/// end.
+TrackColumns append_free_tracks(const Context& context, const TrackColumns& table, const FreeTracks& found,
+                                const LooseClusters& loose, Arena& arena);
 
 struct TrdOutput {
   TrackColumns tracks;  ///< It shares columns with the table that it was made of.

@@ -76,6 +76,36 @@ std::vector<Species> usual_species() {
   return species;
 }
 
+Chamber modules_of_barrel(const Detector& barrel) {
+  const PadRow& first = barrel.rows.front();
+  const PadRow& last = barrel.rows.back();
+  const auto corner = static_cast<float>(barrel.circular ? 1 : 1 / std::cos(barrel.sector_angle() / 2));
+  const float inner = first.x - first.pad_height / 2;
+  const float outer = (last.x + last.pad_height / 2) * corner;
+  const float length = barrel.drift_length;
+  Chamber chamber;
+  for (const float side : {1.0F, -1.0F}) {
+    chamber.modules.push_back({{0, 0, side * length},
+                               {1, 0, 0},
+                               {0, 1, 0},
+                               {0, 0, -side},
+                               length,
+                               -outer,
+                               outer,
+                               -outer,
+                               outer,
+                               inner,
+                               outer});
+  }
+  const PadRow& middle = barrel.rows[barrel.rows.size() / 2];
+  chamber.pad_width = middle.pad_width;
+  chamber.pad_height = middle.pad_height;
+  constexpr float beam_width = 1;  // In cm. It stands for the scattering on the way to the gas.
+  chamber.target = Target{{0, 0, 0}, {beam_width, beam_width, length / 2}};
+  chamber.species = {species_named("pion"), species_named("proton")};
+  return chamber;
+}
+
 Detector point_cloud() {
   Detector detector;
   detector.name = point_cloud_name;

@@ -119,6 +119,9 @@ struct Detector {
   Planar place_of(int sector, int row, double pad) const;
 };
 
+/// A barrel as the free finder sees it: a module for each end cap, and the beam for a target.
+Chamber modules_of_barrel(const Detector& barrel);
+
 /// What stands for the detector of hits that come without one.
 Detector point_cloud();
 inline constexpr const char* point_cloud_name = "point-cloud";

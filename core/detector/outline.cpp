@@ -78,35 +78,44 @@ std::vector<float> outline_of_straws(const Tubes& tubes) {
   return lines.points;
 }
 
-/// Each module's pad plane and cathode, and lines between them. A plane is round if its ring is what bounds
-/// it.
-std::vector<float> outline_of_modules(const std::vector<Module>& modules) {
+/// A module's corners in its plane. It is round if its ring is what bounds it.
+std::vector<std::vector<Vec>> edges_of(const Module& module) {
   constexpr int n_round = 48;
+  const auto circle = [](float radius) {
+    std::vector<Vec> corners(n_round);
+    for (int i = 0; i < n_round; ++i) {
+      const std::complex<float> place = std::polar(radius, static_cast<float>(2 * M_PI * i / n_round));
+      corners[i] = {place.real(), place.imag(), 0};
+    }
+    return corners;
+  };
+  const std::vector<Vec> rectangle{{module.low_u, module.low_v, 0},
+                                   {module.high_u, module.low_v, 0},
+                                   {module.high_u, module.high_v, 0},
+                                   {module.low_u, module.high_v, 0}};
+  if (std::any_of(rectangle.begin(), rectangle.end(),
+                  [&](Vec corner) { return length_of(corner) <= 1.2F * module.outer_radius; }))
+    return {rectangle};
+  if (module.inner_radius > 0) return {circle(module.outer_radius), circle(module.inner_radius)};
+  return {circle(module.outer_radius)};
+}
+
+/// Each module's pad plane and cathode, and lines between them.
+std::vector<float> outline_of_modules(const std::vector<Module>& modules) {
   Lines lines;
   for (const Module& module : modules) {
-    std::vector<Vec> corners{{module.low_u, module.low_v, 0},
-                             {module.high_u, module.low_v, 0},
-                             {module.high_u, module.high_v, 0},
-                             {module.low_u, module.high_v, 0}};
-    if (std::all_of(corners.begin(), corners.end(),
-                    [&](Vec corner) { return length_of(corner) > 1.2F * module.outer_radius; })) {
-      corners.resize(n_round);
-      for (int i = 0; i < n_round; ++i) {
-        const std::complex<float> place =
-            std::polar(module.outer_radius, static_cast<float>(2 * M_PI * i / n_round));
-        corners[i] = {place.real(), place.imag(), 0};
+    for (const std::vector<Vec>& corners : edges_of(module)) {
+      const auto at = [&](size_t i, float drift) {
+        return module.to_global(corners[i % corners.size()] + Vec{0, 0, drift});
+      };
+      for (const float drift : {0.0F, module.drift_length}) {
+        std::vector<Vec> loop(corners.size() + 1);
+        for (size_t i = 0; i < loop.size(); ++i) loop[i] = at(i, drift);
+        lines.add_line(loop);
       }
+      for (size_t i = 0; i < corners.size(); i += corners.size() / 4)
+        lines.add_line({at(i, 0), at(i, module.drift_length)});
     }
-    const auto at = [&](size_t i, float drift) {
-      return module.to_global(corners[i % corners.size()] + Vec{0, 0, drift});
-    };
-    for (const float drift : {0.0F, module.drift_length}) {
-      std::vector<Vec> loop(corners.size() + 1);
-      for (size_t i = 0; i < loop.size(); ++i) loop[i] = at(i, drift);
-      lines.add_line(loop);
-    }
-    for (size_t i = 0; i < corners.size(); i += corners.size() / 4)
-      lines.add_line({at(i, 0), at(i, module.drift_length)});
   }
   return lines.points;
 }

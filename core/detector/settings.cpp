@@ -26,6 +26,7 @@ void scale_errors(double wider, float& counting, float& wide) {
 using Choices = std::vector<std::string>;
 template <class Value>
 Choices words_of(const Value* /*setting*/) {
+  if (std::is_same_v<Value, Finder>) return {"rows", "free", "both"};
   if (std::is_same_v<Value, StrawMode>) return {"drift", "triplet"};
   if (std::is_same_v<Value, ClusterMethod>) return {"moments", "neural"};
   return std::is_same_v<Value, WindowLayout> ? Choices{"driftline", "o2"} : Choices{};
@@ -175,6 +176,7 @@ std::string Settings::to_toml(bool with_help) const {
 
 Settings settings_for(const Detector& detector) {
   Settings settings;
+  if (detector.chamber) settings.tracker.finder = Finder::free;
   // A small prototype gives few hits. The finder drops scraps beside larger tracks by itself.
   if (!detector.is_described()) settings.free.min_hits = 5;
   if (!detector.is_barrel()) return settings;

@@ -52,6 +52,7 @@
   X(float, crowded_q_over_pt, 0.4F, 0, 100, "", "The same for q/pT.")
 
 #define DRIFTLINE_TRACKER_SETTINGS(X) \
+  X(Finder, finder, Finder::rows, 0, 2, "", "\"rows\" follows tracks from row to row of a barrel. \"free\" finds them in any direction. \"both\" runs the free finder on what the rows left. The description picks the default.") \
   X(int, bands, 3, 1, 32, "", "The first sweep seeds in this many bands of rows, from the outside in.") \
   X(int, stride, 2, 1, 8, "rows", "The first sweep links hits that lie this far apart.") \
   X(int, sweeps, 3, 1, 3, "", "Sweeps over the unclaimed hits: the bands, the odd rows, then all rows.") \
@@ -147,6 +148,7 @@ struct Numbers {
   float back() const { return values[size - 1]; }
 };
 
+enum class Finder { rows, free, both };
 enum class StrawMode { drift, triplet };
 enum class ClusterMethod { moments, neural };
 enum class WindowLayout { driftline, o2 };
@@ -185,7 +187,7 @@ struct StrawSettings {
 /// One setting, for listing and changing by name.
 struct Setting {
   std::string key;  ///< Such as "tracker.min_hits".
-  std::variant<int*, float*, Numbers*, StrawMode*, ClusterMethod*, WindowLayout*> value;
+  std::variant<int*, float*, Numbers*, Finder*, StrawMode*, ClusterMethod*, WindowLayout*> value;
   double least, most;
   const char* unit;
   const char* help;

@@ -12,12 +12,6 @@ namespace {
 
 constexpr int pad_bits = 16, row_bits = 8, time_bits = 32;
 
-/// Any negative number stands for none.
-int32_t particle_of(std::optional<double> particle) {
-  if (!particle || *particle < 0) return no_particle;
-  return static_cast<int32_t>(whole_number("particle", *particle, 0, INT32_MAX));
-}
-
 /// A whole number out of the range is a stray. A fraction means that the column holds something else.
 int64_t whole_place(const char* name, double value, int64_t least, int64_t most) {
   try {
@@ -32,6 +26,11 @@ int64_t whole_place(const char* name, double value, int64_t least, int64_t most)
 
 int64_t drift_bins(const Detector& detector) {
   return std::llround(std::ceil(detector.drift_length / detector.cm_per_time_bin));
+}
+
+int32_t particle_of(std::optional<double> particle) {
+  if (!particle || *particle < 0) return no_particle;
+  return static_cast<int32_t>(whole_number("particle", *particle, 0, INT32_MAX));
 }
 
 int64_t whole_number(const char* name, double value, int64_t least, int64_t most) {

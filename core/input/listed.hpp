@@ -84,6 +84,9 @@ class DigitList {
 /// Throws an Error, which calls the value `name`, unless it is a whole number in the range.
 int64_t whole_number(const char* name, double value, int64_t least, int64_t most);
 
+/// A listed truth label. Any negative number stands for none.
+int32_t particle_of(std::optional<double> particle);
+
 /// A sector or a row of the tables, from the number that the experiment gives it. Throws an Error if there is
 /// none.
 int sector_index(const Detector& detector, double number);

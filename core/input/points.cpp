@@ -21,9 +21,7 @@ void add_optional(HostColumn<T>& column, size_t row, std::optional<T> value, T n
 }
 
 std::optional<int32_t> label_of(std::optional<double> particle) {
-  if (!particle) return std::nullopt;
-  return *particle < 0 ? no_particle
-                       : static_cast<int32_t>(whole_number("particle", *particle, 0, INT32_MAX));
+  return particle ? std::optional(particle_of(particle)) : std::nullopt;
 }
 
 void check_point(const Detector& detector, double x, double y, double z, double charge) {

@@ -77,6 +77,7 @@ DRIFTLINE_TABLE(ClusterPositionTable, DRIFTLINE_CLUSTER_POSITION_COLUMNS);
   X(int32_t, ndf, required)                              \
   X(float, dedx, required)                               \
   X(float, dedx_max, usual)                              \
+  X(float, length, usual)                                \
   X(int32_t, collision, usual, 1, "collisions")          \
   X(float, beam_d0, optional)                            \
   X(float, beam_z, optional)                             \

@@ -12,15 +12,19 @@ KOKKOS_INLINE_FUNCTION Real distance_to_beam(const State<Real>& state, float ben
          state.x * state.sin_phi;
 }
 
+/// The shorter arc of a circle between two points that lie `chord` apart.
+KOKKOS_INLINE_FUNCTION float arc_over(float chord, float curvature) {
+  constexpr float least_half_turn = 1e-4F;  // Keeps asin(h) / h, the arc over the chord, from being 0 / 0.
+  const float half_turn = math::clamp(math::fabs(curvature) * chord / 2, least_half_turn, 1.0F);
+  return chord * math::asin(half_turn) / half_turn;
+}
+
 /// How much further from the central electrode a track must lie than its local state says, to come from z = 0
 /// on the beam line. A later collision time puts it there.
 KOKKOS_INLINE_FUNCTION float shift_to_beam(const Geometry& geometry, float bend, const LocalState& local) {
-  constexpr float least_half_turn = 1e-4F;  // Keeps asin(h) / h, the arc over the chord, from being 0 / 0.
   const TrackState& state = local.state;
   const float chord = math::sqrt(state.x * state.x + state.y * state.y);
-  const float half_turn = math::clamp(math::fabs(bend * state.q_over_pt) * chord / 2, least_half_turn, 1.0F);
-  return geometry.side(local.sector) *
-         (state.tan_lambda * chord * math::asin(half_turn) / half_turn - state.z);
+  return geometry.side(local.sector) * (state.tan_lambda * arc_over(chord, bend * state.q_over_pt) - state.z);
 }
 
 /// The same helix, with its z taken for another collision time.

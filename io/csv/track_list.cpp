@@ -37,6 +37,29 @@ std::string source_fields(const std::string& source) {
                      event_field(source.substr(std::min(joint + frame_joint.size(), source.size()))));
 }
 
+/// A comma and a number for each value. What was not measured is left empty.
+std::string number_fields(std::initializer_list<double> values) {
+  std::string text;
+  for (const double value : values) text += std::isfinite(value) ? fmt::format(",{:.6g}", value) : ",";
+  return text;
+}
+
+/// What a barrel's and the straws' lists share with that of the free finder.
+constexpr const char* flight_names = ",dir_x,dir_y,dir_z,rigidity,length,vertex_x,vertex_y,vertex_z";
+
+std::string flight_fields(double phi, double tan_lambda, double q_over_pt, double length, Vec vertex) {
+  const double secant = std::hypot(1, tan_lambda);
+  return number_fields({std::cos(phi) / secant, std::sin(phi) / secant, tan_lambda / secant,
+                        secant / q_over_pt, length, vertex.x, vertex.y, vertex.z});
+}
+
+Vec vertex_of(const Frame& frame, size_t track) {
+  const HostColumn<int32_t>& rows = frame.tracks->collision;
+  const size_t row = rows.empty() ? SIZE_MAX : rows[track];
+  if (!frame.collisions || row >= frame.collisions->z.size()) return {NAN, NAN, NAN};
+  return {frame.collisions->x[row], frame.collisions->y[row], frame.collisions->z[row]};
+}
+
 std::string list_straw_tracks(const std::string& event, const std::string& ending,
                               const HostStrawTracks& tracks) {
   std::string text;
@@ -48,12 +71,13 @@ std::string list_straw_tracks(const std::string& event, const std::string& endin
     const uint32_t* begin = tracks.hit_index.data() + tracks.hit_offsets[i];
     const uint32_t* end = tracks.hit_index.data() + tracks.hit_offsets[i + 1];
     text += fmt::format(
-        "{},{},{},{},{:.5f},{},{},{},{}{}", event, i, if_measured(1 / std::fabs(q_over_pt), "{:.6g}"),
+        "{},{},{},{},{:.5f},{},{},{},{},0,0,0{}{}", event, i, if_measured(1 / std::fabs(q_over_pt), "{:.6g}"),
         if_measured(std::asinh(tracks.tan_lambda[i]), "{:.5f}"), tracks.phi[i],
         q_over_pt > 0   ? 1
         : q_over_pt < 0 ? -1
                         : 0,
-        if_measured(tracks.time0[i], "{:.2f}"), end - begin, fmt::join(begin, end, " "), ending);
+        if_measured(tracks.time0[i], "{:.2f}"), end - begin, fmt::join(begin, end, " "),
+        flight_fields(tracks.phi[i], tracks.tan_lambda[i], q_over_pt, NAN, {0, 0, 0}), ending);
   }
   return text;
 }
@@ -102,11 +126,15 @@ std::string list_tracks(const std::string& event, const std::string& ending, con
                    [&](uint32_t cluster) { return line[cluster]; });
     const auto if_known = [](double value) { return value > 0 ? fmt::format("{:.6g}", value) : ""; };
     text += fmt::format(
-        "{},{},{},{:.5f},{:.5f},{},{},{:.4f},{:.4f},{:.3f},{:.4f},{:.4f},{:.4f},{:.5f},{:.2f},{},{},{},{}{}",
+        "{},{},{},{:.5f},{:.5f},{},{},{:.4f},{:.4f},{:.3f},{:.4f},{:.4f},{:.4f},{:.5f},{:.2f},{},{},{},{}{}{"
+        "}",
         event, i, if_known(track.pt.value_or(0)), track.eta, track.phi, track.charge,
         if_known(tracks.dedx[i]), track.d0, track.z0, tracks.time0[i], track.x, track.y, track.z,
         track.first_phi, tracks.chi2[i], tracks.ndf[i], end - begin, fmt::join(lines, " "),
-        fmt::join(begin, end, " "), ending);
+        fmt::join(begin, end, " "),
+        flight_fields(track.first_phi, tracks.tan_lambda[i], tracks.q_over_pt[i],
+                      tracks.length.empty() ? NAN : tracks.length[i], vertex_of(frame, i)),
+        ending);
   }
   return text;
 }
@@ -116,13 +144,17 @@ std::string list_tracks(const std::string& event, const std::string& ending, con
 TrackListWriter::TrackListWriter(const std::string& path, const Detector& detector, bool with_sources,
                                  const std::string& kept_as)
     : FrameWriter(path, kept_as), with_sources_(with_sources), stream_(output_.open()) {
-  stream_ << (detector.chamber ? "event,track,first_x,first_y,first_z,dir_x,dir_y,dir_z,rigidity,length,"
-                                 "vertex_x,vertex_y,vertex_z,"
-                                 "dedx,mass,range_energy,chi2,ndf,charge,n_hits,lines"
-              : detector.has_straws() ? "event,track,pt,eta,phi,charge,time0,n_hits,hits"
-                                      : "event,track,pt,eta,phi,charge,dedx,d0,z0,time0,first_x,first_y,"
-                                        "first_z,first_phi,chi2,ndf,n_hits,lines,clusters")
-          << (with_sources ? ",source_file,source_event\n" : "\n");
+  if (detector.chamber) {
+    stream_ << "event,track,first_x,first_y,first_z" << flight_names
+            << ",dedx,mass,range_energy,chi2,ndf,charge,n_hits,lines";
+  } else if (detector.has_straws()) {
+    stream_ << "event,track,pt,eta,phi,charge,time0,n_hits,hits,first_x,first_y,first_z" << flight_names;
+  } else {
+    stream_ << "event,track,pt,eta,phi,charge,dedx,d0,z0,time0,first_x,first_y,first_z,first_phi,chi2,ndf,n_"
+               "hits,lines,clusters"
+            << flight_names;
+  }
+  stream_ << (with_sources ? ",source_file,source_event\n" : "\n");
 }
 
 std::vector<Block> TrackListWriter::encode(const FrameHead& head, const Frame& frame) const {

@@ -53,12 +53,26 @@ struct WriteTracks {
   FoundCollisions collisions;
   TrackTable<Span> out;
 
+  /// From the chord between its two states, and its curvature.
+  KOKKOS_FUNCTION float length_of(const WorkingTrack& track) const {
+    const Geometry& geometry = navigator.geometry;
+    const TrackState& inner = track.inner.state;
+    const TrackState& outer = track.outer.state;
+    const Rotation by = geometry.rotations[geometry.turn(track.inner.sector) -
+                                           geometry.turn(track.outer.sector) + geometry.sectors_per_side];
+    const float chord = math::sqrt(math::square(outer.x * by.cos + outer.y * by.sin - inner.x) +
+                                   math::square(outer.y * by.cos - outer.x * by.sin - inner.y));
+    return arc_over(chord, navigator.medium.bend * inner.q_over_pt) *
+           math::sqrt(1 + math::square(inner.tan_lambda));
+  }
+
   KOKKOS_FUNCTION void operator()(int64_t i) const {
     const WorkingTrack& track = tracks[i];
     const double ticks = continuous
                              ? collision_ticks(navigator, track, collisions.table, collisions.of_track[i])
                              : static_cast<double>(track.inner.origin);
     store_inner_state(navigator, track, ticks, widened, out, i);
+    out.length[i] = length_of(track);
   }
 };
 
@@ -89,8 +103,8 @@ Output write_tracks(const Context& context, const Clusters& clusters, const Hits
   const int64_t n = tracks.size();
   const FoundCollisions collisions = find_collisions(context, hits, tracks, arena);
   TrackTable<Span> out;
-  for (Span<float>* column :
-       {&out.alpha, &out.x, &out.y, &out.z, &out.sin_phi, &out.tan_lambda, &out.q_over_pt, &out.chi2}) {
+  for (Span<float>* column : {&out.alpha, &out.x, &out.y, &out.z, &out.sin_phi, &out.tan_lambda,
+                              &out.q_over_pt, &out.chi2, &out.length}) {
     *column = arena.take<float>(n);
   }
   out.covariance = arena.take<float>(n * covariance_terms);

@@ -1,4 +1,4 @@
-"""The event display: an end view, a side view, and one row's pads against time."""
+"""Still pictures of a TPC: a barrel's end, side and one row, or any other's points along each axis."""
 
 from pathlib import Path
 from typing import Any
@@ -134,4 +134,24 @@ def draw_event(arrays: Table, texts: dict[str, str], output: Path) -> None:
     draw_side_view(figure.add_subplot(grid[0, 1]), arrays, texts)
     draw_row(figure, figure.add_subplot(grid[1, :]), arrays, texts)
     figure.suptitle(texts["title"])
+    figure.savefig(output, format=texts["format"], dpi=120)
+
+
+def draw_points(arrays: Table, texts: dict[str, str], output: Path) -> None:
+    points, paths, outline = arrays["points"], arrays["paths"], arrays["outline"]
+    curves = np.split(paths, np.flatnonzero(np.diff(paths[:, 3])) + 1) if len(paths) else []
+    figure = Figure(figsize=(15, 5.6), layout="constrained")
+    for axes, (across, up) in zip(
+        figure.subplots(1, 3, squeeze=False)[0], ((0, 1), (2, 1), (0, 2)), strict=True
+    ):
+        axes.plot(outline[:, across], outline[:, up], color="0.8", linewidth=0.6, zorder=0)
+        scatter_clusters(axes, points[:, across], points[:, up], points[:, 3])
+        for curve in curves:
+            colour = 0.5 * track_colours(curve[:1, 3])[0]
+            axes.plot(
+                curve[:, across], curve[:, up], "o-", color=colour, linewidth=0.6, markersize=3, markevery=[0]
+            )
+        axes.set(xlabel=f"{'xyz'[across]} (cm)", ylabel=f"{'xyz'[up]} (cm)")
+        axes.set_aspect(1, adjustable="datalim")
+    figure.suptitle(f"{texts['title']}; {len(points):,} hits, {len(curves):,} tracks, each from its dot")
     figure.savefig(output, format=texts["format"], dpi=120)

@@ -9,6 +9,7 @@ BEND_PER_KG = -2.99792458e-4  # The curvature in 1/cm, for each kG of field and 
 
 MOMENTUM = ("pt", "eta", "phi", "charge", "p", "px", "py", "pz")
 PLACE = ("d0", "z0", "first_x", "first_y", "first_z", "first_phi")
+FLIGHT = ("dir_x", "dir_y", "dir_z", "rigidity")
 
 
 def of_free_tracks(library: Library, column: Callable[[str], Array]) -> dict[str, Array]:
@@ -36,10 +37,23 @@ def momentum(library: Library, q_over_pt: Array, phi: Array, tan_lambda: Array) 
     }
 
 
+def flight(library: Library, q_over_pt: Array, phi: Array, tan_lambda: Array) -> dict[str, Array]:
+    """`FLIGHT`: a state as the free finder gives it."""
+    xp = library.xp
+    secant = xp.sqrt(1 + tan_lambda**2)
+    direction = {"dir_x": xp.cos(phi) / secant, "dir_y": xp.sin(phi) / secant, "dir_z": tan_lambda / secant}
+    return direction | {"rigidity": secant / xp.where(q_over_pt == 0, math.nan, q_over_pt)}
+
+
+def of_straw_tracks(library: Library, stored: Callable[[str], Array]) -> dict[str, Array]:
+    state = [stored(name) for name in ("q_over_pt", "phi", "tan_lambda")]
+    return momentum(library, *state) | flight(library, *state)
+
+
 def of_tpc_tracks(
     library: Library, stored: Callable[[str], Array], has_beam_state: bool, bz: Array
 ) -> dict[str, Array]:
-    """`MOMENTUM` and `PLACE`, as `summarise_track` has them for a CSV file.
+    """`MOMENTUM`, `PLACE` and `FLIGHT`, as `summarise_track` has them for a CSV file.
 
     They are those of the state at the beam line if there is one. Otherwise the helix is continued from the
     innermost cluster to where it passes nearest that line.
@@ -56,7 +70,7 @@ def of_tpc_tracks(
         "first_y": x * xp.sin(alpha) + y * xp.cos(alpha),
         "first_z": z,
         "first_phi": within_half_turn(heading),
-    }
+    } | flight(library, stored("q_over_pt"), heading, stored("tan_lambda"))
     if has_beam_state:
         at_beam = momentum(library, *map(stored, ("beam_q_over_pt", "beam_phi", "beam_tan_lambda")))
         return {**at_beam, "d0": stored("beam_d0"), "z0": stored("beam_z"), **first}

@@ -28,6 +28,8 @@ PARAMETERS = (
 )
 STRAW_EDGES = (EDGES[0], np.linspace(-1.2, 2, 17), EDGES[2])
 STRAW_PARAMETERS = (*PARAMETERS[2:4], ("time0", "ns", 1), PARAMETERS[4])
+FREE_EDGES = (np.geomspace(0.01, 10, 19), np.linspace(-3, 3, 13), EDGES[2])
+FREE_PARAMETERS = (PARAMETERS[2], ("dip", "mrad", 1e3), ("vertex", "mm", 10), ("q/p", "%", 100))
 LEAST_IN_BIN = 10
 LEAST_RANGE = 20  # Per cent.
 
@@ -200,3 +202,9 @@ def draw_straw_quality(arrays: Table, texts: dict[str, str], folder: Path) -> No
     results = read_results(arrays, texts, STRAW_EDGES)
     efficiency_figure(results).savefig(folder / "efficiency.png", dpi=110)
     resolution_figure(results, "the beam line", STRAW_PARAMETERS).savefig(folder / "resolution.png", dpi=110)
+
+
+def draw_free_quality(arrays: Table, texts: dict[str, str], folder: Path) -> None:
+    results = read_results(arrays, texts, FREE_EDGES)
+    efficiency_figure(results).savefig(folder / "efficiency.png", dpi=110)
+    resolution_figure(results, "their start", FREE_PARAMETERS).savefig(folder / "resolution.png", dpi=110)

@@ -154,14 +154,19 @@ class Tables:
             if self.free:
                 return _kinematics.of_free_tracks(library, joined.doubles)
             if self.straws:
-                return _kinematics.momentum(library, *map(joined.doubles, ("q_over_pt", "phi", "tan_lambda")))
+                return _kinematics.of_straw_tracks(library, joined.doubles)
             bz = joined.for_each_row(np.array([event.bz for event in self.events]))
             return _kinematics.of_tpc_tracks(library, joined.doubles, "beam_phi" in joined.names, bz)
 
         offsets, index = f"{self.hit}_offsets", f"{self.hit}_index"
         makers = joined.numbered() | {"track": joined.row_in_event}
-        for name in _kinematics.MOMENTUM + (() if self.straws or self.free else _kinematics.PLACE):
+        at_start = (
+            () if self.free else _kinematics.FLIGHT if self.straws else _kinematics.PLACE + _kinematics.FLIGHT
+        )
+        for name in _kinematics.MOMENTUM + at_start:
             makers[name] = partial(lambda column: kinematics()[column], name)
+        if "collision" in joined.names:
+            makers |= {f"vertex_{axis}": partial(self._vertices, axis) for axis in "xyz"}
         makers["n_hits"] = lambda: library.xp.diff(library.cast(joined.column(offsets), "int64"))
         makers |= joined.stored()
         lists = {f"{self.hit}s": (offsets, index)}
@@ -171,6 +176,18 @@ class Tables:
         for name, values in sources_of(self.events).items():
             makers[name] = partial(np.repeat, values, np.diff(joined.starts))
         return Columns(joined.n_rows, makers, lists)
+
+    def _vertices(self, axis: str) -> Array:
+        """The place of each track's collision, or NaN."""
+        library, tracks, collisions = self.library, self.joined("tracks"), self.joined("collisions")
+        rows = library.cast(tracks.column("collision"), "int64")
+        places = [collisions.doubles(axis)] if collisions.names else []
+        padded = library.xp.concatenate([*places, library.put(np.array([np.nan]))])
+        return padded[
+            library.xp.where(rows < 0, -1, rows + tracks.for_each_row(collisions.starts)).clip(
+                -1, collisions.n_rows
+            )
+        ]
 
     def _track_of_entries(self) -> Array:
         tracks = self.joined(self.track_table)

@@ -47,11 +47,18 @@ def read_results(path: str, apparatus: Apparatus) -> Iterator[Result]:
 
 def draw(kind: str, arrays_path: str, output: str) -> None:
     need("matplotlib", "a picture").rcParams["text.parse_math"] = False  # A file's name is not a formula.
-    from ._display import draw_event
-    from ._quality import draw_quality, draw_straw_quality
+    from ._display import draw_event, draw_points
+    from ._quality import draw_free_quality, draw_quality, draw_straw_quality
     from ._straws import draw_straws
 
-    kinds = {"display": draw_event, "qa": draw_quality, "straws": draw_straws, "straw_qa": draw_straw_quality}
+    kinds = {
+        "display": draw_event,
+        "qa": draw_quality,
+        "straws": draw_straws,
+        "straw_qa": draw_straw_quality,
+        "points": draw_points,
+        "free_qa": draw_free_quality,
+    }
     kinds[kind](*read_arrays(arrays_path), Path(output))
 
 

@@ -79,7 +79,23 @@ def check_tracks(expected):
         assert np.array_equal(np.asarray(tracks["event"]) - first_event, expected.event - 10)
         for name in ("track", "charge", "n_hits", "ndf"):
             assert np.array_equal(np.asarray(tracks[name]), expected[name]), name
-        for name in ("pt", "eta", "phi", "d0", "z0", "dedx", "first_x", "first_y", "first_z", "first_phi"):
+        for name in (
+            "pt",
+            "eta",
+            "phi",
+            "d0",
+            "z0",
+            "dedx",
+            "first_x",
+            "first_y",
+            "first_z",
+            "first_phi",
+            "dir_x",
+            "dir_y",
+            "dir_z",
+            "rigidity",
+            "length",
+        ):
             np.testing.assert_allclose(
                 tracks[name], expected[name].fillna(0), rtol=1e-5, atol=1e-4, err_msg=name
             )

@@ -9,7 +9,7 @@ void calibrate_errors_command(const JobOptions& options, const Console& console)
   // The errors decide which clusters the tracks keep, so the fit is repeated with its own result.
   constexpr int rounds = 3;
   Job job(options, console.warnings);
-  job.need_tpc("'calibrate errors'");
+  job.need_barrel("'calibrate errors'");
   const Calibration& calibration = job.calibration();
   const Detector detector = calibrated(job.detector(), calibration);
   const std::vector<float> no_gain;

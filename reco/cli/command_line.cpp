@@ -174,6 +174,8 @@ int run_command_line(std::vector<std::string> arguments, std::ostream& out, std:
   simulate.add_option("--frames", made.frames, "Frames to make")
       ->check(CLI::Range(1, 999999))
       ->capture_default_str();
+  simulate.add_option("--pad-map", job.pad_map, "For a module without pads: their table")
+      ->type_name("FILE.csv");
   add_simulation_options(simulate, made.simulation);
   add_settings_options(simulate, job);
   simulate

@@ -87,7 +87,7 @@ std::string write_track_list(Job& job, const std::string& output) {
 }
 
 std::string write_training(Job& job, const std::string& output) {
-  job.need_tpc("training");
+  job.need_barrel("training");
   io::TrainingWriter writer(output, job.detector(), job.settings());
   io::Parts parts;
   parts.labels = parts.truth = true;

@@ -6,6 +6,7 @@
 #include "io/hdf5/event_file.hpp"
 #include "reco/cli/commands.hpp"
 #include "reco/cli/pictures/drawing.hpp"
+#include "reco/cli/pictures/point_scene.hpp"
 #include "reco/cli/pictures/straw_scene.hpp"
 #include "reco/cli/pictures/tpc_scene.hpp"
 
@@ -100,9 +101,9 @@ void display_command(const JobOptions& options, const DisplayOptions& display, c
   io::OutputFile(output).open();  // A place that cannot be written is refused before the work.
   if (is_page) return write_page(job, display, output, console);
   const Detector& detector = job.graph().detector();
-  if (detector.chamber)
-    throw Error("{}: {} is shown on a page, whose name ends in .html", output, detector.name);
-  if (display.sector || display.row) job.need_tpc("choosing a sector or a row");
+  if (detector.chamber && display.time)
+    throw Error("--time is for a barrel or straws, and {} is {}", detector.name, detector.kind());
+  if (display.sector || display.row) job.need_barrel("choosing a sector or a row");
   std::optional<int> sector;
   std::optional<int> row;
   if (display.sector) sector = sector_index(detector, *display.sector);
@@ -112,15 +113,24 @@ void display_command(const JobOptions& options, const DisplayOptions& display, c
   job.warn_of_reading();
 
   Drawing drawing;
-  const auto [from, to] = detector.has_straws()
-                              ? put_straw_scene(drawing, detector.tubes, frame, display.time)
-                              : put_tpc_scene(drawing, detector, frame, display.time, sector, row);
+  std::string window;
+  if (detector.chamber) {
+    put_point_scene(drawing, detector, frame);
+  } else {
+    const auto [from, to] = detector.has_straws()
+                                ? put_straw_scene(drawing, detector.tubes, frame, display.time)
+                                : put_tpc_scene(drawing, detector, frame, display.time, sector, row);
+    window = fmt::format(", time bins {} to {}", from, to);
+  }
   drawing.put("title", fmt::format("{}, frame {}: {}, {:g} kG",
                                    std::filesystem::path(options.input).filename().string(), name,
                                    detector.name, frame.info.bz));
   drawing.put("format", format.substr(1));
-  drawing.draw_file(detector.has_straws() ? "straws" : "display", output, options.sync);
-  console.out << fmt::format("{}: frame {}, time bins {} to {}\n", output, name, from, to);
+  drawing.draw_file(detector.chamber        ? "points"
+                    : detector.has_straws() ? "straws"
+                                            : "display",
+                    output, options.sync);
+  console.out << fmt::format("{}: frame {}{}\n", output, name, window);
 }
 
 }  // namespace driftline

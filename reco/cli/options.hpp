@@ -238,7 +238,8 @@ inline void add_simulation_options(CLI::App& command, validation::Simulation& si
   command.add_option("--bz", simulation.bz, "The field in kG (default: the detector's usual one)")
       ->check(CLI::Range(-100.0, 100.0))
       ->check(not_nan);
-  add("--min-pt", simulation.min_pt, "The least pT in GeV/c", 0.01, 1000.0);
+  add("--min-pt", simulation.min_pt, "The least pT in GeV/c; in a TPC of modules, the least p/q", 0.01,
+      1000.0);
   add("--mean-pt", simulation.mean_pt, "The mean pT above that least one", 0.0, 1000.0);
   add("--max-eta", simulation.max_eta, "The largest |eta|", 0.0, 3.0);
   add("--vertex-spread", simulation.vertex_spread, "The spread of the vertex z in cm", 0.0, 50.0);

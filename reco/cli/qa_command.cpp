@@ -3,13 +3,14 @@
 #include "io/hdf5/event_file.hpp"
 #include "reco/cli/commands.hpp"
 #include "reco/cli/pictures/drawing.hpp"
+#include "validation/qa/free_qa.hpp"
 #include "validation/qa/qa.hpp"
 #include "validation/qa/straw_qa.hpp"
 
 namespace driftline {
 namespace {
 
-/// Adds every frame of the result to a `Qa` or a `StrawQa`.
+/// Adds every frame of the result to a `Qa`, a `StrawQa` or a `FreeQa`.
 template <class Comparison>
 Comparison compare(Comparison qa, const JobOptions& truth, const io::Source& result_file,
                    const Detector& detector, std::ostream& warnings) {
@@ -49,7 +50,7 @@ void qa_command(const JobOptions& truth, const QaOptions& options, const Console
     drawing.emplace();
   }
   std::string text;
-  bool straws = false;
+  const char* plots = "qa";
   const bool several = options.results.size() > 1;
   for (size_t i = 0; i < options.results.size(); ++i) {
     const std::string& path = options.results[i];
@@ -65,17 +66,16 @@ void qa_command(const JobOptions& truth, const QaOptions& options, const Console
     };
     const io::EventReader result(path);
     const Detector detector = io::detector_of(result, truth.given_detector(), truth.tube_map);
-    if (detector.chamber)
-      throw Error("{}: scores are for a barrel or for straws, and {} is {}", path, detector.name,
-                  detector.kind());
-    straws = detector.has_straws();
-    if (straws) {
+    plots = detector.chamber ? "free_qa" : detector.has_straws() ? "straw_qa" : "qa";
+    if (detector.chamber) {
+      show(compare(validation::FreeQa(*detector.chamber), truth, result, detector, console.warnings));
+    } else if (detector.has_straws()) {
       show(compare(validation::StrawQa(detector.tubes), truth, result, detector, console.warnings));
     } else {
       show(compare(validation::Qa(detector), truth, result, detector, console.warnings));
     }
   }
-  if (drawing) drawing->draw_folder(straws ? "straw_qa" : "qa", options.plots, truth.sync);
+  if (drawing) drawing->draw_folder(plots, options.plots, truth.sync);
   console.out << text << (several && options.json ? "]\n" : "");
 }
 

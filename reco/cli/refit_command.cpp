@@ -11,7 +11,7 @@ void refit_command(const JobOptions& options, const RefitOptions& refit, const s
   refuse_existing(options, output);
   io::check_output_name(output, io::Format::hdf5);
   Job job(options, console.warnings);
-  job.need_tpc("a refit");
+  job.need_barrel("a refit");
   const float mass = refit.mass.empty() ? job.settings().merger.mass : parse_mass(io::lower_case(refit.mass));
   const std::unique_ptr<io::EventWriter> writer = start_events(job, output);
   writer->note("bad_frames", job.source().attribute("bad_frames"));

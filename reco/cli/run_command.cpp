@@ -88,10 +88,10 @@ class Run {
     if (!run_.resume) refuse_existing(options_, run_.summary);
     options_.input = frames_->first()->path();
     job_.emplace(options_, console_.warnings, frames_->first());
-    if (run_.wanted.positions) job_->need_tpc("--positions");
+    if (run_.wanted.positions) job_->need_barrel("--positions");
     if (table_format == "root") run_.wanted.positions = run_.wanted.tracks && job_->detector().is_barrel();
-    if (!run_.compressed.empty()) job_->need_tpc("compression");
-    if (!run_.wanted.tracks && !job_->detector().chamber) job_->need_tpc("stopping at clusters");
+    if (!run_.compressed.empty()) job_->need_barrel("compression");
+    if (!run_.wanted.tracks && !job_->detector().chamber) job_->need_barrel("stopping at clusters");
     journal_.emplace(*job_, run_, *frames_);
   }
 

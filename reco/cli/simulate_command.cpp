@@ -1,6 +1,8 @@
+#include "io/csv/pad_table.hpp"
 #include "io/hdf5/calibration_file.hpp"
 #include "io/hdf5/event_file.hpp"
 #include "reco/cli/commands.hpp"
+#include "validation/simulation/modules/chamber_simulation.hpp"
 #include "validation/simulation/straw_simulation.hpp"
 
 namespace driftline {
@@ -14,14 +16,26 @@ validation::Simulation completed(const SimulateOptions& options, const Detector&
     if (!detector.usual_bz) throw Error("{} gives no field; give --bz, in kG", detector.name);
     simulation.bz = *detector.usual_bz;
   }
-  if (!detector.has_straws()) {
-    if (given("--set") || given("--config")) throw Error("a TPC's simulation does not use --set or --config");
+  const auto refuse = [&](std::initializer_list<const char*> names, const char* what) {
+    for (const char* name : names) {
+      if (given(name)) throw Error("{} is for {}, and {} is {}", name, what, detector.name, detector.kind());
+    }
+  };
+  if (!detector.has_straws() && (given("--set") || given("--config")))
+    throw Error("a TPC's simulation does not use --set or --config");
+  if (!detector.chamber) refuse({"--pad-map"}, "a TPC of modules");
+  if (detector.is_barrel()) return simulation;
+  refuse({"--vertex-spread", "--decays", "--secondaries", "--saturated", "--distortion", "--dead-pads",
+          "--gain-spread", "--field-variation", "--drift-error", "--time-offset", "--material", "--trd",
+          "--write-calibration"},
+         "a TPC of sectors and rows");
+  if (detector.chamber) {
+    refuse({"--time-bins", "--max-eta", "--noise"}, "a barrel or straws");
+    if (!given("--particles")) simulation.particles = detector.chamber->down ? 1 : 4;
+    if (!given("--min-pt"))
+      simulation.min_pt =
+          std::max(simulation.min_pt, validation::rigidity_to_cross(*detector.chamber, simulation.bz));
     return simulation;
-  }
-  for (const char* option : {"--vertex-spread", "--decays", "--secondaries", "--saturated", "--distortion",
-                             "--dead-pads", "--gain-spread", "--field-variation", "--drift-error",
-                             "--time-offset", "--material", "--trd", "--write-calibration"}) {
-    if (given(option)) throw Error("{} is for a TPC, and {} is a straw tracker", option, detector.name);
   }
   constexpr int ns_apart = 50;
   simulation.vertex_spread = 0;
@@ -43,12 +57,13 @@ void simulate_command(const JobOptions& options, const SimulateOptions& simulate
     io::check_output_name(path, io::Format::hdf5);
   refuse_existing(options, simulate.calibration);
   refuse_one_name(output, simulate.calibration);
-  const Detector detector = chosen_detector(options);
-  if (detector.chamber)
-    throw Error("a simulation is of a barrel or of straws, and {} is {}", detector.name, detector.kind());
+  Detector detector = chosen_detector(options);
+  io::apply_pad_table(options.pad_map, detector);
   const bool straws = detector.has_straws();
   const Settings settings = load_settings(options, detector);
   const validation::Simulation simulation = completed(simulate, detector);
+  std::optional<validation::ChamberSimulation> chamber;
+  if (detector.chamber) chamber.emplace(detector, simulation);
   const std::string all = settings.to_toml(false);
   io::EventWriter writer(
       output, detector, validation::to_toml(simulation) + (straws ? all.substr(all.find("\n[straws]")) : ""));
@@ -61,11 +76,14 @@ void simulate_command(const JobOptions& options, const SimulateOptions& simulate
   size_t n_particles = 0;
   size_t n_signals = 0;
   for (int i = 0; i < simulate.frames; ++i) {
-    const Frame frame = straws ? validation::simulate_straws(detector.tubes, settings.straws, simulation, i)
-                               : validation::simulate(detector, simulation, i);
+    const Frame frame = chamber  ? chamber->event(i)
+                        : straws ? validation::simulate_straws(detector.tubes, settings.straws, simulation, i)
+                                 : validation::simulate(detector, simulation, i);
     writer.write(io::frame_name(i), frame);
     n_particles += frame.particles->pdg.size();
-    n_signals += straws ? frame.straw_hits->time.size() : frame.digits->time.size();
+    n_signals += chamber  ? frame.channel_digits->time.size()
+                 : straws ? frame.straw_hits->time.size()
+                          : frame.digits->time.size();
   }
   writer.commit(options.sync);
   if (calibration) calibration->commit(options.sync);

@@ -43,6 +43,15 @@ int64_t usual_time_bins(const Detector& detector, int64_t needed) {
   return !detector.is_barrel() ? 0 : std::min(std::max(drift_bins(detector), needed), max_time_bins);
 }
 
+void check_finder(Finder finder, const Detector& detector, const FrameInfo& frame) {
+  if (!detector.is_barrel() && finder != (detector.chamber ? Finder::free : Finder::rows))
+    throw Error("tracker.finder is for a barrel, and {} is {}", detector.name, detector.kind());
+  if (detector.is_barrel() && finder != Finder::rows && frame.continuous)
+    throw Error(
+        "the free finder needs each cluster's z, which a continuous frame lacks; leave tracker.finder at "
+        "rows");
+}
+
 }  // namespace
 
 Engine::Engine(Setup setup)
@@ -65,7 +74,7 @@ void Engine::change_calibration(Calibration calibration) {
   setup_.calibration = std::move(calibration);
 }
 
-void Engine::need_tpc(const std::string& what) const {
+void Engine::need_barrel(const std::string& what) const {
   const Detector& detector = setup_.detector;
   if (!detector.is_barrel())
     throw Error("{} is for a {}, and {} is {}", what, detector.has_straws() ? "TPC" : "barrel", detector.name,
@@ -81,7 +90,7 @@ float Engine::choose_field(std::optional<float> stated, const Remark& remark) co
 }
 
 void Engine::choose_readout(Frame& frame, std::optional<Readout> stated, const Remark& remark) const {
-  if (stated) need_tpc("`readout`");
+  if (stated) need_barrel("`readout`");
   std::optional<Readout> readout = stated ? stated : setup_.detector.readout;
   const std::optional<Drift>& drift = setup_.calibration.drift;
   if (!readout && frame.digits) {
@@ -158,10 +167,12 @@ Frame Engine::take(NamedTables tables, const Stated& stated, const Remark& remar
 
 std::vector<StageTime> Engine::run(const Frame& input, const Wanted& wanted, Frame& output,
                                    const Graph::Progress& progress, const Frame* next) {
-  if (wanted.compressed) need_tpc("compression");
-  if (wanted.refit) need_tpc("a refit");
-  if (!wanted.tracks && !setup_.detector.chamber) need_tpc("stopping at clusters");
-  if (wanted.positions && !setup_.detector.chamber) need_tpc("`positions`");
+  if (wanted.compressed) need_barrel("compression");
+  if (wanted.refit) need_barrel("a refit");
+  if (!wanted.tracks && !setup_.detector.chamber) need_barrel("stopping at clusters");
+  if (wanted.positions && !setup_.detector.chamber) need_barrel("`positions`");
+  if (wanted.tracks && !wanted.refit)
+    check_finder(setup_.settings.tracker.finder, setup_.detector, input.info);
   std::vector<StageTime> times =
       run_within_memory(graph_, input, wanted, output, progress, looks_ahead() ? next : nullptr);
   for (PageFault& fault : output.faults) fault = in_file(fault, input.pages->runs);

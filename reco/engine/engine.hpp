@@ -44,7 +44,7 @@ class Engine {
   void change_tuning(const policies::Tuning& tuning);
 
   /// Throws an Error, which names what was asked for, unless the detector is a barrel.
-  void need_tpc(const std::string& what) const;
+  void need_barrel(const std::string& what) const;
 
   /// The stated field, or else the detector's usual one.
   float choose_field(std::optional<float> stated, const Remark& remark) const;

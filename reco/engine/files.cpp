@@ -92,7 +92,7 @@ Frame read_frame(const Engine& engine, const io::Source& source, const std::stri
   if (stated.bz || !source.has_field())
     frame.info.bz =
         within(source.path(), [&] { return engine.choose_field(stated.bz, remark_at(source.path())); });
-  if (stated.readout) engine.need_tpc("`readout`");
+  if (stated.readout) engine.need_barrel("`readout`");
   if (stated.readout || !source.has_readout())
     within(place, [&] { engine.choose_readout(frame, stated.readout, remark_at(place)); });
   if (frame.pages) frame.pages->pad_map = engine.setup().pad_map;

@@ -58,6 +58,7 @@ void release_unread(const std::vector<const Stage*>& steps, size_t last, Tables 
 
 struct Graph::State {
   const Detector described;
+  const Chamber barrel_modules = described.is_barrel() ? modules_of_barrel(described) : Chamber();
   Detector detector;  ///< With the calibrated drift velocity.
   Pool constants_pool{size_t{1} << 16};
   std::shared_ptr<Pool> pool = std::make_shared<Pool>();  ///< Results on the device may outlive the graph.
@@ -83,13 +84,14 @@ struct Graph::State {
   void calibrate(const Calibration& calibration) {
     Detector changed = calibrated(described, calibration);
     Arena made(constants_pool);
-    if (described.chamber) {
-      chamber = make_chamber_view(context.exec, *described.chamber, calibration, made);
-    } else {
+    const ChamberView view = make_chamber_view(
+        context.exec, described.chamber ? *described.chamber : barrel_modules, calibration, made);
+    if (described.is_barrel()) {
       const Geometry geometry = make_geometry(context.exec, changed, made);
       context.conditions = make_conditions(context.exec, changed, calibration, made);
       context.geometry = geometry;
     }
+    chamber = view;
     detector = std::move(changed);
     conditions.clear();
     conditions.adopt(made);

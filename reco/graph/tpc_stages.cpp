@@ -4,6 +4,7 @@
 #include "core/base/error.hpp"
 #include "merger/merger.hpp"
 #include "reco/graph/stages.hpp"
+#include "tracker/free.hpp"
 #include "tracker/tracker.hpp"
 
 namespace driftline {
@@ -23,6 +24,10 @@ struct GivenTracks {
 
 /// At hand if no tracks are to be found.
 struct NoTracking {};
+
+/// At hand if the free finder is to run: by itself, or after the row tracker.
+struct OnlyFree {};
+struct AlsoFree {};
 
 /// At hand for a refit. The TRD's tables are null unless they are to be used.
 struct StoredTracks {
@@ -69,6 +74,29 @@ Clusters find_clusters(const Context& context, const DigitTiles& tiles, const Op
 }
 
 // Tracks
+
+merger::Output add_free_tracks(const Context& context, const ChamberView& chamber, const Clusters& clusters,
+                               const TrackColumns& found, ConstSpan<uint32_t> claimed, Arena& arena) {
+  Arena work(context.pool);
+  const merger::LooseClusters loose = merger::loose_clusters(context, clusters, claimed, work);
+  const FreeTracks free_tracks = tracker::find_free_tracks(context, chamber, loose.points, work).tracks;
+  return {merger::append_free_tracks(context, found, free_tracks, loose, arena), {}};
+}
+
+merger::Output only_free_tracks(const Context& context, const ChamberView& chamber, const Clusters& clusters,
+                                const OnlyFree& /*only if*/, Arena& arena) {
+  return add_free_tracks(context, chamber, clusters, {}, {}, arena);
+}
+
+/// The later legs of loopers are in no table, and claim their clusters too.
+merger::Output also_free_tracks(const Context& context, const ChamberView& chamber, const Clusters& clusters,
+                                const Hits& hits, const FittedTracks& fitted, const AlsoFree& /*only if*/,
+                                Arena& arena) {
+  Arena work(context.pool);
+  return add_free_tracks(context, chamber, clusters,
+                         merger::write_tracks(context, clusters, hits, fitted, work).tracks,
+                         merger::list_clusters(context, hits, fitted, work).clusters, arena);
+}
 
 merger::TrdOutput match_trd(const Context& context, const Hits& hits, const merger::Output& found,
                             const HostTrdTracklets& tracklets, Arena& arena) {
@@ -163,6 +191,8 @@ const std::vector<Stage>& tpc_stages() {
       stage("tracker", tracker::find_tracklets),
       stage("merger", merger::merge_tracks),
       stage("fit", merger::fit_tracks),
+      stage("free", only_free_tracks),
+      stage("free", also_free_tracks),
       stage("tracks", merger::write_tracks),
       stage("trd", match_trd).borrowing<merger::Output>(),
       stage("download", deliver_matched),
@@ -209,6 +239,8 @@ std::vector<const Stage*> plan_tpc(const Frame& input, const Settings& settings,
   store.put(GivenTracks{input.tracks && !raw ? &*input.tracks : nullptr});
   // Rejection needs the loopers' later legs, which no file has.
   if (!raw && !wanted.tracks && !wanted.reject) store.put(NoTracking{});
+  if (settings.tracker.finder == Finder::free) store.put(OnlyFree{});
+  if (settings.tracker.finder == Finder::both) store.put(AlsoFree{});
   if (wanted.refit) {
     const bool with_trd = wanted.refit->with_trd && input.trd_matches && input.trd_tracklets;
     store.put(StoredTracks{&*input.tracks, with_trd ? &*input.trd_tracklets : nullptr,

@@ -100,7 +100,7 @@ class Job {
   void check_detector(const io::Source& other) const;
 
   /// Throws an Error, which names what was asked for, unless the detector is a barrel.
-  void need_tpc(const std::string& what) const { engine_.need_tpc(what); }
+  void need_barrel(const std::string& what) const { engine_.need_barrel(what); }
 
   /// Tells what was assumed or left out in reading, but for the field, and then also that.
   void warn_of_reading() const;

@@ -69,7 +69,7 @@ Remark noting_in(std::vector<std::string>& warnings) {
 
 driftline::Frame frame_of_pages(const driftline::Engine& engine, const Frame& given, const Stated& stated,
                                 const Remark& remark) {
-  engine.need_tpc("`pages`");
+  engine.need_barrel("`pages`");
   const driftline::Detector& detector = engine.setup().detector;
   if (!same_pads(detector, io::built_in_detector(io::page_detector)))
     throw Error("raw pages are of {}, and {} has other pads", io::page_detector, detector.name);

@@ -159,6 +159,9 @@ rings = { count = 2, first = 3, pads = 4, pad_height = 1 })"),
     CHECK_HAS(run("channel,time,adc\n12096,2,3\n", "spirit"), "spirit has no channel 12096");
     CHECK_HAS(run("channel,time,adc\n1,2,3\n1,2,4\n", "spirit"),
               "lines 2 and 3 have the same channel and time");
-    CHECK_HAS(reco({"simulate", "--detector", "ild", "-o", folder / "s.h5"}).err, "ild is a TPC of modules");
+    CHECK_HAS(reco({"simulate", "--detector", "attpc", "-o", folder / "s.h5"}).err,
+              "a table of them with --pad-map");
+    CHECK_HAS(reco({"simulate", "--detector", "ild", "--trd", "-o", folder / "s.h5"}).err,
+              "ild is a TPC of modules");
   }
 }

@@ -70,12 +70,19 @@ TEST_SUITE("stored_files") {
     CHECK(stored.trd.n_layers == 6);
   }
 
-  TEST_CASE("stored tracks are listed as version 1 listed them") {
+  TEST_CASE("stored tracks are listed as version 1 listed them, with any new columns at the end") {
     const TemporaryFolder folder;
     for (const std::string name : {"version-1-trd", "version-1-straws"}) {
       REQUIRE(reco({"convert", data + name + ".h5", "-o", folder / "a.csv"}).status == 0);
       const io::Bytes stored = io::read_file(data + name + ".csv");
-      CHECK(folder.read("a.csv") == std::string(stored.begin(), stored.end()));
+      std::istringstream before(std::string(stored.begin(), stored.end()));
+      std::istringstream now(folder.read("a.csv"));
+      std::string line;
+      for (std::string old_line; std::getline(before, old_line);) {
+        std::getline(now, line);
+        CHECK(line.substr(0, old_line.size() + 1) == old_line + ",");
+      }
+      CHECK(!std::getline(now, line));
     }
   }
 

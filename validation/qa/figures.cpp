@@ -34,7 +34,7 @@ double CountedTracks::fake_rate(double low, double high, Axis axis) const {
   double n = 0;
   double n_fakes = 0;
   for (const Track& track : tracks_) {
-    if (track.place[axis] <= low || track.place[axis] > high) continue;
+    if (!is_in_bin(track.place[axis], low, high)) continue;
     ++n;
     n_fakes += track.fake ? 1 : 0;
   }

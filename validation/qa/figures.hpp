@@ -16,6 +16,11 @@ using Place = std::array<double, n_axes>;
 /// Half the distance between the 15.87 % and 84.13 % quantiles; NaN if there are too few.
 double width(std::vector<double> values);
 
+/// Above `low`, up to `high`. A NaN is only in the bin that has no bounds.
+inline bool is_in_bin(double value, double low, double high) {
+  return (value > low && value <= high) || (std::isnan(value) && low <= 0 && std::isinf(high));
+}
+
 /// From 0 to 360.
 inline double degrees(double angle) { return 180 + std::remainder(angle - M_PI, 2 * M_PI) * 180 / M_PI; }
 

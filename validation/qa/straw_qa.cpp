@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <bitset>
-#include <nlohmann/json.hpp>
 #include <tuple>
 
 #include "core/base/error.hpp"
@@ -12,12 +11,6 @@ namespace {
 
 constexpr int straw_purity_percent = 80;
 constexpr double findable_straw_pt = 0.15;
-constexpr std::array<double, 6> pt_edges = {findable_straw_pt, 0.2, 0.3, 0.5, 1, INFINITY};
-
-/// Straws have no occupancy.
-Place place_of(double pt, double tan_lambda, double phi) {
-  return {pt, std::asinh(tan_lambda), degrees(phi), NAN};
-}
 
 /// A particle's hits on a track.
 struct Share {
@@ -42,30 +35,17 @@ Share largest_share(const std::vector<uint32_t>& own, const HostStrawHits& hits,
   return share;
 }
 
-/// NaN becomes null.
-nlohmann::ordered_json to_json(const StrawQa::Figures& f) {
-  return {{"findable", f.findable},
-          {"efficiency", f.efficiency},
-          {"clone_rate", f.clone_rate},
-          {"completeness", f.completeness},
-          {"width",
-           {{"phi", f.widths[0]},
-            {"tan_lambda", f.widths[1]},
-            {"time0", f.widths[2]},
-            {"q_over_pt", f.widths[3]}}}};
-}
-
-std::string table_line(const std::string& label, const StrawQa::Figures& f) {
-  return fmt::format("  {:<11}{:>9}{:>11}{:>8}{:>9}{:>7} |{:>7}{:>8}{:>7}{:>7}\n", label, f.findable,
-                     number(f.efficiency), number(f.clone_rate), number(f.completeness), number(f.fake_rate),
-                     number(f.widths[0], 1000), number(f.widths[1], 1000), number(f.widths[2], 1),
-                     number(f.widths[3]));
-}
-
 }  // namespace
 
 // 10 hits and 18 layers, of PANDA's 26.
-StrawQa::StrawQa(const Tubes& tubes) : layer_of_number_(tubes.back().number + 1) {
+StrawQa::StrawQa(const Tubes& tubes)
+    : ScoreSheet("primaries",
+                 {{{"phi", "phi", "mrad", 1000},
+                   {"tan_lambda", "tan l", "1e-3", 1000},
+                   {"time0", "time0", "ns", 1},
+                   {"q_over_pt", "q/pT", "%", 100}}},
+                 {findable_straw_pt, 0.2, 0.3, 0.5, 1, INFINITY}),
+      layer_of_number_(tubes.back().number + 1) {
   for (const Tube& tube : tubes) layer_of_number_[tube.number] = static_cast<uint8_t>(tube.layer);
   const int n_layers = *std::max_element(layer_of_number_.begin(), layer_of_number_.end()) + 1;
   min_hits_ = (n_layers * 10 + 13) / 26;
@@ -134,64 +114,6 @@ void StrawQa::add(const Frame& truth, const Frame& result) {
         static_cast<float>(tracks.time0[best] - truth.collisions->time[particles.collision[i]]),
         tracks.q_over_pt[best] * pt / static_cast<float>(particles.charge[i]) - 1};
   }
-}
-
-StrawQa::Figures StrawQa::figures(double low, double high) const {
-  Figures figures{};
-  double n_found = 0;
-  std::array<std::vector<double>, n_residuals> residuals;
-  for (const Findable& particle : findable_) {
-    if (particle.place[by_pt] <= low || particle.place[by_pt] > high) continue;
-    ++figures.findable;
-    if (particle.n_tracks == 0) continue;
-    ++n_found;
-    figures.clone_rate += particle.n_tracks - 1;
-    figures.completeness += particle.completeness;
-    for (size_t k = 0; k < n_residuals; ++k) residuals[k].push_back(particle.residuals[k]);
-  }
-  figures.efficiency = n_found / figures.findable;
-  figures.clone_rate /= n_found;
-  figures.completeness /= n_found;
-  figures.fake_rate = counted_.fake_rate(low, high, by_pt);
-  std::transform(residuals.begin(), residuals.end(), figures.widths.begin(), width);
-  return figures;
-}
-
-std::string StrawQa::report() const {
-  std::string text = fmt::format(
-      "frames: {}\ntracks: {}, of which {} have {} hits or more\n\n"
-      "              findable efficiency  clones complete  fakes |    phi   tan l  time0   q/pT  (widths)\n"
-      "                                %       %        %      % |   mrad    1e-3     ns      %\n{}by pt\n",
-      n_frames_, n_tracks_, counted_.size(), min_hits_, table_line("primaries", figures()));
-  for (size_t i = 0; i + 1 < pt_edges.size(); ++i)
-    text += table_line(bin_label(pt_edges[i], pt_edges[i + 1]), figures(pt_edges[i], pt_edges[i + 1]));
-  return text;
-}
-
-std::string StrawQa::json() const {
-  const Figures all = figures();
-  nlohmann::ordered_json report{{"frames", n_frames_},
-                                {"tracks", n_tracks_},
-                                {"counted", counted_.size()},
-                                {"fake_rate", all.fake_rate},
-                                {"primaries", to_json(all)}};
-  for (size_t i = 0; i + 1 < pt_edges.size(); ++i) {
-    const Figures bin = figures(pt_edges[i], pt_edges[i + 1]);
-    report["bins"]["pt"].push_back({{"low", pt_edges[i]},
-                                    {"high", pt_edges[i + 1]},
-                                    {"fake_rate", bin.fake_rate},
-                                    {"primaries", to_json(bin)}});
-  }
-  return report.dump(2) + '\n';
-}
-
-std::vector<float> StrawQa::particle_samples() const {
-  std::vector<float> samples;
-  for (const Findable& particle : findable_) {
-    start_sample(particle.place, particle.n_tracks, samples);
-    samples.insert(samples.end(), particle.residuals.begin(), particle.residuals.end());
-  }
-  return samples;
 }
 
 }  // namespace driftline::validation

@@ -7,21 +7,21 @@
 namespace driftline::validation {
 namespace {
 
-struct Species {
+struct Kind {
   int positive_pdg;
   double mass, abundance;
   double c_tau;  ///< cm
 };
 constexpr int pion = 211, positron = -11, antimuon = -13;
-constexpr Species all_species[] = {{pion, 0.13957, 0.82, 780.45},
-                                   {321, 0.49368, 0.11, 371.1},
-                                   {2212, 0.93827, 0.05, INFINITY},
-                                   {positron, 0.000511, 0.01, INFINITY},
-                                   {antimuon, 0.10566, 0.01, INFINITY}};
+constexpr Kind all_species[] = {{pion, 0.13957, 0.82, 780.45},
+                                {321, 0.49368, 0.11, 371.1},
+                                {2212, 0.93827, 0.05, INFINITY},
+                                {positron, 0.000511, 0.01, INFINITY},
+                                {antimuon, 0.10566, 0.01, INFINITY}};
 constexpr double k0s_mass = 0.49761, k0s_c_tau = 2.684;
 
-const Species& species_of(int pdg) {
-  for (const Species& species : all_species) {
+const Kind& species_of(int pdg) {
+  for (const Kind& species : all_species) {
     if (std::abs(species.positive_pdg) == std::abs(pdg)) return species;
   }
   throw Error("particles with PDG code {} cannot be simulated", pdg);
@@ -46,14 +46,14 @@ Vector two_body(const Vector& parent, double mass, double first, double second, 
 }  // namespace
 
 int draw_species(Random& random) {
-  const Species* species = all_species;
+  const Kind* species = all_species;
   double left = random.flat();
   while (left > species->abundance && species + 1 != std::end(all_species)) left -= (species++)->abundance;
   return random.flat() < 0.5 ? species->positive_pdg : -species->positive_pdg;
 }
 
 Particle make_particle(int pdg, const Vector& position, const Vector& momentum) {
-  const Species& species = species_of(pdg);
+  const Kind& species = species_of(pdg);
   const double pt = std::abs(momentum.across);
   return {pdg,
           species.mass,
