@@ -141,14 +141,18 @@ struct ListPulses {
   Channels all;
   uint32_t longest;
 
-  /// Whether a sample is a minimum well below the peak before it and the samples just after it.
+  /// Whether a sample is a minimum well below the peak before it and the samples just after it. Those beyond
+  /// a gap in time are another pulse's.
   KOKKOS_FUNCTION bool is_valley(uint32_t i, uint32_t end, float peak) const {
     constexpr uint32_t look_ahead = 4;
     constexpr float depth = 0.8F;
     const ConstSpan<float> signal = all.signal;
-    if (i + 1 >= end || signal[i] > signal[i - 1] || signal[i] >= signal[i + 1]) return false;
+    const auto follows = [&](uint32_t j) {
+      return j < end && all.digits.table.time[j] - all.digits.table.time[i] == j - i;
+    };
+    if (!follows(i + 1) || signal[i] > signal[i - 1] || signal[i] >= signal[i + 1]) return false;
     float ahead = 0;
-    for (uint32_t j = i + 1; j < math::min(i + 1 + look_ahead, end); ++j) ahead = math::max(ahead, signal[j]);
+    for (uint32_t j = i + 1; j <= i + look_ahead && follows(j); ++j) ahead = math::max(ahead, signal[j]);
     return signal[i] < depth * math::min(peak, ahead) - 2 * all.electronics.noise;
   }
 

@@ -63,6 +63,18 @@ TEST_SUITE("any_tpc") {
     CHECK(free_figures(io::built_in_detector("spirit"), 0.2, true).efficiency == 0);
   }
 
+  TEST_CASE("a suppressed pulse keeps its last sample, though a higher one comes later on its pad") {
+    Frame frame;
+    HostChannelDigits& digits = frame.channel_digits.emplace();
+    digits.time.assign({30, 31, 32, 33, 50, 51, 52});
+    digits.adc.assign({60, 400, 200, 30, 300, 500, 90});
+    digits.channel.assign(digits.time.size(), 7);
+    const Detector spirit = io::built_in_detector("spirit");
+    const Frame result = reconstruct(frame, settings_for(spirit), spirit);
+    REQUIRE(result.points->x.size() == 2);
+    CHECK(result.points->n_digits[0] == 4);
+  }
+
   TEST_CASE("qa refuses the result of other events") {
     const TemporaryFolder folder;
     for (const char* seed : {"1", "2"})
