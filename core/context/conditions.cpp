@@ -10,6 +10,7 @@
 
 #include "core/base/error.hpp"
 #include "core/tables/transfer.hpp"
+#include "policies/shares.hpp"
 
 namespace driftline {
 namespace {
@@ -23,26 +24,37 @@ ConstSpan<T> keep(const Exec& exec, const std::vector<T>& values, Arena& arena) 
   return kept;
 }
 
-/// Calls `value(sector, plane, across, along)` for every knot, in their order, and stores what it gives.
-/// No component may exceed `largest`.
+/// Stores `value(sector, plane, across, along, before)` for every knot, where `before` is the value in the
+/// plane before, or 0. Several threads share the lines of knots. No component may exceed `largest`.
 template <class Value>
 void tabulate(const Exec& exec, int n_sectors, float largest, const Value& value, SectorMap& map,
               Arena& arena) {
   constexpr float least_range = 1e-6F;  // A map of zeros needs a unit too.
   constexpr float most_steps = INT16_MAX;
   map.unit = std::max(largest, least_range) / most_steps;
-  std::vector<Knot> knots(static_cast<size_t>(n_sectors) * map.n_z * map.n_y * map.n_planes);
+  const size_t n_lines = static_cast<size_t>(n_sectors) * map.n_z * map.n_y;
+  const Span<Knot> kept = arena.take<Knot>(static_cast<int64_t>(n_lines) * map.n_planes);
+  HostColumn<Knot> on_host(policies::device_is_host ? 0 : kept.size());
+  Knot* knots = policies::device_is_host ? kept.data() : on_host.data();
   const auto pack = [&](float v) {
     return static_cast<int16_t>(std::lrint(std::clamp(v / map.unit, -most_steps, most_steps)));
   };
-  for (size_t i = 0; i < knots.size(); ++i) {
-    const auto line = static_cast<int>(i / map.n_planes);
-    const Triple v =
-        value(line / map.n_y / map.n_z, static_cast<int>(i % map.n_planes),
-              2 * knot_place(line % map.n_y, map.n_y) - 1, knot_place(line / map.n_y % map.n_z, map.n_z));
-    knots[i] = {pack(v[0]), pack(v[1]), pack(v[2]), 0};
-  }
-  map.knots = keep(exec, knots, arena);
+  constexpr size_t least_lines = 256;
+  policies::each_share(n_lines, least_lines, [&](size_t begin, size_t end) {
+    for (size_t line = begin; line < end; ++line) {
+      const float across = 2 * knot_place(line % map.n_y, map.n_y) - 1;
+      const float along = knot_place(line / map.n_y % map.n_z, map.n_z);
+      Triple v{};
+      for (int plane = 0; plane < map.n_planes; ++plane) {
+        v = value(static_cast<int>(line / map.n_y / map.n_z), plane, across, along, v);
+        knots[line * map.n_planes + plane] = {pack(v[0]), pack(v[1]), pack(v[2]), 0};
+      }
+    }
+  });
+  copy_bytes<policies::DeviceSpace, Kokkos::HostSpace>(exec, kept.data(), on_host.data(),
+                                                       on_host.size() * sizeof(Knot));
+  exec.fence();
+  map.knots = kept;
 }
 
 /// The weights of up to four successive knots at a place, which counts in knots. Between them it is a
@@ -118,8 +130,8 @@ DistortionTable invert(const Exec& exec, const Detector& detector, const Distort
                2 * static_cast<int>(distortion.shift.shape[3]) - 1,
                0};
 
-  Triple shift{};  // That of the row before is a good first guess.
-  const auto solve = [&](int sector, int row, float across, float along) {
+  // The shift in the row before is a good first guess.
+  const auto solve = [&](int sector, int row, float across, float along, Triple shift) {
     const PadRow& pads = detector.rows[row];
     const float y = across * (static_cast<float>(pads.n_pads) * pads.pad_width / 2 + table.margin);
     const float depth = along * length - table.margin;
@@ -169,7 +181,7 @@ FieldTable resample(const Exec& exec, const Detector& detector, const FieldMap& 
   constexpr float most_deviation = 3;  // The range of a knot, in units of the nominal field.
   FieldTable table{{{}, n_planes, n_y, n_z, 0}, 0, 0.5F / detector.drift_length};
   table.planes_per_cm = static_cast<float>(table.map.n_planes) / (detector.rows.back().x + 1);
-  const auto deviation = [&](int turn, int plane, float across, float along) {
+  const auto deviation = [&](int turn, int plane, float across, float along, Triple /*before*/) {
     const std::complex<float> direction(1, across * FieldTable::max_slope);
     const float x = (static_cast<float>(plane) + 0.5F) / table.planes_per_cm;
     const Triple b = field_at(field, x * std::abs(direction),
@@ -203,15 +215,53 @@ void add_pads(const Exec& exec, const Detector& detector, const CalibrationGrid&
   if (any_dead) conditions.pad_states = {keep(exec, states, arena), detector.n_rows(), max_pads};
 }
 
+/// A hot pad is taken as dead.
+CalibrationGrid gains_of(const Calibration& calibration, const Detector& detector) {
+  const auto n_pads = static_cast<size_t>(detector.max_pads());
+  CalibrationGrid gain =
+      calibration.gain
+          ? *calibration.gain
+          : CalibrationGrid{{}, std::vector<float>(detector.n_sectors() * detector.rows.size() * n_pads, 1)};
+  for (size_t i = 0; calibration.hot_pads && i < calibration.hot_pads->values.size(); i += 3) {
+    const auto number = [&](size_t k) { return static_cast<size_t>(calibration.hot_pads->values[i + k]); };
+    gain.values[(number(0) * detector.rows.size() + number(1)) * n_pads + number(2)] = 0;
+  }
+  return gain;
+}
+
+/// Kernels know one drift velocity. Another at z < 0 is a shift that grows with the time, and joins the map.
+Distortion with_second_velocity(const Calibration& calibration, const Detector& detector) {
+  const auto n_lines = static_cast<size_t>(detector.n_sectors()) * detector.rows.size();
+  Distortion map =
+      calibration.distortion
+          ? *calibration.distortion
+          : Distortion{{{static_cast<size_t>(detector.n_sectors()), detector.rows.size(), 2, 2, 3},
+                        std::vector<float>(n_lines * 2 * 2 * 3)},
+                       detector.drift_length / detector.cm_per_time_bin};
+  const float faster = *calibration.drift->negative_z - detector.cm_per_time_bin;
+  const size_t n_times = map.shift.shape[3];
+  const size_t n_knots = map.shift.values.size() / 3;
+  for (size_t knot = n_knots / 2; knot < n_knots; ++knot)
+    map.shift.values[3 * knot + 2] += faster * map.last_time * knot_place(knot % n_times, n_times);
+  return map;
+}
+
 }  // namespace
 
 Conditions make_conditions(const Exec& exec, const Detector& detector, const Calibration& calibration,
                            Arena& arena) {
   Conditions conditions{};
-  if (calibration.gain) add_pads(exec, detector, *calibration.gain, conditions, arena);
-  if (calibration.drift)
+  if (calibration.gain || calibration.hot_pads)
+    add_pads(exec, detector, gains_of(calibration, detector), conditions, arena);
+  if (calibration.drift) {
     conditions.time_offset = std::llround(calibration.drift->time_offset * position_scale);
-  if (calibration.distortion) conditions.distortion = invert(exec, detector, *calibration.distortion, arena);
+    conditions.attachment = -std::log1p(-calibration.drift->attachment) / detector.drift_length;
+  }
+  if (calibration.drift && calibration.drift->negative_z) {
+    conditions.distortion = invert(exec, detector, with_second_velocity(calibration, detector), arena);
+  } else if (calibration.distortion) {
+    conditions.distortion = invert(exec, detector, *calibration.distortion, arena);
+  }
   if (calibration.field) conditions.field = resample(exec, detector, *calibration.field, arena);
   if (calibration.material) conditions.layers = keep(exec, *calibration.material, arena);
   conditions.has_material = calibration.material.has_value();

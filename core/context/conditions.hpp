@@ -56,6 +56,7 @@ struct Conditions {
 
   PadTable<PadState> pad_states;  ///< Empty if none is dead.
   Ticks time_offset;
+  float attachment;  ///< The logarithm of the charge falls by this in each cm of drift.
   DistortionTable distortion;
   FieldTable field;
   ConstSpan<MaterialLayer> layers;

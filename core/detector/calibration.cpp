@@ -65,6 +65,19 @@ void check_gain(const CalibrationGrid& gain, const Detector& detector) {
   }
 }
 
+void check_hot_pads(const CalibrationGrid& hot, const Detector& detector) {
+  require_shape("hot_pads", hot, {{"pads", 0, max_grid_values}, {"numbers", 3, 3}});
+  for (size_t i = 0; i < hot.values.size(); ++i) {
+    const float value = hot.values[i];
+    const int count = i % 3 == 0   ? detector.n_sectors()
+                      : i % 3 == 1 ? detector.n_rows()
+                                   : detector.rows[static_cast<size_t>(hot.values[i - 1])].n_pads;
+    if (!(value >= 0 && value < static_cast<float>(count) && value == std::floor(value)))
+      throw Error("{} is {}, but must be a whole number from 0 to {}", place_in("hot_pads", hot, i), value,
+                  count - 1);
+  }
+}
+
 void check_field(const FieldMap& field, const Detector& detector) {
   constexpr size_t most = 10000;
   require_shape("field/b", field.b,
@@ -97,9 +110,14 @@ void validate(const Calibration& calibration, const Detector& detector) {
     require_shape("gain", *calibration.gain, {sectors, rows, exactly("pads", detector.max_pads())});
     check_gain(*calibration.gain, detector);
   }
+  if (calibration.hot_pads) check_hot_pads(*calibration.hot_pads, detector);
   if (calibration.drift) {
     require_range("drift/cm_per_time_bin", calibration.drift->cm_per_time_bin, nominal / 4, nominal * 4);
     require_range("drift/time_offset", calibration.drift->time_offset, -1e5, 1e5);
+    require_range("drift/attachment", calibration.drift->attachment, 0, 0.99);
+    const float velocity = calibration.drift->cm_per_time_bin;
+    require_range("drift/cm_per_time_bin_negative_z", calibration.drift->negative_z.value_or(velocity),
+                  0.9 * velocity, 1.1 * velocity);
   }
   if (calibration.distortion) {
     const Distortion& distortion = *calibration.distortion;

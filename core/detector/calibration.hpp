@@ -33,6 +33,8 @@ inline PadState pad_state(const float* gains, int n_pads, int pad) {
 struct Drift {
   float cm_per_time_bin;
   float time_offset;  ///< The bins from a collision to the signal of an electron that does not drift at all.
+  float attachment = 0;               ///< The fraction of the electrons that is lost over the full drift.
+  std::optional<float> negative_z{};  ///< The velocity at z < 0, if it differs.
 };
 
 /// From where a cluster seems to be, by its pad and time, to where the particle passed.
@@ -58,7 +60,8 @@ struct MaterialLayer {
 };
 
 struct Calibration {
-  std::optional<CalibrationGrid> gain;  ///< By sector, row and pad; 0 for a dead one.
+  std::optional<CalibrationGrid> gain;      ///< By sector, row and pad; 0 for a dead one.
+  std::optional<CalibrationGrid> hot_pads;  ///< A sector, a row and a pad for each.
   std::optional<Drift> drift;
   std::optional<Distortion> distortion;
   std::optional<FieldMap> field;

@@ -32,11 +32,15 @@ float number(const Group& group, const char* name) { return static_cast<float>(g
 Drift read_drift(const Group& group, const Detector& detector) {
   const std::optional<double> velocity = group.number("cm_per_time_bin");
   const std::optional<double> offset = group.number("time_offset");
-  if (!velocity && !offset)
-    throw Error("drift has neither of the attributes cm_per_time_bin and time_offset; it has '{}'",
-                fmt::join(group.attribute_names(), "', '"));
+  const std::optional<double> attachment = group.number("attachment");
+  const std::optional<double> negative_z = group.number("cm_per_time_bin_negative_z");
+  if (!velocity && !offset && !attachment && !negative_z)
+    throw Error(
+        "drift has none of the attributes cm_per_time_bin, cm_per_time_bin_negative_z, time_offset and "
+        "attachment; it has '{}'",
+        fmt::join(group.attribute_names(), "', '"));
   return {static_cast<float>(velocity.value_or(detector.cm_per_time_bin)),
-          static_cast<float>(offset.value_or(0))};
+          static_cast<float>(offset.value_or(0)), static_cast<float>(attachment.value_or(0)), negative_z};
 }
 
 std::vector<MaterialLayer> read_layers(const Group& group) {
@@ -55,6 +59,8 @@ std::vector<MaterialLayer> read_layers(const Group& group) {
 void read_part(const Group& root, const std::string& part, const Detector& detector, Calibration& into) {
   if (part == "gain") {
     into.gain = read_grid(root, "gain");
+  } else if (part == "hot_pads") {
+    into.hot_pads = read_grid(root, "hot_pads");
   } else if (part == "drift") {
     into.drift = read_drift(root.group(part), detector);
   } else if (part == "distortion") {
@@ -68,7 +74,7 @@ void read_part(const Group& root, const std::string& part, const Detector& detec
     into.material = read_layers(root.group(part));
   } else {
     // Passing over a misspelt part would leave the detector uncalibrated without a word.
-    throw Error("'{}' is not one of the parts gain, drift, distortion, field and material", part);
+    throw Error("'{}' is not one of the parts gain, hot_pads, drift, distortion, field and material", part);
   }
 }
 
@@ -79,7 +85,7 @@ struct PartNames {
 
 /// Of the parts that are groups.
 std::vector<PartNames> names_of_parts() {
-  return {{"drift", {"cm_per_time_bin", "time_offset"}, {}},
+  return {{"drift", {"cm_per_time_bin", "cm_per_time_bin_negative_z", "time_offset", "attachment"}, {}},
           {"distortion", {"last_time"}, {"shift"}},
           {"field", {"max_r", "max_z", "nominal_bz"}, {"b"}},
           {"material", {}, {"radius", "half_length", "radiation_lengths", "areal_density"}}};
@@ -114,7 +120,8 @@ std::vector<std::string> unused_names(const Group& root) {
   std::vector<std::string> doubts = misplaced_attributes(root);
   if (root.members().empty())
     doubts.emplace_back(
-        "it has none of the parts gain, drift, distortion, field and material, and changes nothing");
+        "it has none of the parts gain, hot_pads, drift, distortion, field and material, and changes "
+        "nothing");
   const auto check = [&](const std::string& owner, const char* kind, const std::vector<std::string>& found,
                          const std::vector<std::string>& known) {
     for (const std::string& name : found) {
@@ -178,10 +185,13 @@ void write_calibration(const OutputFile& output, const Calibration& calibration,
     root.set_number("version", format_version);
     root.set_text("detector", detector.name);
     if (const auto& gain = calibration.gain) root.write<float>("gain", gain->values, gain->shape);
+    if (const auto& hot = calibration.hot_pads) root.write<float>("hot_pads", hot->values, hot->shape);
     if (const auto& drift = calibration.drift) {
       const Group group = root.create_group("drift");
       group.set_number("cm_per_time_bin", drift->cm_per_time_bin);
       group.set_number("time_offset", drift->time_offset);
+      if (drift->attachment > 0) group.set_number("attachment", drift->attachment);
+      if (drift->negative_z) group.set_number("cm_per_time_bin_negative_z", *drift->negative_z);
     }
     if (const auto& distortion = calibration.distortion) {
       const Group group = root.create_group("distortion");

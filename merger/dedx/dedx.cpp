@@ -121,6 +121,7 @@ struct MeasureLoss {
   Packs packs;
   ConstSpan<uint64_t> offsets;
   DedxSettings settings;
+  float attachment;
   Span<Sample> samples;
   Span<float> total, peak;
 
@@ -161,8 +162,14 @@ struct MeasureLoss {
       // The most probable loss per cm rises with the logarithm of the length.
       const Floats per_cm =
           1 / (length * math::max(1 + settings.path_rise * math::rough_log(length), least_rise));
-      const Floats by_total = math::max(q_tot * per_cm, least_total);
-      const Floats by_peak = math::max(q_max / length, least_peak);
+      Floats regained = 1;
+      if (attachment > 0) {
+        const float full_drift = navigator.geometry.drift_length;
+        regained = math::rough_exp(
+            attachment * math::clamp(full_drift - navigator.side(locals) * locals.state.z, 0.0F, full_drift));
+      }
+      const Floats by_total = math::max(q_tot * per_cm * regained, least_total);
+      const Floats by_peak = math::max(q_max / length * regained, least_peak);
       const Mask clean = moved && q_tot >= 0;
       each_lane(clean, [&](int l) {
         samples[static_cast<int64_t>(offsets[pack.item[l]]) + lane(n, l)] = {lane(by_total, l),
@@ -215,7 +222,8 @@ Losses measure_dedx(const Context& context, const Clusters& clusters, const Hits
   launch<Kernel::fit_path>(
       exec, "merger::measure_dedx", packs.size(),
       MeasureLoss{make_fit_navigator(context, hits), charges, tracks, packs, cluster_lists.offsets,
-                  context.settings.dedx, scratch.take<Sample>(cluster_lists.clusters.size()), total, peak});
+                  context.settings.dedx, context.conditions.attachment,
+                  scratch.take<Sample>(cluster_lists.clusters.size()), total, peak});
   return {total, shaped ? peak : filled(exec, arena, tracks.size(), 0.0F)};
 }
 
