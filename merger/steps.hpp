@@ -27,13 +27,18 @@ Packs pack_tracks(const Context& context, Span<AnyTrack> tracks, Arena& arena) {
   return pack_alike(context, tracks.size(), ExtentOf<AnyTrack>{tracks}, arena);
 }
 
-/// A hit as the last fit weighs it. In a crowd, a neighbour pulls at the clusters of several rows in the same
-/// way.
+/// In a crowd, a neighbour pulls at the clusters of several rows in the same way. This is the factor on their
+/// variances.
+KOKKOS_FORCEINLINE_FUNCTION Floats crowding_at(const Hits& hits, Words hit, float occupancy_error) {
+  return 1 + occupancy_error * math::rough_exp(hits.log_densities(hit));
+}
+
+/// A hit as the last fit weighs it.
 KOKKOS_FORCEINLINE_FUNCTION Points in_crowd(const Navigator& navigator,
                                             const Navigator::HitToMeasurement& conversion, Words hit,
                                             float occupancy_error) {
   Points point = navigator.measure(conversion, hit);
-  const Floats crowding = 1 + occupancy_error * math::rough_exp(navigator.hits.log_densities(hit));
+  const Floats crowding = crowding_at(navigator.hits, hit, occupancy_error);
   point.var_y *= crowding;
   point.var_z *= crowding;
   return point;

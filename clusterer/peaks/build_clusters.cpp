@@ -7,6 +7,7 @@
 // at the end, runs all the steps.
 #include "clusterer/clusterer.hpp"
 #include "clusterer/neural/neural.hpp"
+#include "clusterer/peaks/join_clusters.hpp"
 #include "clusterer/peaks/moments.hpp"
 #include "core/base/error.hpp"
 
@@ -215,16 +216,23 @@ Clusters find_clusters(const Context& context, const DigitTiles& tiles, const De
   if (neural) found = apply_network(context, tiles, found, network, windows, scratch);
   check_size(found.clusters.size());
 
-  ClusterTable<Span> out = take_clusters(arena, geometry, found.clusters.size());
-  out.particle = arena.take<int32_t>(found.source.size());
-  out.particle2 = arena.take<int32_t>(found.source.size());
-  launch(exec, "clusterer::row_offsets", out.row_offsets.size(),
-         SetRowOffsets{tiles, geometry.n_rows, found.first, out.row_offsets});
+  const Span<uint64_t> row_offsets = arena.take<uint64_t>(geometry.n_sector_rows() + 1);
+  launch(exec, "clusterer::row_offsets", row_offsets.size(),
+         SetRowOffsets{tiles, geometry.n_rows, found.first, row_offsets});
   constexpr int farthest_mean = 2;  // Time bins. A mean lies within its peak's 5 x 5 block.
+  const RowsOfClusters rows =
+      join_clusters(context,
+                    {row_offsets, found.clusters, found.source,
+                     2 * (neural ? farthest_centre : int{farthest_mean}) * position_scale},
+                    scratch);
+
+  ClusterTable<Span> out = take_clusters(arena, geometry, rows.clusters.size());
+  out.row_offsets = row_offsets;
+  out.particle = arena.take<int32_t>(rows.source.size());
+  out.particle2 = arena.take<int32_t>(rows.source.size());
   launch_teams<Kernel::whole_row>(
       exec, "clusterer::order_rows", geometry.n_sector_rows(), 0,
-      OrderRows{found.clusters, found.source, tiles.particle, tiles.particle2, out,
-                2 * (neural ? farthest_centre : int{farthest_mean}) * position_scale});
+      OrderRows{rows.clusters, rows.source, tiles.particle, tiles.particle2, out, rows.disorder});
   return read_only(out);
 }
 

@@ -10,7 +10,8 @@ namespace driftline {
 inline constexpr double bend_per_kg = -2.99792458e-4;
 
 /// In GeV/c^2.
-inline constexpr double electron_mass = 0.000511, pion_mass = 0.13957;
+inline constexpr double electron_mass = 0.000511, pion_mass = 0.13957, helium3_mass = 2.80839,
+                        alpha_mass = 3.72738;
 
 struct ParticleKind {
   const char* name;
@@ -20,13 +21,11 @@ struct ParticleKind {
 };
 
 inline constexpr ParticleKind particle_kinds[] = {
-    {"electron", -11, electron_mass, 1}, {"muon", -13, 0.10566, 1},    {"pion", 211, pion_mass, 1},
-    {"kaon", 321, 0.49368, 1},           {"proton", 2212, 0.93827, 1}, {"deuteron", 1000010020, 1.87561, 1}};
-
-/// A barrel's refit does not know these. The free finder's fit does.
-inline constexpr ParticleKind heavier_nuclei[] = {{"triton", 1000010030, 2.80892, 1},
-                                                  {"helium3", 1000020030, 2.80839, 2},
-                                                  {"alpha", 1000020040, 3.72738, 2}};
+    {"electron", -11, electron_mass, 1}, {"muon", -13, 0.10566, 1},
+    {"pion", 211, pion_mass, 1},         {"kaon", 321, 0.49368, 1},
+    {"proton", 2212, 0.93827, 1},        {"deuteron", 1000010020, 1.87561, 1},
+    {"triton", 1000010030, 2.80892, 1},  {"helium3", 1000020030, helium3_mass, 2},
+    {"alpha", 1000020040, alpha_mass, 2}};
 
 /// The mass of a nucleus is about this times its mass number, in GeV/c^2.
 inline constexpr double atomic_mass_unit = 0.931494;

@@ -58,10 +58,8 @@ bool Chamber::may_hold(Vec place) const {
 Species species_named(const std::string& name) {
   std::string lower = name;
   for (char& letter : lower) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
-  std::vector<ParticleKind> kinds(std::begin(particle_kinds), std::end(particle_kinds));
-  kinds.insert(kinds.end(), std::begin(heavier_nuclei), std::end(heavier_nuclei));
   std::string names;
-  for (const ParticleKind& kind : kinds) {
+  for (const ParticleKind& kind : particle_kinds) {
     if (lower == kind.name) return {static_cast<float>(kind.mass), kind.charge};
     names += fmt::format("{}, ", kind.name);
   }

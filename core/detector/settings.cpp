@@ -22,11 +22,56 @@ void scale_errors(double wider, float& counting, float& wide) {
   scale(wide, 1 / (wider * wider));
 }
 
+/// The rms of a cluster, in pads and in time bins: after the whole drift, and from a track at 30 degrees to
+/// the row's normal and at 45 degrees to the pads.
+std::array<double, 2> widest_cluster(const Detector& detector) {
+  const PadRow& row = detector.rows[detector.rows.size() / 2];
+  const auto width = [&](double response, double diffusion, double slope, double pitch) {
+    return std::hypot(response, diffusion * std::sqrt(detector.drift_length) / pitch,
+                      slope * row.pad_height / std::sqrt(12.0) / pitch);
+  };
+  return {width(detector.response.pad_spread, detector.gas.diffusion_transverse, std::tan(M_PI / 6),
+                row.pad_width),
+          width(detector.response.shaping, detector.gas.diffusion_longitudinal, 1, detector.cm_per_time_bin)};
+}
+
+/// A cluster that is wider than the finder's 5 x 5 cells falls into pieces, which must be joined. Its centre
+/// is then less sure than its charge says.
+void follow_cluster_size(const Detector& detector, Settings& settings) {
+  constexpr double widest_in_window = 2;
+  constexpr double reach_sigmas = 3;
+  constexpr float joined_floor = 0.25F;
+  constexpr float joined_angular = 0.05F;
+  const auto [pads, bins] = widest_cluster(detector);
+  if (std::max(pads, bins) <= widest_in_window) return;
+  const auto reach = [&](double width) {
+    return static_cast<float>(std::clamp(std::round(reach_sigmas * width), 5.0, 30.0));
+  };
+  settings.clusterer.join_reach = {2, {reach(pads), reach(bins)}};
+  settings.errors.floor = joined_floor;
+  settings.errors.angular = joined_angular;
+}
+
+/// The thresholds fall with the signal of a minimum-ionising track, once that nears them. Many of its
+/// clusters are then lost.
+void follow_gain(const Detector& detector, Settings& settings) {
+  constexpr double electrons_per_collision = 2.2;  // The most probable.
+  constexpr double least_usual_charge = 25;        // ADC counts in a cluster; ALICE has about 70.
+  constexpr float faint_hit_efficiency = 0.5F;
+  const double charge = electrons_per_collision * detector.gas.collisions_per_cm *
+                        detector.rows[detector.rows.size() / 2].pad_height *
+                        detector.response.adc_per_electron;
+  if (charge >= least_usual_charge) return;
+  scale(settings.clusterer.min_peak, charge / least_usual_charge);
+  scale(settings.clusterer.min_charge, charge / least_usual_charge);
+  settings.tracker.hit_efficiency = faint_hit_efficiency;
+}
+
 /// The words that a setting can take, in the order of its enum. A number takes none.
 using Choices = std::vector<std::string>;
 template <class Value>
 Choices words_of(const Value* /*setting*/) {
-  if (std::is_same_v<Value, Finder>) return {"rows", "free", "both"};
+  if (std::is_same_v<Value, Finder>) return {"rows", "free", "both", "cosmics"};
   if (std::is_same_v<Value, StrawMode>) return {"drift", "triplet"};
   if (std::is_same_v<Value, ClusterMethod>) return {"moments", "neural"};
   return std::is_same_v<Value, WindowLayout> ? Choices{"driftline", "o2"} : Choices{};
@@ -133,6 +178,8 @@ void check_settings(const Settings& settings) {
   if (window.size != 3 ||
       std::any_of(window.begin(), window.end(), [](float n) { return std::fmod(n, 2) != 1; }))
     throw Error("neural.window must be three odd numbers: rows, pads and time bins");
+  if (settings.clusterer.join_reach.size != 2)
+    throw Error("clusterer.join_reach must be two numbers: pads and time bins");
   const StrawSettings& straws = settings.straws;
   const auto need_rising = [](const char* key, const Numbers& list, float start) {
     if (list.values[0] <= start ||
@@ -204,11 +251,22 @@ Settings settings_for(const Detector& detector) {
   const auto variance = [&](double response, double diffusion, double pitch) {
     return response * response + std::pow(diffusion / pitch, 2) * detector.drift_length / 2 + 1.0 / 12;
   };
-  scale_errors(variance(detector.response.pad_spread, gas.diffusion_transverse, pad_width) / 0.2975,
-               settings.errors.counting_y, settings.errors.wide_y);
-  scale_errors(
-      variance(detector.response.shaping, gas.diffusion_longitudinal, detector.cm_per_time_bin) / 0.516,
-      settings.errors.counting_z, settings.errors.wide_z);
+  // Over those of ALICE's clusters.
+  const double wider_y = variance(detector.response.pad_spread, gas.diffusion_transverse, pad_width) / 0.2975;
+  const double wider_z =
+      variance(detector.response.shaping, gas.diffusion_longitudinal, detector.cm_per_time_bin) / 0.516;
+  scale_errors(wider_y, settings.errors.counting_y, settings.errors.wide_y);
+  scale_errors(wider_z, settings.errors.counting_z, settings.errors.wide_z);
+  // Neighbours disturb a small cluster less, in proportion to its area. A cell of ALICE's is 0.6 by 0.515 cm.
+  const double area = std::sqrt(wider_y * wider_z) * pad_width / 0.6 * detector.cm_per_time_bin / 0.515;
+  scale(settings.errors.occupancy, std::clamp(area, 0.01, 1.0));
+  // Diffusion ties a row to the next in proportion to its part of a pad's height, which in ALICE is 0.44.
+  const double tied = std::min(
+      gas.diffusion_transverse * std::sqrt(detector.drift_length) / detector.rows.front().pad_height / 0.44,
+      1.0);
+  scale(settings.errors.track_y, (1 + 0.4 * tied) / 1.4);
+  follow_cluster_size(detector, settings);
+  follow_gain(detector, settings);
   return settings;
 }
 

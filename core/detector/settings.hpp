@@ -16,6 +16,7 @@
   X(float, min_charge, 5, 0, 10000, "ADC", "The 3 x 3 block round a peak must hold more than this.") \
   X(float, valley_depth, 10, 0, 1023, "ADC", "A peak near a higher one needs a valley this deep between them.") \
   X(float, valley_fraction, 0.3F, 0, 1, "", "The valley must also be deeper than this fraction of the peak.") \
+  X(Numbers, join_reach, (Numbers{2, {0, 0}}), 0, 30, "", "Clusters within so many pads and time bins of a higher one join it, if their charges touch. It is for clusters that are wider than 5 x 5 cells.") \
   X(float, noisy_fraction, 0.5F, 0, 2, "", "A pad with charge in this fraction of the frame holds no peaks.") \
   X(int, noisy_run, 192, 48, 67108864, "time bins", "So does one with charge in this many bins in succession, counted in whole blocks of 48.") \
   X(float, noisy_exemption, 700, 0, 1024, "ADC", "A pad that reaches this charge saw a real particle, and is not noisy.") \
@@ -52,13 +53,14 @@
   X(float, crowded_q_over_pt, 0.4F, 0, 100, "", "The same for q/pT.")
 
 #define DRIFTLINE_TRACKER_SETTINGS(X) \
-  X(Finder, finder, Finder::rows, 0, 2, "", "\"rows\" follows tracks from row to row of a barrel. \"free\" finds them in any direction. \"both\" runs the free finder on what the rows left. The description picks the default.") \
+  X(Finder, finder, Finder::rows, 0, 3, "", "\"rows\" follows tracks from row to row of a barrel. \"free\" finds them in any direction. \"both\" runs the free finder on what the rows left. \"cosmics\" has it follow each track through the whole barrel, downwards in y. The description picks the default.") \
   X(int, bands, 3, 1, 32, "", "The first sweep seeds in this many bands of rows, from the outside in.") \
   X(int, stride, 2, 1, 8, "rows", "The first sweep links hits that lie this far apart.") \
   X(int, sweeps, 3, 1, 3, "", "Sweeps over the unclaimed hits: the bands, the odd rows, then all rows.") \
   X(int, turns, 1, 0, 1, "", "1 follows loopers round their outer turns, into legs that gave no seed.") \
   X(float, link_slope_y, 1.5F, 0.01F, 10, "", "Linked hits differ from a radial line by at most this dy/dx.") \
   X(float, link_slope_z, 2, 0.01F, 10, "", "Linked hits have at most this dz/dx.") \
+  X(float, link_widening, 3, 1, 10, "", "In the last sweep both slopes may grow by up to this factor, where few hits lie around.") \
   X(float, link_kink, 4, 0.1F, 100, "sigma", "How far a hit may lie from the line through its two neighbours.") \
   X(int, seed_hits, 4, 3, 100, "", "A chain of this many linked hits is a seed.") \
   X(float, seed_curvature, 0.015F, 1e-4F, 1, "1/cm", "The spread of curvature that a seed is expected to have.") \
@@ -78,7 +80,7 @@
 
 #define DRIFTLINE_MERGER_SETTINGS(X) \
   X(float, max_chi2, 40, 0, 10000, "", "Two pieces join if their five parameters agree to this chi2.") \
-  X(float, max_gap, 60, 0, 1000, "cm", "Two pieces join across at most this distance in x.") \
+  X(float, max_gap, 100, 0, 1000, "cm", "Two pieces join across at most this distance in x.") \
   X(float, looper_tolerance, 0.9F, 0, 10, "", "Scales the windows in which looper legs match; 0 keeps every leg as a track.") \
   X(float, outlier_chi2, 12, 1, 1000, "", "A cluster this far from where all the others put the track is dropped.") \
   X(float, kink_chi2, 52, 1, 1e9F, "", "A track is split where two helices fit it better than one by this chi2.") \
@@ -148,7 +150,7 @@ struct Numbers {
   float back() const { return values[size - 1]; }
 };
 
-enum class Finder { rows, free, both };
+enum class Finder { rows, free, both, cosmics };
 enum class StrawMode { drift, triplet };
 enum class ClusterMethod { moments, neural };
 enum class WindowLayout { driftline, o2 };

@@ -36,8 +36,7 @@ struct Medium {
   FieldTable field;
 
   /// Caps on 1/beta^2. What would be slower than the first with the usual mass is, as a rule, an electron.
-  /// The
-  /// second is for a particle that is known to be heavy, and is at a beta of 0.14.
+  /// The second is for a particle that is known to be heavy, and is at a beta of 0.14.
   static constexpr float usual_over_beta2 = 4, heavy_over_beta2 = 50;
 
   KOKKOS_FUNCTION bool has_field() const { return q_without_field == 0; }
@@ -76,12 +75,26 @@ struct Medium {
     return own_mass > heavy_ratio * mass;
   }
 
-  /// The effect for such a mass.
+  /// The size of the charge that goes with such a mass: 2 for those of helium, and otherwise 1.
+  template <class Real>
+  KOKKOS_FORCEINLINE_FUNCTION static Real charge_of(Real own_mass) {
+    constexpr float near = 2e-4F;  // GeV/c^2. The triton is 5e-4 heavier than helium-3.
+    return pick(math::fabs(own_mass - static_cast<float>(helium3_mass)) < near ||
+                    math::fabs(own_mass - static_cast<float>(alpha_mass)) < near,
+                Real(2), Real(1));
+  }
+
+  /// The effect for such a mass. A track measures p / z, so a nucleus of charge z is as fast, and scatters as
+  /// much, as a particle of charge 1 and mass m / z. It loses z^2 times the energy, of a momentum z times as
+  /// large.
   template <class Real>
   KOKKOS_FORCEINLINE_FUNCTION Material<Real> effect_on(Same<Real> own_mass, const State<Real>& state,
                                                        const Substance& substance, float most_slowing) const {
-    return effect(state, substance, most_slowing, own_mass,
-                  pick(is_heavy<Real>(own_mass), Real(heavy_over_beta2), Real(usual_over_beta2)));
+    const Real charge = charge_of<Real>(own_mass);
+    const Material<Real> single =
+        effect(state, substance, most_slowing, own_mass / charge,
+               pick(is_heavy<Real>(own_mass), Real(heavy_over_beta2), Real(usual_over_beta2)));
+    return {single.scattering, charge * single.slowing};
   }
 
   /// That of the gas.

@@ -125,10 +125,12 @@ struct Navigator {
     return enter(locals, sector, present);
   }
 
-  /// Moves the lanes that have a hit to its row and sector.
+  /// Moves the lanes that have a hit to its row and sector. A steep track may be unable to turn into that
+  /// sector yet. It then misses the hit, but moves on in its own, and so can turn in a later row.
   KOKKOS_FORCEINLINE_FUNCTION Mask move_to_hit(LocalStates& locals, const Material<Floats>& material, int row,
                                                Words hit) const {
-    return move_within(locals, material, row, enter_at(locals, hit));
+    const Mask entered = enter_at(locals, hit);
+    return move_within(locals, material, row, hit != no_hit) && entered;
   }
 
   /// A track's slopes in a row, and the variance that uneven ionisation along the pads adds at such slopes.

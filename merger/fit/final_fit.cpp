@@ -1,10 +1,11 @@
 // The final fit. The merged tracks are rebuilt (rebuild.cpp) and contest their hits once more, which drops
 // the copies. Each is then filtered inwards from a reset covariance (core/track/walk.hpp), with the errors of
-// its hits widened in a crowd. A Kalman filter's last state has all the measurements in it, so this pass
-// alone gives the best state at the innermost hit. Last, the later legs of loopers are marked.
+// its hits widened in a crowd, and scaled to their own scatter (scatter.hpp). A Kalman filter's last state
+// has all the measurements in it, so this pass alone gives the best state at the innermost hit. Last, the
+// later legs of loopers are marked.
 #include "core/track/ownership.hpp"
+#include "merger/fit/scatter.hpp"
 #include "merger/merger.hpp"
-#include "merger/steps.hpp"
 
 namespace driftline::merger {
 namespace {
@@ -62,8 +63,10 @@ struct FinalFit {
       }
       return moved;
     };
+    const Scatters scatters(pack, tracks);
     const auto measure = [&](const Visit& visit) {
-      return in_crowd(navigator, navigator.conversion(locals, visit.row), visit.hit, occupancy_error);
+      return scatters.scaled(
+          in_crowd(navigator, navigator.conversion(locals, visit.row), visit.hit, occupancy_error));
     };
     const WalkTotals fit =
         walk(navigator, paths, {Direction::inwards, true}, locals, approach, measure, NoNotes());
@@ -71,7 +74,7 @@ struct FinalFit {
       WorkingTrack& track = tracks[k];
       track.path = track.path.rows(lane(fit.end_row, l), track.path.last_row());
       track.inner = locals[l];
-      track.chi2 = lane(fit.chi2, l);
+      track.chi2 = lane(scatters.unscaled(fit.chi2), l);
       const bool sound =
           lane(fit.n_hits, l) >= min_clusters && is_sound(track.inner.state) && track.chi2 < unbounded;
       track.n_hits = sound ? lane(fit.n_hits, l) : 0;

@@ -4,7 +4,7 @@
 // that suits it best, or none. A third pass looks for a kink, such as a decay leaves, and a last one follows
 // tracks from the beam line further inwards.
 #include "core/track/search.hpp"
-#include "merger/steps.hpp"
+#include "merger/fit/scatter.hpp"
 
 namespace driftline::merger {
 namespace {
@@ -62,7 +62,8 @@ struct LookOutwards {
     reset_covariance(locals.state);
     const auto approach = [&](const Visit& visit) {
       const Mask gap = paths.cover(visit.row) && visit.hit == no_hit;
-      return navigator.move(locals, material, visit.row, navigator.enter_at(locals, visit.hit) || gap, gap);
+      const Mask entered = navigator.enter_at(locals, visit.hit) || gap;
+      return navigator.move(locals, material, visit.row, paths.cover(visit.row), gap) && entered;
     };
     const auto measure = [&](Visit& visit) {
       expected[visit.row - paths.lowest] = {visit.expected, pick(visit.reached, locals.sector, -1)};
@@ -96,7 +97,8 @@ struct ChooseInwards {
     const auto approach = [&](const Visit& visit) {
       chi2_beyond[visit.row - paths.lowest] = chi2_so_far;
       const Ints sector = expected[visit.row - paths.lowest].sector;
-      return navigator.move_within(locals, material, visit.row, navigator.enter(locals, sector, sector >= 0));
+      const Mask entered = navigator.enter(locals, sector, sector >= 0);
+      return navigator.move_within(locals, material, visit.row, sector >= 0) && entered;
     };
     // The residuals of this walk are unbiased: each hit is compared with what all the other rows say.
     const auto measure = [&](Visit& visit) {
@@ -136,6 +138,7 @@ struct SplitAtKinks {
   RebuildBuffers buffers;
   float kink_chi2;
   int kink_hits;
+  float occupancy_error;
 
   KOKKOS_FUNCTION void operator()(int64_t i) const {
     const Navigator& navigator = buffers.navigator;
@@ -151,7 +154,9 @@ struct SplitAtKinks {
     Ints n_seen = 0;
     Ints n_inside = 0;
     Ints kink_row = 0;
+    Scatter scatter;
     const auto try_kink = [&](const Visit& visit, const WalkTotals& inside) {
+      scatter.add(visit, crowding_at(navigator.hits, visit.hit, occupancy_error));
       n_seen += one_if(visit.hit != no_hit);
       const Floats both = inside.chi2 + beyond[visit.row - first_expected];
       const Mask better =
@@ -162,7 +167,10 @@ struct SplitAtKinks {
       each_lane(better, [&](int l) { buffers.result(pack.item[l]).outer = locals[l]; });
     };
     walk_hits(navigator, paths, {Direction::outwards}, material, locals, try_kink);
-    pack.each([&](int l, uint32_t k) { split(k, locals[l], lane(kink_row, l), lane(n_inside, l)); });
+    pack.each([&](int l, uint32_t k) {
+      scatter.store(l, lane(n_seen, l), buffers.result(k));
+      split(k, locals[l], lane(kink_row, l), lane(n_inside, l));
+    });
   }
 
   KOKKOS_FUNCTION void split(uint32_t index, const LocalState& end, int kink_row, int n_inside) const {
@@ -173,6 +181,7 @@ struct SplitAtKinks {
       track.outer = end;
       return;
     }
+    track.scatter_y = track.scatter_z = 1;  // The kink has spoilt them.
     beyond = track;
     beyond.path = track.path.rows(kink_row + 1, track.path.last_row());
     beyond.n_hits = track.n_hits - n_inside;
@@ -245,8 +254,9 @@ Span<WorkingTrack> rebuild(const Context& context, const Hits& hits, ConstSpan<W
   launch<Kernel::fit_path>(exec, "merger::look_outwards", packs.size(), LookOutwards{buffers});
   launch<Kernel::fit_path>(exec, "merger::choose_inwards", packs.size(),
                            ChooseInwards{buffers, settings.outlier_chi2});
-  launch<Kernel::fit_path>(exec, "merger::split_at_kinks", packs.size(),
-                           SplitAtKinks{buffers, kink_chi2, settings.kink_hits});
+  launch<Kernel::fit_path>(
+      exec, "merger::split_at_kinks", packs.size(),
+      SplitAtKinks{buffers, kink_chi2, settings.kink_hits, context.settings.errors.occupancy});
   launch<Kernel::follow_seeds>(
       exec, "merger::extend_inwards", packs.size(),
       ExtendInwards{buffers, settings.beam_distance, context.settings.tracker.give_up});

@@ -5,6 +5,7 @@
 #include "merger/fit/refit.hpp"
 
 #include "core/track/ownership.hpp"
+#include "merger/fit/scatter.hpp"
 #include "merger/trd/trd.hpp"
 
 namespace driftline::merger {
@@ -43,20 +44,24 @@ struct SweepRows {
       navigator.enter(locals, sector, visit.hit != no_hit && !moved);
       return moved;
     };
+    const Scatters scatters(pack, fit.tracks);
     // A slow particle's clusters are wide because they are large, not because they are poor. Along the drift
     // that gain is lost again to the pulse's tail, more of which passes the threshold.
     const auto measure = [&](const Visit& visit) {
       constexpr float most_over_beta2 = 8.0F;  // The gain ends here. Chosen on simulated frames.
       Points point = in_crowd(navigator, navigator.conversion(locals, visit.row), visit.hit, occupancy_error);
       const Floats over_beta2 =
-          1 + math::square(masses * locals.state.q_over_pt) / (1 + math::square(locals.state.tan_lambda));
+          1 + math::square(masses / Medium::charge_of(masses) * locals.state.q_over_pt) /
+                  (1 + math::square(locals.state.tan_lambda));
       point.var_y *=
           pick(heavy, math::rough_exp(-slow_power * math::rough_log(math::min(over_beta2, most_over_beta2))),
                1.0F);
-      return point;
+      return step > 0 ? point : scatters.scaled(point);
     };
+    Scatter scatter;
+    const auto note = [&](const Visit& visit, const WalkTotals& /*totals*/) { scatter.add(visit, 1.0F); };
     const WalkTotals walked =
-        walk(navigator, paths, {Direction{step}, fresh}, locals, approach, measure, NoNotes());
+        walk(navigator, paths, {Direction{step}, fresh}, locals, approach, measure, note);
     pack.each([&](int l, uint32_t k) {
       WorkingTrack& track = fit.tracks[k];
       const LocalState end = locals[l];
@@ -65,9 +70,9 @@ struct SweepRows {
                              lane(walked.chi2, l) < unbounded
                          ? lane(walked.n_hits, l)
                          : 0;
-      if (step > 0) return;
+      if (step > 0) return scatter.store(l, track.n_hits, track);
       track.path = track.path.rows(lane(walked.end_row, l), track.path.last_row());
-      track.chi2 += lane(walked.chi2, l);
+      track.chi2 += lane(scatters.unscaled(walked.chi2), l);
     });
   }
 };

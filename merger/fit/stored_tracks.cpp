@@ -17,7 +17,6 @@ struct LoadStored {
   Navigator navigator;
   TrackColumns table;
   ConstSpan<HitIndex> hit_of_cluster;
-  bool continuous;
   Refitted fit;
   Span<HitIndex> paths;  ///< Room for every row, for each track.
 
@@ -90,7 +89,7 @@ struct LoadStored {
       first = math::min(first, row);
       last = math::max(last, row);
     }
-    const double time0 = continuous ? table.time0[stored] : 0;
+    const double time0 = table.time0[stored];
     if (track.n_hits >= least_hits && math::fabs(time0) <= max_time_bins) {
       track.path = all.rows(first, last);
       track.inner.origin = static_cast<Ticks>(math::floor(time0 * position_scale + 0.5)) + hits.trigger_time;
@@ -145,8 +144,7 @@ Refitted load_tracks(const Context& context, const Hits& hits, const TrackColumn
   const Span<HitIndex> hit_of_cluster = scratch.take<HitIndex>(hits.size());
   launch(context.exec, "merger::number_hits", hits.size(), NumberHits{hits.cluster, hit_of_cluster});
   launch<Kernel::walk_path>(context.exec, "merger::load_stored", n,
-                            LoadStored{make_fit_navigator(context, hits), table, hit_of_cluster,
-                                       context.frame.continuous, fit, paths});
+                            LoadStored{make_fit_navigator(context, hits), table, hit_of_cluster, fit, paths});
   return fit;
 }
 

@@ -47,7 +47,7 @@ struct ListClusters {
 
 struct WriteTracks {
   Navigator navigator;
-  ConstSpan<WorkingTrack> tracks;
+  Span<WorkingTrack> tracks;  ///< Each is left with its z for its collision, which dE/dx needs.
   bool continuous;
   ErrorWidening widened;
   FoundCollisions collisions;
@@ -67,12 +67,13 @@ struct WriteTracks {
   }
 
   KOKKOS_FUNCTION void operator()(int64_t i) const {
-    const WorkingTrack& track = tracks[i];
+    WorkingTrack& track = tracks[i];
     const double ticks = continuous
                              ? collision_ticks(navigator, track, collisions.table, collisions.of_track[i])
                              : static_cast<double>(track.inner.origin);
     store_inner_state(navigator, track, ticks, widened, out, i);
     out.length[i] = length_of(track);
+    track.inner = with_origin(navigator.geometry, track.inner, static_cast<Ticks>(ticks));
   }
 };
 
@@ -97,7 +98,7 @@ Output write_tracks(const Context& context, const Clusters& clusters, const Hits
                     const FittedTracks& fitted, Arena& arena) {
   const Exec& exec = context.exec;
   Arena scratch(context.pool);
-  const ConstSpan<WorkingTrack> tracks = gather<WorkingTrack>(
+  const Span<WorkingTrack> tracks = gather<WorkingTrack>(
       exec, fitted, select(exec, "merger::select_first_legs", fitted.size(), IsFirstLeg{fitted}, scratch),
       scratch);
   const int64_t n = tracks.size();

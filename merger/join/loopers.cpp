@@ -1,8 +1,8 @@
 // Looper legs. A soft particle turns back before it leaves the gas, and each half turn is found as a track of
 // its own. Successive legs lie on one circle, seem to have opposite charge and slope, and meet in z where the
 // circle turns. So each end of a tightly bent track is described by its circle, and compared with the like
-// ends that lie nearer the central electrode. A track that finds such a leg before it is marked as a later
-// one.
+// ends that lie nearer the central electrode. That links a looper's legs into a chain. Only one end
+// of the chain is kept as its first leg: that at which the particle seems to have started.
 #include "merger/join/end_grid.hpp"
 #include "merger/steps.hpp"
 
@@ -60,14 +60,17 @@ struct DescribeTurns {
   }
 };
 
-/// Particles fly away from the central electrode, so the leg before is the one with the longer drift.
+constexpr uint32_t no_leg = UINT32_MAX;
+
+/// Most particles fly away from the central electrode, so the leg "before" is the one with the longer drift.
 struct FindLegsBefore {
   Geometry geometry;
-  Span<WorkingTrack> tracks;
+  ConstSpan<WorkingTrack> tracks;
   ConstSpan<Turn> turns;
   EndGrid ends;
   bool outer;
   float tolerance;
+  Span<uint32_t> before;  ///< For each track, the lowest that may be the leg before it.
 
   KOKKOS_FUNCTION bool meet(const Turn& a, const Turn& b) const {
     // Each window is a floor, plus a share of the value, plus so many of the fitted errors.
@@ -122,8 +125,7 @@ struct FindLegsBefore {
                                  ? 0
                                  : geometry.sectors_per_side;
     const float tan_lambda = (outer ? tracks[i].outer : tracks[i].inner).state.tan_lambda;
-    bool found = false;
-    for (int sector = first_sector; sector < first_sector + geometry.sectors_per_side && !found; ++sector) {
+    for (int sector = first_sector; sector < first_sector + geometry.sectors_per_side; ++sector) {
       // The circle must reach the sector.
       const Rotation by = geometry.rotations[geometry.turn(sector) + geometry.sectors_per_side];
       const float x = turn.centre_x * by.cos + turn.centre_y * by.sin;
@@ -132,15 +134,14 @@ struct FindLegsBefore {
           math::fabs(y) - x * geometry.tan_half_sector > edge_margin * turn.radius)
         continue;
       ends.each(team, sector, from, to, [&](const End& other) {
-        if (found ||
-            math::fabs(other.tan_lambda + tan_lambda) > tolerance * (dip_floor + dip_share * turn.slope))
+        if (math::fabs(other.tan_lambda + tan_lambda) > tolerance * (dip_floor + dip_share * turn.slope))
           return;
         // A stub must not stand in for a long leg.
-        found = meet(turn, turns[other.track]) && 2 * tracks[other.track].n_hits >= tracks[i].n_hits &&
-                comes_first(other.track, i);
+        if (meet(turn, turns[other.track]) && 2 * tracks[other.track].n_hits >= tracks[i].n_hits &&
+            comes_first(other.track, i))
+          atomic::lower(before[i], other.track);
       });
     }
-    if (found) tracks[i].later_leg = true;  // Whoever else writes here writes the same.
   }
 
   /// A strict order, so that two flat legs cannot each be the later one.
@@ -150,12 +151,81 @@ struct FindLegsBefore {
   }
 };
 
+/// Each later leg goes back along its chain, and offers itself to the nearest leg as the farthest on its
+/// side.
+struct FindFarthestLegs {
+  Geometry geometry;
+  ConstSpan<uint32_t> before;
+  Span<WorkingTrack> tracks;
+  Span<atomic::Wide> farthest;  ///< For each track and side: the legs between, above the far one's number.
+
+  KOKKOS_FUNCTION void operator()(int64_t i) const {
+    constexpr int most_legs = 32;  // It bounds the work.
+    tracks[i].later_leg = before[i] != no_leg;
+    auto nearest = static_cast<uint32_t>(i);
+    int n_legs = 0;
+    for (; before[nearest] != no_leg && n_legs < most_legs; ++n_legs) nearest = before[nearest];
+    if (n_legs == 0 || before[nearest] != no_leg) return;
+    atomic::raise(farthest[2 * int64_t{nearest} + (geometry.side(tracks[i].inner.sector) > 0 ? 0 : 1)],
+                  static_cast<atomic::Wide>(n_legs) << 32 | static_cast<uint32_t>(i));
+  }
+};
+
+/// A particle slows down, so its first leg is its widest. But it loses only about as much in a leg as the fit
+/// is unsure of, so where a leg seems to come from counts too. Every merit is in sigmas of the curvature.
+struct ChooseFirstLegs {
+  Geometry geometry;
+  float bend, beam_distance, vertex_reach;
+  ConstSpan<atomic::Wide> farthest;
+  Span<WorkingTrack> tracks;
+
+  static constexpr float of_beam_line = 2;
+  /// If both ends seem to leave the beam line, and neither leads by this, both are kept.
+  static constexpr float clear_lead = 1.5F;
+
+  /// `way` is 1 if the rest of the chain lies towards the pads, and -1 if it lies towards the electrode.
+  KOKKOS_FUNCTION float merit(const WorkingTrack& leg, float way) const {
+    constexpr float of_collision = 4;
+    const TrackState& state = leg.inner.state;
+    const bool leaves_beam = way * geometry.side(leg.inner.sector) * state.tan_lambda > 0 &&
+                             math::fabs(distance_to_beam(state, bend)) < beam_distance;
+    const bool leaves_collision =
+        leaves_beam && way > 0 && math::fabs(shift_to_beam(geometry, bend, leg.inner)) < vertex_reach;
+    return (leaves_beam ? of_beam_line : 0) + (leaves_collision ? of_collision : 0);
+  }
+
+  KOKKOS_FUNCTION void operator()(int64_t nearest) const {
+    int64_t first = nearest;
+    float best = merit(tracks[nearest], 1);
+    // A leg with chains on both sides crosses the electrode, and is no end.
+    if (farthest[2 * nearest] != 0 && farthest[2 * nearest + 1] != 0) best = -unbounded;
+    for (int side = 0; side < 2; ++side) {
+      if (farthest[2 * nearest + side] == 0) continue;
+      const auto far = static_cast<uint32_t>(farthest[2 * nearest + side]);
+      const TrackState& own = tracks[far].inner.state;
+      const TrackState& rival = tracks[first].inner.state;
+      const float wider =
+          (math::fabs(rival.q_over_pt) - math::fabs(own.q_over_pt)) / math::sqrt(rival.cov.q_q + own.cov.q_q);
+      const float own_merit = merit(tracks[far], -1);
+      const float lead = wider + own_merit - best;
+      const bool in_doubt =
+          own_merit == of_beam_line && best == of_beam_line && math::fabs(lead) < clear_lead;
+      if (!(lead > 0 || in_doubt) || 2 * tracks[far].n_hits < tracks[first].n_hits) continue;
+      tracks[first].later_leg = !in_doubt;
+      tracks[first = far].later_leg = false;
+      best = own_merit;
+    }
+  }
+};
+
 }  // namespace
 
 void mark_later_legs(const Context& context, const Hits& hits, Span<WorkingTrack> tracks) {
   const Exec& exec = context.exec;
   const float tolerance = context.settings.merger.looper_tolerance;
   if (tolerance == 0) return;
+  Arena work(context.pool);
+  const Span<uint32_t> before = filled(exec, work, tracks.size(), no_leg);
   for (const bool outer : {true, false}) {
     Arena scratch(context.pool);
     const Span<Turn> turns = scratch.take<Turn>(tracks.size());
@@ -164,8 +234,17 @@ void mark_later_legs(const Context& context, const Hits& hits, Span<WorkingTrack
     const EndGrid ends = make_end_grid(context, hits, tracks, outer, scratch);
     launch_teams<Kernel::match_tracks>(
         exec, "merger::find_legs_before", static_cast<int>(tracks.size()), 0,
-        FindLegsBefore{context.geometry, tracks, turns, ends, outer, tolerance});
+        FindLegsBefore{context.geometry, tracks, turns, ends, outer, tolerance, before});
   }
+  const Span<atomic::Wide> farthest = filled(exec, work, 2 * tracks.size(), atomic::Wide{0});
+  launch(exec, "merger::find_farthest_legs", tracks.size(),
+         FindFarthestLegs{context.geometry, before, tracks, farthest});
+  const MergerSettings& settings = context.settings.merger;
+  // In a continuous frame a leg has no z, and so may always be from a collision.
+  const float vertex_reach = context.frame.continuous ? unbounded : 3 * settings.vertex_spread;
+  launch(exec, "merger::choose_first_legs", tracks.size(),
+         ChooseFirstLegs{context.geometry, make_medium(context).bend, settings.beam_distance, vertex_reach,
+                         farthest, tracks});
 }
 
 }  // namespace driftline::merger

@@ -18,6 +18,9 @@ constexpr float max_overlap = 15;
 /// How far a cluster may seem to lie behind the central electrode, in cm.
 constexpr float electrode_tolerance = 1;
 
+/// A smaller step in z at the electrode is taken for the errors of the two fits.
+constexpr float clear_step_chi2 = 4;
+
 /// Filters each tracklet's hits outwards, then inwards. A hit that the track cannot reach is passed over.
 struct FitEnds {
   Navigator navigator;
@@ -44,6 +47,7 @@ struct FitEnds {
         track.n_hits = lane(fit.n_hits, l);
         track.score = tracklets[k].score;
         track.chi2 = 0;
+        track.scatter_y = track.scatter_z = 1;
         track.crosses_electrode = track.later_leg = false;
       });
     }
@@ -111,7 +115,10 @@ struct MatchEnds {
     origin = a.origin;
     if (side != geometry.side(b.sector)) {
       // A later collision time moves the two sides apart: find the one at which the tracklets meet.
-      const float shift = continuous ? (b.state.z - a.state.z) / 2 : 0;
+      // In a triggered frame that is pile-up, or a trigger that is a little off, so a step must stand out.
+      const float step = b.state.z - a.state.z;
+      const bool is_clear = step * step > clear_step_chi2 * (a.state.cov.z_z + b.state.cov.z_z);
+      const float shift = continuous || is_clear ? step / 2 : 0;
       a.state.z += shift;
       b.state.z -= shift;
       a.state.cov.z_z += math::square(electrode_tolerance / 2);
@@ -135,7 +142,13 @@ struct MatchEnds {
     const Geometry& geometry = navigator.geometry;
     const WorkingTrack& track = tracks[team.item()];
     const LocalState& end = track.outer;
-    const float room = math::min(max_gap, geometry.rows[geometry.n_rows - 1].x - end.state.x);
+    // A soft track turns back before it has gone that far, even as the next sector sees it.
+    const float curvature = navigator.medium.bend * end.state.q_over_pt;
+    const float turn_left =
+        1 + geometry.sector_angle - (curvature > 0 ? end.state.sin_phi : -end.state.sin_phi);
+    const float to_last_row = math::min(max_gap, geometry.rows[geometry.n_rows - 1].x - end.state.x);
+    const float room =
+        math::fabs(curvature) * to_last_row > turn_left ? turn_left / math::fabs(curvature) : to_last_row;
     const float slope =
         -geometry.side(end.sector) * end.state.tan_lambda / math::max(end.state.cos_phi(), least_cos);
     const Ticks time = time_at(geometry, end);

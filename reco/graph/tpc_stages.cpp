@@ -85,7 +85,19 @@ merger::Output add_free_tracks(const Context& context, const ChamberView& chambe
 
 merger::Output only_free_tracks(const Context& context, const ChamberView& chamber, const Clusters& clusters,
                                 const OnlyFree& /*only if*/, Arena& arena) {
-  return add_free_tracks(context, chamber, clusters, {}, {}, arena);
+  if (context.settings.tracker.finder != Finder::cosmics)
+    return add_free_tracks(context, chamber, clusters, {}, {}, arena);
+  Chamber falling = *chamber.host;
+  falling.target.reset();
+  falling.down = Vec{0, -1, 0};
+  falling.species = {species_named("muon")};
+  ChamberView view = chamber;
+  view.host = &falling;
+  Context bridging = context;
+  FreeSettings& settings = bridging.settings.free;
+  // The free finder joins pieces over more than twice its gap, and so across the inner cylinder.
+  if (settings.max_gap == 0) settings.max_gap = 1.2F * falling.modules.front().inner_radius;
+  return add_free_tracks(bridging, view, clusters, {}, {}, arena);
 }
 
 /// The later legs of loopers are in no table, and claim their clusters too.
@@ -239,7 +251,8 @@ std::vector<const Stage*> plan_tpc(const Frame& input, const Settings& settings,
   store.put(GivenTracks{input.tracks && !raw ? &*input.tracks : nullptr});
   // Rejection needs the loopers' later legs, which no file has.
   if (!raw && !wanted.tracks && !wanted.reject) store.put(NoTracking{});
-  if (settings.tracker.finder == Finder::free) store.put(OnlyFree{});
+  if (settings.tracker.finder == Finder::free || settings.tracker.finder == Finder::cosmics)
+    store.put(OnlyFree{});
   if (settings.tracker.finder == Finder::both) store.put(AlsoFree{});
   if (wanted.refit) {
     const bool with_trd = wanted.refit->with_trd && input.trd_matches && input.trd_tracklets;

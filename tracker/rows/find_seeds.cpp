@@ -1,8 +1,8 @@
 // Seeding by a cellular automaton, as in ALICE's TPC tracker. Each hit looks in the row before it and the row
 // after it for the two hits with which it lies most nearly on a straight line, and links itself to them. A
 // link is kept only if the other hit returns it, which leaves chains that share no hit. A chain that is long
-// enough is a seed. Each decision is local to a hit, so all are made at once: a team takes one row of one
-// sector.
+// enough is a seed. Where few hits lie around, the last sweep also takes steep links, and lone triplets. Each
+// decision is local to a hit, so all are made at once: a team takes one row of one sector.
 #include "tracker/rows/steps.hpp"
 
 namespace driftline::tracker {
@@ -16,6 +16,15 @@ constexpr uint32_t most_candidates = 256;
 /// and weighing one that lines up costs more. A hit that gets so far is in a heap of tracks that lie within
 /// their errors of one another, where one pair is as good as the next, and all pairs would take cubic time.
 constexpr int most_effort = 4096, effort_of_pair = 48;
+
+/// The last sweep widens a hit's window until so many hits are expected in it by chance. More would make the
+/// links random, and cost time.
+constexpr float window_hits = 1;
+
+/// Hits for each cm^2 of a row, below which three in line are a seed: about one hit in a thousand then makes
+/// one by chance. A detector that is known to lose hits has few longer chains, and must bear more false
+/// seeds.
+constexpr float lone_density = 0.0025F, faint_lone_density = 0.05F, faint_efficiency = 0.6F;
 
 /// Which row of which sector an item is.
 struct BandRow {
@@ -38,7 +47,7 @@ struct LinkHits {
   Band band;
   float slope_y, slope_z;
   float kink_y, kink_z;  ///< The limits, in cm.
-  float curvature;
+  float curvature, most_widening;
   Links links;
 
   KOKKOS_FORCEINLINE_FUNCTION Range candidates(int sector, int row, Ticks time, Ticks reach) const {
@@ -85,8 +94,13 @@ struct LinkHits {
     const float ratio = (geometry.rows[outer_row].x - x) / dx_in;
     const auto y = static_cast<float>(hit.y);
     const float radial_y = y * (1 - dx_in / x);
-    const float reach_y = slope_y * dx_in / hits.cm_per_y;
-    const Ticks reach_time = geometry.ticks(slope_z * dx_in);
+    float widening = 1;
+    if (most_widening > 1) {
+      const float expected = math::rough_exp(hits.log_density(index)) * 4 * slope_y * slope_z * dx_in * dx_in;
+      widening = math::clamp(math::sqrt(window_hits / expected), 1.0F, most_widening);
+    }
+    const float reach_y = widening * slope_y * dx_in / hits.cm_per_y;
+    const Ticks reach_time = geometry.ticks(widening * slope_z * dx_in);
     // A miss at the outer hit is (1 + ratio) times the kink at the middle one.
     const float sagitta = 0.5F * curvature * ratio * dx_in * dx_in;  // It counts where rows lie far apart.
     const float weight_y = hits.cm_per_y / (math::max(kink_y, sagitta) * (1 + ratio));
@@ -158,7 +172,8 @@ struct ListSeeds {
   Hits hits;
   Band band;
   int seed_hits;
-  ConstSpan<HitIndex> inward, mutual;
+  float lone_log_density;
+  ConstSpan<HitIndex> inward, outward, mutual;
   Span<uint32_t> offsets;
   Span<Seed> seeds;
 
@@ -171,6 +186,13 @@ struct ListSeeds {
     return here.index == 0 || inward[hit] == no_hit || mutual[inward[hit]] != hit;
   }
 
+  /// A faint track may never light enough rows in succession for a chain. Where chance would hardly do so, a
+  /// hit that lines up with two neighbours is a seed by itself.
+  KOKKOS_FUNCTION bool is_lone_triplet(HitIndex hit, const BandRow& here) const {
+    return band.gleans && here.index > 0 && here.index + 1 < band.n_rows && inward[hit] != no_hit &&
+           mutual[hit] == no_hit && hits.log_density(hit) < lone_log_density;
+  }
+
   KOKKOS_FUNCTION void operator()(const Team& team) const {
     const BandRow here(band, team.item());
     const Range all = hits.in_row(here.sector, here.row);
@@ -178,9 +200,13 @@ struct ListSeeds {
     for (HitIndex base = all.begin; base < all.end; base += team.size()) {
       const HitIndex hit = base + team.rank();
       const bool start = hit < all.end && starts_seed(hit, here);
-      const uint32_t own = team.next_slot(start, slot);
+      const bool lone = hit < all.end && is_lone_triplet(hit, here);
+      const uint32_t own = team.next_slot(start || lone, slot);
+      const auto sector = static_cast<int16_t>(here.sector);
       if (Fill && start)
-        seeds[own] = {hit, static_cast<int16_t>(here.sector), static_cast<int16_t>(here.row)};
+        seeds[own] = {hit, mutual[hit], mutual[mutual[hit]], sector, static_cast<int16_t>(here.row)};
+      if (Fill && lone)
+        seeds[own] = {inward[hit], hit, outward[hit], sector, static_cast<int16_t>(here.row - band.stride)};
     }
     if (!Fill && team.rank() == 0) offsets[team.item()] = slot;
   }
@@ -203,18 +229,28 @@ Seeds find_seeds(const Context& context, const Hits& hits, ConstSpan<uint8_t> cl
       Team::bytes<HitIndex>(LinkHits::batch + 1) + Team::bytes<int>(1),
       LinkHits{context.geometry, hits, claimed, band, settings.link_slope_y, settings.link_slope_z,
                settings.link_kink * context.detector.resolution_y,
-               settings.link_kink * context.detector.resolution_z, settings.seed_curvature, links});
+               settings.link_kink * context.detector.resolution_z, settings.seed_curvature,
+               band.gleans ? settings.link_widening : 1, links});
   launch_teams<Kernel::whole_row>(exec, "tracker::clean_links", n_teams, 0,
                                   CleanLinks{hits, band, links.inward, links.outward, mutual});
 
+  const float lone_log_density =
+      std::log(settings.hit_efficiency > faint_efficiency ? lone_density : faint_lone_density);
   const Span<uint32_t> offsets = scratch.take<uint32_t>(n_teams + 1);
-  launch_teams<Kernel::whole_row>(
-      exec, "tracker::count_seeds", n_teams, 0,
-      ListSeeds<false>{hits, band, settings.seed_hits, links.inward, mutual, offsets, {}});
+  launch_teams<Kernel::whole_row>(exec, "tracker::count_seeds", n_teams, 0,
+                                  ListSeeds<false>{hits,
+                                                   band,
+                                                   settings.seed_hits,
+                                                   lone_log_density,
+                                                   links.inward,
+                                                   links.outward,
+                                                   mutual,
+                                                   offsets,
+                                                   {}});
   const Span<Seed> seeds = arena.take<Seed>(count_total(exec, offsets));
-  launch_teams<Kernel::whole_row>(
-      exec, "tracker::list_seeds", n_teams, 0,
-      ListSeeds<true>{hits, band, settings.seed_hits, links.inward, mutual, offsets, seeds});
+  launch_teams<Kernel::whole_row>(exec, "tracker::list_seeds", n_teams, 0,
+                                  ListSeeds<true>{hits, band, settings.seed_hits, lone_log_density,
+                                                  links.inward, links.outward, mutual, offsets, seeds});
   return {seeds, mutual, band.stride};
 }
 

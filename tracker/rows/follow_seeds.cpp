@@ -21,8 +21,8 @@ struct FitChains {
     constexpr int wide_variance = 1;       // Of y and z in cm^2, and of tan(lambda).
     constexpr float phi_variance = 0.05F;  // rad^2
     const Geometry& geometry = navigator.geometry;
-    const Hit first = navigator.hits.hit[seed.hit];
-    const Hit third = navigator.hits.hit[seeds.outward[seeds.outward[seed.hit]]];
+    const Hit first = navigator.hits.hit[seed.first];
+    const Hit third = navigator.hits.hit[seed.third];
     LocalState local{};
     local.sector = seed.sector;
     local.origin =
@@ -61,12 +61,17 @@ struct FitChains {
     state.z += pick(wanted, shift.z, 0.0F);
   }
 
+  KOKKOS_FUNCTION HitIndex next_hit(const Seed& seed, HitIndex hit) const {
+    if (hit == seed.first || hit == seed.second) return hit == seed.first ? seed.second : seed.third;
+    return seeds.outward[seed.first] == seed.second ? seeds.outward[hit] : no_hit;
+  }
+
   /// Fits each chain up to its end, or to the first hit that does not belong.
   KOKKOS_FUNCTION void operator()(int64_t i) const {
     const Pack pack = successive(i, candidates.size());
     LocalStates fitted = load_states(pack, [&](uint32_t k) { return guess(seeds.seeds[k]); });
     const Ints first_row = pack.load<int32_t>([&](uint32_t k) { return seeds.seeds[k].row; });
-    Words hit = pack.load<uint32_t>([&](uint32_t k) { return seeds.seeds[k].hit; });
+    Words hit = pack.load<uint32_t>([&](uint32_t k) { return seeds.seeds[k].first; });
     Ints last_row = first_row - seeds.stride;
     while (any_lane(hit != no_hit)) {
       const int row = least_lane(pick(hit != no_hit, last_row, INT16_MAX)) + seeds.stride;
@@ -81,7 +86,8 @@ struct FitChains {
       last_row = pick(belongs, Ints(row), last_row);
       const Words from = hit;
       hit = pick(due, Words(no_hit), hit);
-      each_lane(belongs, [&](int l) { set_lane(hit, l, seeds.outward[lane(from, l)]); });
+      each_lane(belongs,
+                [&](int l) { set_lane(hit, l, next_hit(seeds.seeds[pack.item[l]], lane(from, l))); });
     }
     pack.each([&](int l, uint32_t k) {
       const bool sound = lane(last_row, l) >= lane(first_row, l) + 2 * seeds.stride;

@@ -142,27 +142,78 @@ struct SortRows {
   }
 };
 
-/// The local density of hits, from the time that a hit's nearest few in the row span.
+/// The local density of hits, from the time that a hit's nearest few in the row span. Faulty electronics
+/// crowd hits far more than that says, in two ways: a flash puts them at one time, and a noisy card on a few
+/// pads.
 struct MapOccupancy {
   Geometry geometry;
   Hits hits;
+  float resolution_z;
   Span<uint8_t> occupancy;
 
+  static constexpr uint32_t reach = 6;       ///< Hits on either side.
+  static constexpr float least_length = 10;  ///< In cm. It caps the density of a few hits at one time.
+
+  /// The density in cm^-2 of a hit's neighbours from `first` to `last`, if they are a flash; otherwise 0.
+  KOKKOS_FUNCTION float of_flash(HitIndex hit, HitIndex first, HitIndex last, float usual_per_cm,
+                                 float width) const {
+    constexpr float least_count = 3;
+    constexpr float times_chance = 5;
+    const auto window = static_cast<uint32_t>(geometry.ticks(resolution_z));
+    const uint32_t time = hits.hit[hit].time;
+    const float least = least_count + times_chance * usual_per_cm * resolution_z;
+    // A quick test: at least half of them lie on one side.
+    const auto half = static_cast<uint32_t>(least / 2) + 1;
+    const uint32_t before = hit >= first + half ? time - hits.hit[hit - half].time : UINT32_MAX;
+    const uint32_t after = hit + half <= last ? hits.hit[hit + half].time - time : UINT32_MAX;
+    if (math::min(before, after) > window) return 0;
+    HitIndex low = hit;
+    HitIndex high = hit;
+    while (low > first && time - hits.hit[low - 1].time <= window) --low;
+    while (high < last && hits.hit[high + 1].time - time <= window) ++high;
+    const auto count = static_cast<float>(high - low);
+    return count >= least ? count / (resolution_z * width) : 0;
+  }
+
+  /// The same if they are on a few pads.
+  KOKKOS_FUNCTION float of_card(HitIndex first, HitIndex last, float length, float width) const {
+    constexpr float most_share =
+        0.25F;  // Of the row. Chance puts 13 hits so near once in some ten thousand times.
+    if (last - first < 2 * reach) return 0;
+    const auto widest = [&](uint32_t step) {
+      int most = 0;
+      for (uint32_t k = step; k <= 2 * reach; k += step)
+        most = math::max(most, math::abs(hits.hit[first + k].y - hits.hit[first].y));
+      return static_cast<float>(most) * hits.cm_per_y;
+    };
+    constexpr uint32_t quick_step = 3;  // Every third hit already rules out nearly all.
+    if (widest(quick_step) > most_share * width) return 0;
+    const float span = widest(1);
+    return span <= most_share * width ? 2 * reach / (math::max(length, 1.0F) * most_share * width) : 0;
+  }
+
   KOKKOS_FUNCTION void operator()(const Team& team) const {
-    constexpr uint32_t reach = 6;       // Hits on either side.
-    constexpr float least_length = 10;  // In cm. It caps the density of a few hits at one time.
     const int row = team.item() % geometry.n_rows;
     const Range all = hits.in_row(team.item() / geometry.n_rows, row);
+    const float width = 2 * geometry.rows[row].half_width;
+    const auto half_drift = static_cast<uint32_t>(geometry.ticks(geometry.drift_length / 2));
     for (HitIndex hit = all.begin + team.rank(); hit < all.end; hit += team.size()) {
-      const HitIndex first = math::max(hit, all.begin + reach) - reach;
-      const HitIndex last = math::min(hit + reach, all.end - 1);
+      // Hits further off do not count, so a part of a long frame has the densities of the whole.
+      HitIndex first = math::max(hit, all.begin + reach) - reach;
+      HitIndex last = math::min(hit + reach, all.end - 1);
+      while (hits.hit[hit].time - hits.hit[first].time > half_drift) ++first;
+      while (hits.hit[last].time - hits.hit[hit].time > half_drift) --last;
       const float length =
           static_cast<float>(hits.hit[last].time - hits.hit[first].time) * geometry.cm_per_tick;
-      const float area =
-          math::clamp(length, least_length, geometry.drift_length) * 2 * geometry.rows[row].half_width;
-      const float log_density = math::rough_log(2.0F * reach) - math::rough_log(area);
-      occupancy[hit] = static_cast<uint8_t>(
-          math::clamp((log_density - Hits::least_log_density) * Hits::occupancy_steps + 0.5F, 0.0F, 255.0F));
+      const auto count = static_cast<float>(last - first);
+      // A row with few hits was empty for the rest of the drift.
+      const float per_cm = last - first < reach
+                               ? (count + 1) / geometry.drift_length
+                               : count / math::clamp(length, least_length, geometry.drift_length);
+      const float density = math::max(per_cm / width, math::max(of_flash(hit, first, last, per_cm, width),
+                                                                of_card(first, last, length, width)));
+      occupancy[hit] = static_cast<uint8_t>(math::clamp(
+          (math::rough_log(density) - Hits::least_log_density) * Hits::occupancy_steps + 0.5F, 0.0F, 255.0F));
     }
   }
 };
@@ -246,7 +297,7 @@ Hits make_hits(const Context& context, const Clusters& clusters, Arena& arena) {
 
   const Span<uint8_t> occupancy = arena.take<uint8_t>(n);
   launch_teams<Kernel::whole_row>(exec, "tracker::map_occupancy", geometry.n_sector_rows(), 0,
-                                  MapOccupancy{geometry, hits, occupancy});
+                                  MapOccupancy{geometry, hits, detector.resolution_z, occupancy});
   hits.occupancy = occupancy;
   return hits;
 }

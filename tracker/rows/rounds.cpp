@@ -20,6 +20,7 @@ std::vector<Band> plan_rounds(const TrackerSettings& settings, int n_rows) {
     add(n_rows * (i - 1) / settings.bands / stride * stride, n_rows * i / settings.bands, stride);
   if (settings.sweeps >= 2) add(1, n_rows, 2);
   if (settings.sweeps >= 3) add(0, n_rows, 1);
+  if (!bands.empty()) bands.back().gleans = true;
   return bands;
 }
 

@@ -8,12 +8,14 @@ namespace driftline::tracker {
 /// The rows in which a round looks for seeds: first_row, first_row + stride, and so on.
 struct Band {
   int first_row, stride, n_rows;
+  bool gleans =
+      false;  ///< The last one: where few hits lie around, it takes steeper links and shorter chains.
   KOKKOS_FUNCTION int row(int index) const { return first_row + index * stride; }
 };
 
-/// The start of a chain of linked hits.
+/// The start of a chain of linked hits. The row is that of the first.
 struct Seed {
-  HitIndex hit;
+  HitIndex first, second, third;
   int16_t sector, row;
 };
 

@@ -79,6 +79,16 @@ TEST_SUITE("refit") {
     CHECK(std::count(masses.begin(), masses.end(), parse_mass("pion")) >= 57);
   }
 
+  TEST_CASE("helium loses more rigidity than a singly charged particle that is as fast") {
+    const Frame found = reconstruct(frame_of(crossings({2, 0.3, 0.2}, -5), -5));
+    const auto loss = [&](float mass) {
+      const HostTracks tracks = *refitted(found, mass, true).tracks;
+      return tracks.outer_q_over_pt.at(0) - tracks.q_over_pt.at(0);
+    };
+    CHECK(loss(parse_mass("alpha")) > 1.3 * loss(parse_mass("deuteron")));
+    CHECK(loss(parse_mass("triton")) > 0);
+  }
+
   TEST_CASE("the command applies a calibration that the first fit lacked") {
     const TemporaryFolder folder;
     const std::string in = folder / "in.h5";

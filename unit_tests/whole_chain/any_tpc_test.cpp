@@ -92,6 +92,7 @@ TEST_SUITE("any_tpc") {
     Frame frame = frame_of(crossings(usual, -5) + crossings(steep, -5), -5);
     Settings settings;
     settings.tracker.link_slope_z = 0.5F;
+    settings.tracker.link_widening = 1;
     const Frame by_rows = reconstruct(frame, settings);
     REQUIRE(by_rows.tracks->x.size() == 1);
 

@@ -14,7 +14,6 @@ namespace driftline::validation {
 namespace {
 
 constexpr int min_purity_percent = 90;
-constexpr double findable_pt = 0.1, findable_eta = 0.9;
 
 struct Label {
   int32_t first = no_particle, second = no_particle;
@@ -175,7 +174,10 @@ void Qa::add(const Frame& truth, const Frame& result) {
 
   if (!truth.particles) {
     for (const auto& [particle, rows] : rows_of_labels(*result.clusters, labeller, detector_.n_rows())) {
-      if (static_cast<int>(rows.size()) < min_rows_) continue;
+      if (static_cast<int>(rows.size()) < min_rows_) {
+        leave_out(few_rows, static_cast<int>(rows.size()), found[particle].n_tracks);
+        continue;
+      }
       const double completeness =
           static_cast<double>(found[particle].rows) / static_cast<double>(rows.size());
       findable_.push_back({true, {NAN, NAN, NAN, NAN}, found[particle].n_tracks, completeness, std::nullopt});
@@ -189,9 +191,15 @@ void Qa::add(const Frame& truth, const Frame& result) {
     const double py = primary ? particles.py[i] : particles.ref_py[i];
     const double pt = std::hypot(px, py);
     const double eta = std::asinh((primary ? particles.pz[i] : particles.ref_pz[i]) / pt);
-    if (particles.charge[i] == 0 || particles.n_rows[i] < min_rows_ ||
-        !(pt > findable_pt && std::fabs(eta) < findable_eta))
+    if (particles.charge[i] == 0) continue;
+    const Cut failed = particles.n_rows[i] < min_rows_    ? few_rows
+                       : !(pt > findable_pt)              ? low_pt
+                       : !(std::fabs(eta) < findable_eta) ? large_eta
+                                                          : n_cuts;
+    if (failed != n_cuts) {
+      leave_out(failed, particles.n_rows[i], found[i].n_tracks);
       continue;
+    }
     if (static_cast<size_t>(particles.collision[i]) >= truth.collisions->time.size())
       throw Error("particle {} is of no collision", i);
     const double time0 = truth.collisions->time[particles.collision[i]];
@@ -211,12 +219,16 @@ void Qa::add(const Frame& truth, const Frame& result) {
   }
 }
 
+void Qa::leave_out(Cut cut, int n_rows, int n_tracks) {
+  if (n_rows < min_clusters_) return;
+  ++left_out_[cut].particles;
+  left_out_[cut].found += n_tracks > 0 ? 1 : 0;
+}
+
 Efficiency Qa::sum(bool primary, double low, double high, Axis axis) const {
   Efficiency total;
   for (const Findable& particle : findable_) {
-    const double place = particle.place[axis];
-    const bool inside = std::isnan(place) ? low <= 0 && std::isinf(high) : place > low && place <= high;
-    if (particle.primary != primary || !inside) continue;
+    if (particle.primary != primary || !is_in_bin(particle.place[axis], low, high)) continue;
     ++total.findable;
     if (particle.n_tracks == 0) continue;
     ++total.found;

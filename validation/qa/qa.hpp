@@ -26,6 +26,8 @@ struct Efficiency {
   double pt_width() const { return width(residuals[of_q_over_pt]); }
 };
 
+inline constexpr double findable_pt = 0.1, findable_eta = 0.9;
+
 class Qa {
  public:
   static constexpr size_t particle_columns = track_sample_size + 2 * n_parameters;
@@ -59,6 +61,15 @@ class Qa {
     double completeness;
     std::optional<Residuals> residuals;
   };
+
+  /// The charged particles that crossed enough rows for a counted track, but are not findable. Each is put
+  /// down to the first cut that it fails.
+  struct LeftOut {
+    int particles = 0, found = 0;
+  };
+  enum Cut { few_rows, low_pt, large_eta, n_cuts };
+  void leave_out(Cut cut, int n_rows, int n_tracks);
+  std::array<LeftOut, n_cuts> left_out_{};
 
   Detector detector_;
   int min_clusters_, min_rows_;

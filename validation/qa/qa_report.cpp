@@ -68,6 +68,12 @@ std::string Qa::report() const {
   text += table_line("primaries", sum(true, 0, INFINITY), NAN);
   if (const Efficiency all = sum(false, 0, INFINITY); all.findable > 0)
     text += table_line("secondaries", all, NAN);
+  const std::string cuts[n_cuts] = {fmt::format("< {} rows", min_rows_), fmt::format("pT < {}", findable_pt),
+                                    fmt::format("|eta| > {}", findable_eta)};
+  text += fmt::format("left out of those, though they cross {} rows\n", min_clusters_);
+  for (int cut = 0; cut < n_cuts; ++cut)
+    text += fmt::format("  {:<11}{:>9}{:>11}\n", cuts[cut], left_out_[cut].particles,
+                        number(fraction(left_out_[cut].found, left_out_[cut].particles)));
   for (const Axis axis : {by_pt, by_eta, by_phi, by_occupancy}) {
     const auto& [name, edges] = binnings()[axis];
     text += fmt::format("primaries by {}\n", name);
@@ -110,6 +116,11 @@ std::string Qa::json() const {
                                 {"fake_rate", fake_rate()},
                                 {"primaries", figures(sum(true, 0, INFINITY))},
                                 {"secondaries", figures(sum(false, 0, INFINITY))}};
+  const char* cuts[n_cuts] = {"rows", "pt", "eta"};
+  for (int cut = 0; cut < n_cuts; ++cut)
+    report["left_out"][cuts[cut]] = {
+        {"particles", left_out_[cut].particles},
+        {"efficiency", fraction(left_out_[cut].found, left_out_[cut].particles)}};
   for (const Axis axis : {by_pt, by_eta, by_phi, by_occupancy}) {
     const auto& [name, edges] = binnings()[axis];
     for (size_t i = 0; i + 1 < edges.size(); ++i) {
