@@ -17,9 +17,9 @@ constexpr uint32_t most_candidates = 256;
 /// their errors of one another, where one pair is as good as the next, and all pairs would take cubic time.
 constexpr int most_effort = 4096, effort_of_pair = 48;
 
-/// The last sweep widens a hit's window until so many hits are expected in it by chance. More would make the
-/// links random, and cost time.
-constexpr float window_hits = 1;
+/// The last sweep widens a hit's window until so many hits are expected in it by chance. With more, a dense
+/// frame gains steep tracks, but also fakes and time.
+constexpr float window_hits = 0.25F;
 
 /// Hits for each cm^2 of a row, below which three in line are a seed: about one hit in a thousand then makes
 /// one by chance. A detector that is known to lose hits has few longer chains, and must bear more false

@@ -52,8 +52,9 @@ TEST_SUITE("any_tpc") {
 
   TEST_CASE("simulated tracks are found from their digits, whichever the drift axis and the pads") {
     for (const auto& [name, min_pt] : {std::pair("spirit", 0.2), std::pair("ild", 2.5)}) {
-      CAPTURE(name);
-      const auto figures = free_figures(io::built_in_detector(name), min_pt);
+      const std::string detector = name;
+      CAPTURE(detector);
+      const auto figures = free_figures(io::built_in_detector(detector), min_pt);
       CHECK(figures.findable >= 10);
       CHECK(figures.efficiency > 0.9);
       CHECK(figures.fake_rate < 0.1);
