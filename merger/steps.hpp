@@ -51,7 +51,7 @@ Span<WorkingTrack> rebuild(const Context& context, const Hits& hits, ConstSpan<W
                            Arena& arena);
 
 /// Marks each track that continues an earlier leg of the same looper.
-void mark_later_legs(const Context& context, const Hits& hits, Span<WorkingTrack> tracks);
+void mark_later_legs(const Context& context, const Hits& hits, const Collisions& collisions, Span<WorkingTrack> tracks);
 
 /// Adds the columns of the state at the beam line, from those of the state at the first cluster. Without
 /// `masses` all have the usual one.

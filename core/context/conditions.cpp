@@ -1,6 +1,6 @@
 // Turns a calibration into the tables that kernels look up, on the host. The distortion map says where a
 // cluster truly was, but a track needs to know where its cluster will seem to be. So the map is interpolated
-// by cubic splines and inverted, knot by knot, by fixed-point iteration. The field map is resampled from
+// by cubic splines and inverted, row by row, by fixed-point iteration. The field map is resampled from
 // cylindrical coordinates into each sector's frame, and the pads' gains become integer factors.
 #include "core/context/conditions.hpp"
 
@@ -9,6 +9,7 @@
 #include <complex>
 
 #include "core/base/error.hpp"
+#include "core/context/shift_curve.hpp"
 #include "core/tables/transfer.hpp"
 #include "policies/shares.hpp"
 
@@ -24,30 +25,35 @@ ConstSpan<T> keep(const Exec& exec, const std::vector<T>& values, Arena& arena) 
   return kept;
 }
 
-/// Stores `value(sector, plane, across, along, before)` for every knot, where `before` is the value in the
-/// plane before, or 0. Several threads share the lines of knots. No component may exceed `largest`.
-template <class Value>
-void tabulate(const Exec& exec, int n_sectors, float largest, const Value& value, SectorMap& map,
+/// Fills a map plane by plane. Several threads share the sectors, and each gets a function of its own from
+/// `make_filler()`. That is given a sector, a plane, and the values by z and y, which are still those of the
+/// plane before. No component may exceed `largest`.
+template <class MakeFiller>
+void tabulate(const Exec& exec, int n_sectors, float largest, const MakeFiller& make_filler, SectorMap& map,
               Arena& arena) {
   constexpr float least_range = 1e-6F;  // A map of zeros needs a unit too.
   constexpr float most_steps = INT16_MAX;
   map.unit = std::max(largest, least_range) / most_steps;
-  const size_t n_lines = static_cast<size_t>(n_sectors) * map.n_z * map.n_y;
-  const Span<Knot> kept = arena.take<Knot>(static_cast<int64_t>(n_lines) * map.n_planes);
+  const size_t n_lines = static_cast<size_t>(map.n_z) * map.n_y;
+  const Span<Knot> kept = arena.take<Knot>(static_cast<int64_t>(n_sectors * n_lines) * map.n_planes);
   HostColumn<Knot> on_host(policies::device_is_host ? 0 : kept.size());
   Knot* knots = policies::device_is_host ? kept.data() : on_host.data();
-  const auto pack = [&](float v) {
-    return static_cast<int16_t>(std::lrint(std::clamp(v / map.unit, -most_steps, most_steps)));
+  const auto pack = [steps_per_cm = 1 / map.unit](const Shift& shift) {
+    std::array<int16_t, 4> steps{};
+    for (size_t i = 0; i < steps.size(); ++i) {
+      const float rounded = shift.values[i] * steps_per_cm + std::copysign(0.5F, shift.values[i]);
+      steps[i] = static_cast<int16_t>(math::clamp(rounded, -most_steps, most_steps));
+    }
+    return Knot{steps[0], steps[1], steps[2], steps[3]};
   };
-  constexpr size_t least_lines = 256;
-  policies::each_share(n_lines, least_lines, [&](size_t begin, size_t end) {
-    for (size_t line = begin; line < end; ++line) {
-      const float across = 2 * knot_place(line % map.n_y, map.n_y) - 1;
-      const float along = knot_place(line / map.n_y % map.n_z, map.n_z);
-      Triple v{};
+  policies::each_share(n_sectors, 1, [&](size_t begin, size_t end) {
+    auto fill = make_filler();
+    for (size_t sector = begin; sector < end; ++sector) {
+      std::vector<Shift> values(n_lines);
       for (int plane = 0; plane < map.n_planes; ++plane) {
-        v = value(static_cast<int>(line / map.n_y / map.n_z), plane, across, along, v);
-        knots[line * map.n_planes + plane] = {pack(v[0]), pack(v[1]), pack(v[2]), 0};
+        fill(static_cast<int>(sector), plane, values);
+        for (size_t line = 0; line < n_lines; ++line)
+          knots[(sector * n_lines + line) * map.n_planes + plane] = pack(values[line]);
       }
     }
   });
@@ -57,96 +63,94 @@ void tabulate(const Exec& exec, int n_sectors, float largest, const Value& value
   map.knots = kept;
 }
 
-/// The weights of up to four successive knots at a place, which counts in knots. Between them it is a
-/// Catmull-Rom spline whose end pieces are parabolas; beyond them it is a straight line.
-struct Spline {
-  int first = 0, count;
-  std::array<float, 4> weights{};
+/// Inverts a map in one row, as two problems in one dimension: first along the drift at each of the map's pad
+/// knots, and then across the pads at each of the table's depths.
+class RowInverter {
+ public:
+  RowInverter(const Detector& detector, const Distortion& distortion, const DistortionTable& table)
+      : detector_(detector),
+        distortion_(distortion),
+        table_(table),
+        n_pads_(static_cast<int>(distortion.shift.shape[2])),
+        n_times_(static_cast<int>(distortion.shift.shape[3])),
+        by_depth_(static_cast<size_t>(n_pads_) * table.map.n_z) {}
 
-  Spline(float place, int n) : count(std::min(n, 4)) {
-    const auto cell = static_cast<int>(std::clamp(place, 0.0F, static_cast<float>(n - 2)));
-    first = std::clamp(cell - 1, 0, n - count);
-    const float t = place - static_cast<float>(cell);
-    const float inside = std::clamp(t, 0.0F, 1.0F);
-    const float rise = inside * inside * (3 - 2 * inside);
-    weights[cell - first] = 1 - rise;
-    weights[cell + 1 - first] = rise;
-    add_slope(cell, n, inside * (1 - inside) * (1 - inside) + std::min(t, 0.0F));
-    add_slope(cell + 1, n, inside * inside * (inside - 1) + std::max(t - 1, 0.0F));
-  }
-
-  void add_slope(int knot, int n, float factor) {
-    const int inwards = knot == 0 ? 1 : knot == n - 1 ? -1 : 0;
-    const auto add = [&](int step, float weight) { weights[knot + step - first] += weight * factor; };
-    if (inwards == 0) {
-      add(1, 0.5F);
-      add(-1, -0.5F);
-      return;
+  void operator()(int sector, int row, std::vector<Shift>& shifts) {
+    if (row == 0) std::fill(by_depth_.begin(), by_depth_.end(), Shift{});
+    if (!along_drift(sector, row) || !across_pads(sector, row, shifts)) {
+      throw Error(
+          "the distortion map has no inverse in sector {}, row {}: its shift changes as fast as the position",
+          sector, row);
     }
-    factor *= static_cast<float>(inwards);
-    add(0, n == 2 ? -1.0F : -1.5F);
-    add(inwards, n == 2 ? 1.0F : 2.0F);
-    if (n > 2) add(2 * inwards, -0.5F);
   }
+
+ private:
+  bool along_drift(int sector, int row) {
+    const int n_z = table_.map.n_z;
+    const auto side = static_cast<float>(detector_.side(sector));
+    const float knots_per_cm =
+        static_cast<float>(n_times_ - 1) / (distortion_.last_time * detector_.cm_per_time_bin);
+    const float longest = detector_.drift_length + table_.margin;
+    const float step = 1 / (table_.over_length * static_cast<float>(n_z - 1));
+    const auto place_of = [&](int i, float shift) {
+      return (longest - static_cast<float>(i) * step + side * shift) * knots_per_cm;
+    };
+    for (int pad = 0; pad < n_pads_; ++pad) {
+      const size_t line = static_cast<size_t>(sector * detector_.n_rows() + row) * n_pads_ + pad;
+      const float* knots = &distortion_.shift.values[3 * line * n_times_];
+      curve_.set(n_times_, [&](ptrdiff_t k) { return Shift{{knots[3 * k], knots[3 * k + 1], knots[3 * k + 2], 0}}; });
+      if (!curve_.invert(2, place_of, &by_depth_[static_cast<size_t>(pad) * n_z], n_z)) return false;
+    }
+    return true;
+  }
+
+  bool across_pads(int sector, int row, std::vector<Shift>& shifts) {
+    const int n_y = table_.map.n_y;
+    const PadRow& pads = detector_.rows[row];
+    const float half_width = static_cast<float>(pads.n_pads) * pads.pad_width / 2 + table_.margin;
+    const float step = 2 * half_width / static_cast<float>(n_y - 1);
+    const float middle = static_cast<float>(n_pads_ - 1) / 2;
+    const float knots_per_cm = static_cast<float>(detector_.side(sector) * (n_pads_ - 1)) /
+                               (static_cast<float>(std::max(pads.n_pads - 1, 1)) * pads.pad_width);
+    const bool circular = detector_.circular;
+    const auto place_of = [&](int i, float shift) {
+      const float y = static_cast<float>(i) * step - half_width - shift;
+      return middle + knots_per_cm * (circular ? pads.x * std::asin(std::clamp(y / pads.x, -1.0F, 1.0F)) : y);
+    };
+    for (size_t z = 0; z < static_cast<size_t>(table_.map.n_z); ++z) {
+      curve_.set(n_pads_, [&](size_t pad) { return by_depth_[pad * table_.map.n_z + z]; });
+      if (!curve_.invert(1, place_of, &shifts[z * n_y], n_y)) return false;
+    }
+    return true;
+  }
+
+  const Detector& detector_;
+  const Distortion& distortion_;
+  const DistortionTable& table_;
+  int n_pads_, n_times_;
+  std::vector<Shift> by_depth_;  ///< By pad knot and true depth.
+  ShiftCurve curve_;
 };
-
-/// The map's shift for a cluster that seems to lie at y and at a depth from the central electrode.
-Triple shift_of(const Distortion& distortion, const Detector& detector, int sector, int row, float y,
-                float depth) {
-  const auto n_pads = static_cast<int>(distortion.shift.shape[2]);
-  const auto n_times = static_cast<int>(distortion.shift.shape[3]);
-  const PadRow& pads = detector.rows[row];
-  const Planar place(std::sqrt(std::max(pads.x * pads.x - y * y, 0.0F)), y);
-  const auto across = static_cast<float>(detector.pad_at(sector, row, place) / (pads.n_pads - 1));
-  const float time = (detector.drift_length - depth) / detector.cm_per_time_bin;
-  const Spline by_pad(across * static_cast<float>(n_pads - 1), n_pads);
-  const Spline by_time(time / distortion.last_time * static_cast<float>(n_times - 1), n_times);
-  Triple sum{};
-  for (int p = 0; p < by_pad.count; ++p) {
-    const size_t line = static_cast<size_t>(sector * detector.n_rows() + row) * n_pads + by_pad.first + p;
-    const float* knots = &distortion.shift.values[3 * (line * n_times + by_time.first)];
-    for (int t = 0; t < by_time.count; ++t) {
-      for (int c = 0; c < 3; ++c) sum[c] += by_pad.weights[p] * by_time.weights[t] * knots[3 * t + c];
-    }
-  }
-  return sum;
-}
 
 DistortionTable invert(const Exec& exec, const Detector& detector, const Distortion& distortion,
                        Arena& arena) {
-  constexpr float tolerance = 0.003F;  // In cm, well below a cluster's error.
-  constexpr int most_steps = 40;  // Each step shrinks the error by the map's slope, which must be below 1.
   Triple largest{};
-  for (size_t i = 0; i < distortion.shift.values.size(); ++i)
-    largest[i % 3] = std::max(largest[i % 3], std::fabs(distortion.shift.values[i]));
+  for (size_t i = 0; i < distortion.shift.values.size(); i += largest.size()) {
+    for (size_t axis = 0; axis < largest.size(); ++axis)
+      largest[axis] = std::max(largest[axis], std::fabs(distortion.shift.values[i + axis]));
+  }
   DistortionTable table{};
   table.margin = std::max(largest[1], largest[2]);
-  const float length = detector.drift_length + 2 * table.margin;
-  table.over_length = 1 / length;
+  table.over_length = 1 / (detector.drift_length + 2 * table.margin);
   // Twice as fine as the map, since kernels interpolate linearly.
   table.map = {{},
                detector.n_rows(),
                2 * static_cast<int>(distortion.shift.shape[2]) - 1,
                2 * static_cast<int>(distortion.shift.shape[3]) - 1,
                0};
-
-  // The shift in the row before is a good first guess.
-  const auto solve = [&](int sector, int row, float across, float along, Triple shift) {
-    const PadRow& pads = detector.rows[row];
-    const float y = across * (static_cast<float>(pads.n_pads) * pads.pad_width / 2 + table.margin);
-    const float depth = along * length - table.margin;
-    for (int step = 0; step < most_steps; ++step) {
-      const Triple before = shift;
-      shift = shift_of(distortion, detector, sector, row, y - shift[1],
-                       depth - static_cast<float>(detector.side(sector)) * shift[2]);
-      if (std::fabs(shift[1] - before[1]) + std::fabs(shift[2] - before[2]) < tolerance) return shift;
-    }
-    throw Error(
-        "the distortion map has no inverse in sector {}, row {}: near y = {:.1f} cm and |z| = {:.1f} cm "
-        "its shift changes as fast as the position",
-        sector, row, y, depth);
-  };
-  tabulate(exec, detector.n_sectors(), 2 * std::max(largest[0], table.margin), solve, table.map, arena);
+  tabulate(
+      exec, detector.n_sectors(), 2 * std::max(largest[0], table.margin),
+      [&] { return RowInverter(detector, distortion, table); }, table.map, arena);
   return table;
 }
 
@@ -181,16 +185,18 @@ FieldTable resample(const Exec& exec, const Detector& detector, const FieldMap& 
   constexpr float most_deviation = 3;  // The range of a knot, in units of the nominal field.
   FieldTable table{{{}, n_planes, n_y, n_z, 0}, 0, 0.5F / detector.drift_length};
   table.planes_per_cm = static_cast<float>(table.map.n_planes) / (detector.rows.back().x + 1);
-  const auto deviation = [&](int turn, int plane, float across, float along, Triple /*before*/) {
-    const std::complex<float> direction(1, across * FieldTable::max_slope);
+  const auto fill = [&](int turn, int plane, std::vector<Shift>& deviations) {
     const float x = (static_cast<float>(plane) + 0.5F) / table.planes_per_cm;
-    const Triple b = field_at(field, x * std::abs(direction),
-                              static_cast<float>(detector.alpha(turn)) + std::arg(direction),
-                              (2 * along - 1) * detector.drift_length);
-    const std::complex<float> transverse = std::complex<float>(b[0], b[1]) * direction / std::abs(direction);
-    return Triple{transverse.real(), transverse.imag(), b[2] - 1};
+    for (size_t i = 0; i < deviations.size(); ++i) {
+      const std::complex<float> direction(1, (2 * knot_place(i % n_y, n_y) - 1) * FieldTable::max_slope);
+      const Triple b = field_at(field, x * std::abs(direction),
+                                static_cast<float>(detector.alpha(turn)) + std::arg(direction),
+                                (2 * knot_place(i / n_y, n_z) - 1) * detector.drift_length);
+      const std::complex<float> transverse = std::complex<float>(b[0], b[1]) * direction / std::abs(direction);
+      deviations[i] = {{transverse.real(), transverse.imag(), b[2] - 1, 0}};
+    }
   };
-  tabulate(exec, detector.sectors_per_side, most_deviation, deviation, table.map, arena);
+  tabulate(exec, detector.sectors_per_side, most_deviation, [&] { return fill; }, table.map, arena);
   return table;
 }
 

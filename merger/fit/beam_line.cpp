@@ -1,7 +1,7 @@
 // Each track's state where it passes nearest the beam line. The state at the first cluster is propagated
 // backwards in short steps, each towards the closest approach of its present circle (Newton's method). A step
 // ends early at a cylinder of material, which adds its scattering and gives back the energy that it took.
-#include "merger/fit/track_row.hpp"
+#include "core/track/full_covariance.hpp"
 #include "merger/steps.hpp"
 
 namespace driftline::merger {
@@ -25,17 +25,6 @@ struct ReachBeamLine {
   ConstSpan<float> masses;
   TrackTable<Span> out;
 
-  KOKKOS_FUNCTION TrackState load(int64_t i) const {
-    const float* c = &out.covariance[i * covariance_terms];
-    return {out.x[i],
-            out.y[i],
-            out.z[i],
-            out.sin_phi[i],
-            out.tan_lambda[i],
-            out.q_over_pt[i],
-            {c[0], c[3], c[5], c[10], c[12], c[14], c[2], c[7], c[9]}};
-  }
-
   /// One step in the true field. The map is looked up in the frame of the sector that the track is in.
   KOKKOS_FUNCTION void step(TrackState& state, float phi, float x, const Material<float>& material) const {
     if (medium.field.map.empty()) {
@@ -57,7 +46,7 @@ struct ReachBeamLine {
     medium.propagate_in(turned, state, x, material, beam_max_sin, true);
   }
 
-  KOKKOS_FUNCTION void cross(TrackState& state, const MaterialLayer& layer, float mass) const {
+  KOKKOS_FUNCTION void cross(TrackState& state, FullCovariance& errors, const MaterialLayer& layer, float mass) const {
     // Every layer slows a track as its weight of aluminium would.
     constexpr float z_over_a = 0.48F;
     constexpr float excitation = 166e-9F;  // GeV
@@ -66,7 +55,9 @@ struct ReachBeamLine {
     const Substance aluminium =
         make_substance(layer.radiation_lengths, layer.areal_density, z_over_a, excitation);
     const float slant = layer.radius / math::max(state.x, least_cos * layer.radius);
-    traverse(state, medium.effect_on(mass, state, aluminium, most_layer_slowing / slant), -slant);
+    const Material<float> material = medium.effect_on(mass, state, aluminium, most_layer_slowing / slant);
+    errors.scatter(state, material.scattering * slant);
+    traverse(state, material, -slant);
   }
 
   KOKKOS_FUNCTION void operator()(int64_t i) const {
@@ -75,7 +66,8 @@ struct ReachBeamLine {
     constexpr float arrived = 1e-3F;          // In cm from the closest approach.
     // Bounds the guess where the circle's centre is near the beam line.
     constexpr float least_divisor = 0.3F;
-    TrackState state = load(i);
+    TrackState state{out.x[i], out.y[i], out.z[i], out.sin_phi[i], out.tan_lambda[i], out.q_over_pt[i], {}};
+    FullCovariance errors = FullCovariance::load(&out.covariance[i * covariance_terms]);
     const float mass = masses.empty() ? medium.mass : masses[i];
     float phi = out.alpha[i];
     auto next = static_cast<int>(layers.size()) - 1;
@@ -83,7 +75,9 @@ struct ReachBeamLine {
         longest_step, most_turn / math::max(math::fabs(medium.bend * state.q_over_pt), least_curvature));
     for (int n = 0;; ++n) {
       phi += math::asin(state.sin_phi);
-      rotate(state, state.cos_phi(), state.sin_phi, beam_max_sin);
+      const TrackState unturned = state;
+      if (rotate(state, state.cos_phi(), state.sin_phi, beam_max_sin))
+        errors.follow_turn(unturned, state, unturned.sin_phi, medium.bend);
       if (n == most_steps || math::fabs(state.x) < arrived) break;
       // The further the track's circle bends away from the beam line, the shorter the way.
       const float nearest =
@@ -92,17 +86,19 @@ struct ReachBeamLine {
       const float room = next >= 0 ? math::square(layers[next].radius) - math::square(state.y) : -1;
       const bool meets = room > 0 && state.x > 0 && math::sqrt(room) >= x;
       if (meets) x = math::min(math::sqrt(room), state.x);
-      step(state, phi, x,
-           next + 1 == layers.size() ? medium.effect_on(mass, state, medium.gas, most_gas_slowing)
-                                     : Material<float>{});
-      if (meets) cross(state, layers[next--], mass);
+      const TrackState before = state;
+      const Material<float> gas = next + 1 == layers.size() ? medium.effect_on(mass, state, medium.gas, most_gas_slowing)
+                                     : Material<float>{};
+      step(state, phi, x, gas);
+      errors.follow_step(before, state, medium.bend, gas);
+      if (meets) cross(state, errors, layers[next--], mass);
     }
     out.beam_d0[i] = state.y;
     out.beam_z[i] = state.z;
     out.beam_phi[i] = phi - 2 * math::pi * math::floor(phi / (2 * math::pi) + 0.5F);
     out.beam_tan_lambda[i] = state.tan_lambda;
     out.beam_q_over_pt[i] = state.q_over_pt;
-    store_covariance(state.cov, &out.beam_covariance[i * covariance_terms]);
+    errors.store(&out.beam_covariance[i * covariance_terms]);
   }
 };
 

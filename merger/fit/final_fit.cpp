@@ -95,16 +95,15 @@ FittedTracks fit_tracks(const Context& context, const Hits& hits, const MergedTr
       exec, "merger::drop_copies", static_cast<int>(rivals.size()), 0,
       DropCopies{contest_hits<WorkingTrack>(exec, rivals, hits.size(), scratch), min_clusters, rivals});
   const Span<WorkingTrack> tracks = survivors<WorkingTrack>(context, rivals, scratch);
-  if (context.frame.continuous && navigator.needs_z()) {
-    launch(exec, "merger::settle_times", tracks.size(),
-           SettleTimes{navigator, find_collisions(context, hits, tracks, scratch), tracks});
-  }
+  const FoundCollisions collisions = find_collisions(context, hits, tracks, scratch);
+  if (context.frame.continuous && navigator.needs_z())
+    launch(exec, "merger::settle_times", tracks.size(), SettleTimes{navigator, collisions, tracks});
   const Packs packs = pack_tracks(context, tracks, scratch);
   launch<Kernel::fit_path>(
       exec, "merger::final_fit", packs.size(),
       FinalFit{navigator, packs, min_clusters, context.settings.errors.occupancy, tracks});
   const Span<WorkingTrack> fitted = survivors<WorkingTrack>(context, tracks, arena);
-  mark_later_legs(context, hits, fitted);
+  mark_later_legs(context, hits, collisions.table, fitted);
   return {fitted};
 }
 

@@ -25,8 +25,8 @@ struct RebuildBuffers {
   Packs packs;
   ConstSpan<uint64_t> offsets;  ///< Where each pack starts in `expectations`.
   Span<Expectation> expectations;
-  /// Likewise: the chi2 of the pass back, over the rows further out. It is kept apart because a GPU stalls on
-  /// a load from a cache line that it has just written to.
+  /// Likewise: the chi2 of the pass back over the rows further out, and of the step between the two passes in
+  /// this row. It is kept apart because a GPU stalls on a load from a cache line that it has just written to.
   Span<Floats> chi2_beyond;
   Span<HitIndex> rows;  ///< A hit for each track and row.
   Span<WorkingTrack> rebuilt;
@@ -95,7 +95,6 @@ struct ChooseInwards {
     Floats chi2_so_far = 0;
     Ints last_row = paths.first - 1;
     const auto approach = [&](const Visit& visit) {
-      chi2_beyond[visit.row - paths.lowest] = chi2_so_far;
       const Ints sector = expected[visit.row - paths.lowest].sector;
       const Mask entered = navigator.enter(locals, sector, sector >= 0);
       return navigator.move_within(locals, material, visit.row, sector >= 0) && entered;
@@ -103,7 +102,9 @@ struct ChooseInwards {
     // The residuals of this walk are unbiased: each hit is compared with what all the other rows say.
     const auto measure = [&](Visit& visit) {
       const int row = visit.row;
-      visit.expected = combine(visit.expected, expected[row - paths.lowest].point);
+      const Points outwards = expected[row - paths.lowest].point;
+      chi2_beyond[row - paths.lowest] = chi2_so_far + pick(visit.reached, chi2_between(visit.expected, outwards), 0.0F);
+      visit.expected = combine(visit.expected, outwards);
       const HitMatch match =
           best_hit_in_row(navigator, locals, row, -1, visit.expected, outlier_chi2, visit.reached);
       paths.set(paths.cover(row), row, match.hit);
@@ -132,8 +133,10 @@ struct ChooseInwards {
   }
 };
 
-/// Up to a row, the chi2 outwards and the chi2 of the rows beyond are those of two free helices. The track
-/// is split where they add up to least, if that is enough below the chi2 of one.
+/// Most false tracks are a pion and the muon that it decays to. Up to a row, the chi2 outwards and
+/// `chi2_beyond` are those of two helices that meet there. They must meet, because a neighbour that pulls at
+/// some clusters makes a step, and a decay does not. The track is split where two helices gain most over one,
+/// less a price. A false cut near an end loses only a few hits, so there the price is lower.
 struct SplitAtKinks {
   RebuildBuffers buffers;
   float kink_chi2;
@@ -150,7 +153,11 @@ struct SplitAtKinks {
     LocalStates locals = load_states(pack, [&](uint32_t k) { return buffers.result(k).inner; });
     const Material<Floats> material = navigator.medium.material(locals.state);
     reset_covariance(locals.state);
-    Floats least = pack.load<float>([&](uint32_t k) { return buffers.result(k).chi2; }) - kink_chi2;
+    Floats least = pack.load<float>([&](uint32_t k) { return buffers.result(k).chi2; });
+    // The price rises from this part of `kink_chi2` to the whole, which a piece with hits in a quarter of the
+    // rows pays. Chosen on simulated frames.
+    constexpr float least_price = 1.0F / 3;
+    const float per_hit = (1 - least_price) * 4 / static_cast<float>(navigator.geometry.n_rows);
     Ints n_seen = 0;
     Ints n_inside = 0;
     Ints kink_row = 0;
@@ -158,9 +165,10 @@ struct SplitAtKinks {
     const auto try_kink = [&](const Visit& visit, const WalkTotals& inside) {
       scatter.add(visit, crowding_at(navigator.hits, visit.hit, occupancy_error));
       n_seen += one_if(visit.hit != no_hit);
-      const Floats both = inside.chi2 + beyond[visit.row - first_expected];
-      const Mask better =
-          visit.reached && n_seen >= kink_hits && n_hits - n_seen >= kink_hits && both < least;
+      const Ints n_cut = math::min(n_seen, n_hits - n_seen);
+      const Floats both = inside.chi2 + beyond[visit.row - first_expected] +
+                          kink_chi2 * math::min(least_price + per_hit * convert<float>(n_cut), 1.0F);
+      const Mask better = visit.reached && n_cut >= kink_hits && both < least;
       least = pick(better, both, least);
       n_inside = pick(better, n_seen, n_inside);
       kink_row = pick(better, Ints(visit.row), kink_row);

@@ -106,17 +106,19 @@ struct LoadStored {
 };
 
 struct StoreRefitted {
-  Navigator navigator;
+  StoredErrors errors;
   Refitted fit;
-  ErrorWidening widened;
+  ConstSpan<int32_t> collision;  ///< It may be empty.
   TrackTable<Span> out;
 
   KOKKOS_FUNCTION void operator()(int64_t k) const {
     const WorkingTrack& track = fit.tracks[k];
     if (track.n_hits == 0) return;
+    const Navigator& navigator = errors.model.navigator;
     const int64_t i = fit.rows[k];
+    const bool timed = fit.tracklets[k] > 0 || (!collision.empty() && collision[i] != no_collision);
     const double ticks = fit.times[k] * position_scale + static_cast<double>(navigator.hits.trigger_time);
-    store_inner_state(navigator, track, ticks, widened, out, i);
+    store_inner_state(errors, track, ticks, timed, out, i);
     out.time0[i] = fit.times[k];
     out.ndf[i] += fit.tracklets[k];
     if (out.outer_x.empty()) return;
@@ -128,7 +130,7 @@ struct StoreRefitted {
     out.outer_sin_phi[i] = state.sin_phi;
     out.outer_tan_lambda[i] = state.tan_lambda;
     out.outer_q_over_pt[i] = state.q_over_pt;
-    store_covariance(widened(state.cov), &out.outer_covariance[i * covariance_terms]);
+    errors.store(track, Direction::outwards, state.cov, timed, &out.outer_covariance[i * covariance_terms]);
   }
 };
 
@@ -171,7 +173,7 @@ TrackColumns store_tracks(const Context& context, const Hits& hits, const TrackC
       table, out, result);
   launch<Kernel::walk_path>(
       exec, "merger::store_refitted", fit.rows.size(),
-      StoreRefitted{make_fit_navigator(context, hits), fit, ErrorWidening(context.settings.errors), out});
+      StoreRefitted{StoredErrors(context, hits), fit, table.collision, out});
   if (context.conditions.has_material) reach_beam_line(context, table.mass, out, arena);
   TrackColumns::columns(
       [](const ColumnInfo&, const auto& changed, auto& to) {

@@ -1,17 +1,10 @@
 // How a fitted state becomes a row of the track table.
 #pragma once
 
-#include "core/track/navigator.hpp"
-#include "core/track/track.hpp"
+#include "merger/fit/fit_model.hpp"
+#include "merger/steps.hpp"
 
 namespace driftline::merger {
-
-/// As the lower triangle of the track table.
-KOKKOS_INLINE_FUNCTION void store_covariance(const Covariance<float>& c, float* to) {
-  const float triangle[covariance_terms] = {c.y_y,     0,     c.z_z, c.y_sin, 0, c.sin_sin, 0, c.z_tan, 0,
-                                            c.tan_tan, c.y_q, 0,     c.sin_q, 0, c.q_q};
-  for (int k = 0; k < covariance_terms; ++k) to[k] = triangle[k];
-}
 
 /// A number for each of a track's five parameters.
 struct PerParameter {
@@ -55,10 +48,51 @@ class ErrorWidening {
   PerParameter alone_;           ///< Of errors.
 };
 
+/// The covariance that is stored: the fit's, widened, with the terms between the two planes, and with what an
+/// unknown collision time does to the correction of distortions.
+struct StoredErrors {
+  FitModel model;
+  ErrorWidening widened;
+  bool continuous;
+  float beam_distance, vertex_spread;
+
+  StoredErrors(const Context& context, const Hits& hits)
+      : model(make_fit_model(context, make_fit_navigator(context, hits))),
+        widened(context.settings.errors),
+        continuous(context.frame.continuous),
+        beam_distance(context.settings.merger.beam_distance),
+        vertex_spread(context.settings.merger.vertex_spread) {}
+
+  /// Of the track's distance from the central electrode. `timed` says whether a collision or a trigger gave it
+  /// its time.
+  KOKKOS_FUNCTION float depth_variance(const WorkingTrack& track, bool timed) const {
+    const Geometry& geometry = model.navigator.geometry;
+    if (!continuous || timed || geometry.side(track.inner.sector) != geometry.side(track.outer.sector)) return 0;
+    if (math::fabs(distance_to_beam(track.inner.state, model.navigator.medium.bend)) < beam_distance)
+      return math::square(vertex_spread);
+    // It may lie anywhere that the drift volume has room for it.
+    const float span = math::fabs(with_origin(geometry, track.outer, track.inner.origin).state.z - track.inner.state.z);
+    return math::square(geometry.drift_length - span) / 12;
+  }
+
+  KOKKOS_FUNCTION void store(const WorkingTrack& track, Direction direction, const Covariance<float>& fitted,
+                             bool timed, float* to) const {
+    const float density = math::exp(model.navigator.hits.log_density(track.path.hits[0]));
+    const float variance = depth_variance(track, timed);
+    // An even spread of that variance reaches so far.
+    const float reach = math::sqrt(3 * variance);
+    FullCovariance full = model(track, direction,
+                                direction == Direction::inwards ? widened(fitted, density) : widened(fitted), reach);
+    full.add(full.change, variance);
+    full.store(to);
+  }
+};
+
 /// Writes a fitted track into row i, with its z for a collision at `ticks`.
-KOKKOS_INLINE_FUNCTION void store_inner_state(const Navigator& navigator, const WorkingTrack& track,
-                                              double ticks, const ErrorWidening& widened,
-                                              const TrackTable<Span>& out, int64_t i) {
+KOKKOS_INLINE_FUNCTION void store_inner_state(const StoredErrors& errors, const WorkingTrack& track,
+                                              double ticks, bool timed, const TrackTable<Span>& out,
+                                              int64_t i) {
+  const Navigator& navigator = errors.model.navigator;
   const Geometry& geometry = navigator.geometry;
   const Hits& hits = navigator.hits;
   TrackState state = track.inner.state;
@@ -75,8 +109,7 @@ KOKKOS_INLINE_FUNCTION void store_inner_state(const Navigator& navigator, const 
   out.z[i] = state.z + geometry.side(track.inner.sector) * shift;
   out.sin_phi[i] = state.sin_phi;
   out.tan_lambda[i] = state.tan_lambda;
-  store_covariance(widened(state.cov, math::exp(hits.log_density(track.path.hits[0]))),
-                   &out.covariance[i * covariance_terms]);
+  errors.store(track, Direction::inwards, state.cov, timed, &out.covariance[i * covariance_terms]);
   out.q_over_pt[i] = state.q_over_pt;
   out.chi2[i] = track.chi2;
   out.ndf[i] = 2 * track.n_hits - (navigator.medium.has_field() ? 5 : 4);

@@ -46,15 +46,14 @@ struct ListClusters {
 };
 
 struct WriteTracks {
-  Navigator navigator;
+  StoredErrors errors;
   Span<WorkingTrack> tracks;  ///< Each is left with its z for its collision, which dE/dx needs.
-  bool continuous;
-  ErrorWidening widened;
   FoundCollisions collisions;
   TrackTable<Span> out;
 
   /// From the chord between its two states, and its curvature.
   KOKKOS_FUNCTION float length_of(const WorkingTrack& track) const {
+    const Navigator& navigator = errors.model.navigator;
     const Geometry& geometry = navigator.geometry;
     const TrackState& inner = track.inner.state;
     const TrackState& outer = track.outer.state;
@@ -68,10 +67,11 @@ struct WriteTracks {
 
   KOKKOS_FUNCTION void operator()(int64_t i) const {
     WorkingTrack& track = tracks[i];
-    const double ticks = continuous
+    const Navigator& navigator = errors.model.navigator;
+    const double ticks = errors.continuous
                              ? collision_ticks(navigator, track, collisions.table, collisions.of_track[i])
                              : static_cast<double>(track.inner.origin);
-    store_inner_state(navigator, track, ticks, widened, out, i);
+    store_inner_state(errors, track, ticks, collisions.of_track[i] != no_collision, out, i);
     out.length[i] = length_of(track);
     track.inner = with_origin(navigator.geometry, track.inner, static_cast<Ticks>(ticks));
   }
@@ -112,8 +112,7 @@ Output write_tracks(const Context& context, const Clusters& clusters, const Hits
   out.time0 = arena.take<double>(n);
   out.ndf = arena.take<int32_t>(n);
   launch<Kernel::walk_path>(exec, "merger::write_tracks", n,
-                            WriteTracks{make_fit_navigator(context, hits), tracks, context.frame.continuous,
-                                        ErrorWidening(context.settings.errors), collisions, out});
+                            WriteTracks{StoredErrors(context, hits), tracks, collisions, out});
   if (context.conditions.has_material) reach_beam_line(context, {}, out, arena);
 
   const TrackClusterLists cluster_lists = list_clusters(context, hits, tracks, arena);

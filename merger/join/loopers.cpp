@@ -1,145 +1,140 @@
 // Looper legs. A soft particle turns back before it leaves the gas, and each half turn is found as a track of
-// its own. Successive legs lie on one circle, seem to have opposite charge and slope, and meet in z where the
-// circle turns. So each end of a tightly bent track is described by its circle, and compared with the like
-// ends that lie nearer the central electrode. That links a looper's legs into a chain. Only one end
-// of the chain is kept as its first leg: that at which the particle seems to have started.
-#include "merger/join/end_grid.hpp"
+// its own. Each end of a tightly bent track is compared (turns.hpp) with the like ends that lie nearer the
+// central electrode, and chooses the likeliest. That links a looper's legs into a chain. Only one end of the
+// chain is kept as its first leg: that at which the particle seems to have started.
+#include "merger/join/turns.hpp"
 #include "merger/steps.hpp"
 
 namespace driftline::merger {
 namespace {
 
-/// Legs further apart in z than this, in cm, are not compared.
-constexpr float max_reach = 100;
+// The cuts in this file were chosen on simulated frames.
 
-// The cuts in this file were chosen on simulated frames. `merger.looper_tolerance` scales the windows.
+/// No pair costs more.
+constexpr float most_pair_cost = 20;
 
-/// One end of a leg, as a point on a circle in the frame of the first sector.
-struct Turn {
-  float centre_x, centre_y, radius;
-  float to_x, to_y;  ///< From the centre to the end.
-  float sense;       ///< 1 if the track runs on anticlockwise past the end, otherwise -1.
-  float slope;       ///< The change in drift length per cm run on.
-  float radius_error, slope_error;
-  Ticks time;
-};
+/// A leg that comes from a collision is hardly ever a later one, and dropping it loses a primary.
+constexpr float cost_of_primary = 8;
 
-KOKKOS_FUNCTION Turn turn_at(const Geometry& geometry, float bend, const LocalState& local, float outwards) {
-  const TrackState& state = local.state;
-  const float radius = 1 / (bend * state.q_over_pt);
-  const auto [cos, sin] = geometry.rotations[geometry.turn(local.sector) + geometry.sectors_per_side];
-  const float to_x = radius * state.sin_phi;
-  const float to_y = -radius * state.cos_phi();
-  return {(state.x - to_x) * cos - (state.y - to_y) * sin,
-          (state.x - to_x) * sin + (state.y - to_y) * cos,
-          math::fabs(radius),
-          to_x * cos - to_y * sin,
-          to_x * sin + to_y * cos,
-          radius > 0 ? outwards : -outwards,
-          -outwards * geometry.side(local.sector) * state.tan_lambda,
-          math::fabs(radius * radius * bend) * math::sqrt(state.cov.q_q),
-          math::sqrt(state.cov.tan_tan),
-          time_at(geometry, local)};
+/// An end may be chosen by several legs, as by the pieces of one, if they cost at most this more than the best.
+constexpr float cost_of_sharing = 3;
+
+/// As an integer that orders as the cost does.
+KOKKOS_INLINE_FUNCTION uint32_t rank_of(float cost) {
+  constexpr float steps = 256;
+  constexpr float least_cost = -100;
+  return static_cast<uint32_t>(steps * math::max(cost - least_cost, 0.0F));
 }
 
 struct DescribeTurns {
-  Geometry geometry;
-  float bend;
+  FitModel model;
+  bool unsure;  ///< Whether the legs may have been corrected for a wrong z.
   ConstSpan<WorkingTrack> tracks;
   bool outer;
   Span<Turn> turns;
 
   KOKKOS_FUNCTION void operator()(int64_t i) const {
+    const Geometry& geometry = model.navigator.geometry;
+    const float bend = model.navigator.medium.bend;
     const LocalState& local = outer ? tracks[i].outer : tracks[i].inner;
     // A circle that is wider than the detector cannot come back. This is the last row's x over the circle's
     // radius: 2 for one from the beam line that just touches that row, less a tenth for the fit's error.
     constexpr float least_tightness = 1.8F;
     const bool loops =
         math::fabs(bend * local.state.q_over_pt) * geometry.rows[geometry.n_rows - 1].x > least_tightness;
-    turns[i] = loops ? turn_at(geometry, bend, local, outer ? 1.0F : -1.0F) : Turn{};
+    turns[i] = !loops   ? Turn{}
+               : unsure ? unsure_turn_at(model, tracks[i], outer ? Direction::outwards : Direction::inwards)
+                        : turn_at(geometry, bend, local, outer ? 1.0F : -1.0F);
+  }
+};
+
+/// Whether a leg leaves the beam line at the time and place of a collision.
+struct FromCollision {
+  Geometry geometry;
+  float bend, beam_distance, vertex_spread;
+  bool continuous;
+  Collisions collisions;
+  Ticks trigger_time;
+
+  KOKKOS_FUNCTION bool operator()(const WorkingTrack& leg) const {
+    // In cm, or in beam distances across the drift. A soft track has scattered much in the inner wall.
+    constexpr float reach = 4;
+    constexpr float wider = 2;
+    constexpr float most_sigmas = 4;
+    const float side = geometry.side(leg.inner.sector);
+    if (math::fabs(distance_to_beam(leg.inner.state, bend)) > wider * beam_distance ||
+        side * leg.inner.state.tan_lambda < 0)
+      return false;
+    const float shift = shift_to_beam(geometry, bend, leg.inner);
+    if (!continuous) return math::fabs(shift) < wider * vertex_spread;
+    // How much later than the leg says a collision was, in cm of drift.
+    const auto late = [&](int64_t k) {
+      const double ticks = collisions.time[k] * position_scale - static_cast<double>(leg.inner.origin - trigger_time);
+      return static_cast<float>(ticks) * geometry.cm_per_tick - shift;
+    };
+    const int64_t n = collisions.time.size();
+    for (int64_t k = partition_point(int64_t{0}, n, [&](int64_t j) { return late(j) < -most_sigmas * vertex_spread; });
+         k < n && late(k) < most_sigmas * vertex_spread; ++k) {
+      if (math::fabs(late(k) - side * collisions.z[k]) < reach) return true;
+    }
+    return false;
   }
 };
 
 constexpr uint32_t no_leg = UINT32_MAX;
+constexpr atomic::Wide no_choice = ~atomic::Wide{0};
 
 /// Most particles fly away from the central electrode, so the leg "before" is the one with the longer drift.
 struct FindLegsBefore {
   Geometry geometry;
+  TurnMatch match;
+  FromCollision from_collision;
   ConstSpan<WorkingTrack> tracks;
   ConstSpan<Turn> turns;
   EndGrid ends;
-  bool outer;
-  float tolerance;
-  Span<uint32_t> before;  ///< For each track, the lowest that may be the leg before it.
-
-  KOKKOS_FUNCTION bool meet(const Turn& a, const Turn& b) const {
-    // Each window is a floor, plus a share of the value, plus so many of the fitted errors.
-    constexpr float radius_floor = 0.5F;  // cm
-    constexpr float radius_share = 0.06F;
-    constexpr int radius_sigmas = 3;
-    constexpr float most_error_share = 0.1F;  // Of the radius, so that a poor fit does not match everything.
-    constexpr float slope_floor = 0.03F;
-    constexpr float slope_share = 0.06F;
-    constexpr int slope_sigmas = 2;
-    constexpr int most_misses = 2;        // The sum of the squares of the differences, each over its window.
-    constexpr float most_overlap = 0.5F;  // In radians. Ends further past each other are a turn apart.
-    constexpr float mean_slope_share = 0.5F;  // Of the slope's window, for the mean slope that leads to z.
-    if (a.sense * b.sense >= 0) return false;
-    const float radius = (a.radius + b.radius) / 2;
-    const float radius_window =
-        tolerance * (radius_floor + radius_share * radius +
-                     radius_sigmas * math::min(a.radius_error + b.radius_error, most_error_share * radius));
-    const float slope_window =
-        tolerance * (slope_floor + slope_share * a.slope + slope_sigmas * (a.slope_error + b.slope_error));
-    const float misses = (math::square(a.radius - b.radius) + math::square(a.centre_x - b.centre_x) +
-                          math::square(a.centre_y - b.centre_y)) /
-                             math::square(radius_window) +
-                         math::square((a.slope + b.slope) / slope_window);
-    if (!(misses < most_misses)) return false;
-    float angle = a.sense * math::atan2(a.to_x * b.to_y - a.to_y * b.to_x, a.to_x * b.to_x + a.to_y * b.to_y);
-    if (angle < -most_overlap) angle += 2 * math::pi;
-    const float arc = angle * radius;
-    const float miss =
-        static_cast<float>(b.time - a.time) * geometry.cm_per_tick - arc * (a.slope - b.slope) / 2;
-    return misses + math::square(miss / (tolerance + mean_slope_share * slope_window * math::fabs(arc))) <
-           most_misses;
-  }
+  Span<atomic::Wide> choices;  ///< For each track: the rank of its best pair, above the other leg's number.
+  Span<uint32_t> best_offers;  ///< For each track, the best rank among the later legs that suit it.
 
   KOKKOS_FUNCTION void operator()(const Team& team) const {
-    // Loose cuts, which spare `meet` most pairs.
-    constexpr int z_margin = 2;          // cm
-    constexpr float longest_gap = 1.5F;  // Between two legs, in half turns.
+    // Loose cuts, which spare the match most pairs.
+    constexpr int z_margin = 4;          // cm
+    constexpr float longest_gap = 1.5F;  // Between two legs, in half turns,
+    constexpr float most_reach = 0.6F;   // and in drift lengths.
     // Factors on the first row's x, and on the radius.
     constexpr float inner_margin = 0.9F;
     constexpr float edge_margin = 1.2F;
-    constexpr float dip_floor = 0.3F;
+    constexpr float dip_floor = 0.2F;
     constexpr float dip_share = 0.1F;  // The window in tan(lambda).
+    constexpr float flat_slope = 0.03F;  // A flatter leg may be heading either way along the drift.
     const int i = team.item();
     const Turn turn = turns[i];
-    if (!(turn.radius > 0 && turn.slope > 0)) return;
+    const Circle& circle = turn.circle;
+    if (!(circle.radius > 0 && circle.slope > -flat_slope)) return;
     const Ticks from = turn.time - geometry.ticks(z_margin);
     const Ticks to =
-        turn.time +
-        geometry.ticks(math::min(z_margin + longest_gap * math::pi * turn.radius * turn.slope, max_reach));
-    const int first_sector = (outer ? tracks[i].outer : tracks[i].inner).sector < geometry.sectors_per_side
-                                 ? 0
-                                 : geometry.sectors_per_side;
-    const float tan_lambda = (outer ? tracks[i].outer : tracks[i].inner).state.tan_lambda;
+        turn.time + geometry.ticks(math::min(z_margin + longest_gap * math::pi * circle.radius * (circle.slope + flat_slope),
+                                             most_reach * geometry.drift_length));
+    const LocalState& end = match.outer ? tracks[i].outer : tracks[i].inner;
+    const int first_sector = end.sector < geometry.sectors_per_side ? 0 : geometry.sectors_per_side;
+    const float own_cost = from_collision(tracks[i]) ? cost_of_primary : 0;
+    const float dip_window = match.widening * (dip_floor + dip_share * circle.slope);
     for (int sector = first_sector; sector < first_sector + geometry.sectors_per_side; ++sector) {
       // The circle must reach the sector.
       const Rotation by = geometry.rotations[geometry.turn(sector) + geometry.sectors_per_side];
-      const float x = turn.centre_x * by.cos + turn.centre_y * by.sin;
-      const float y = turn.centre_y * by.cos - turn.centre_x * by.sin;
-      if (x + turn.radius < inner_margin * geometry.rows[0].x ||
-          math::fabs(y) - x * geometry.tan_half_sector > edge_margin * turn.radius)
+      const float x = circle.centre_x * by.cos + circle.centre_y * by.sin;
+      const float y = circle.centre_y * by.cos - circle.centre_x * by.sin;
+      if (x + circle.radius < inner_margin * geometry.rows[0].x ||
+          math::fabs(y) - x * geometry.tan_half_sector > edge_margin * circle.radius)
         continue;
       ends.each(team, sector, from, to, [&](const End& other) {
-        if (math::fabs(other.tan_lambda + tan_lambda) > tolerance * (dip_floor + dip_share * turn.slope))
-          return;
+        if (math::fabs(other.tan_lambda + end.state.tan_lambda) > dip_window) return;
+        const float cost = own_cost + match.cost(turn, turns[other.track]);
         // A stub must not stand in for a long leg.
-        if (meet(turn, turns[other.track]) && 2 * tracks[other.track].n_hits >= tracks[i].n_hits &&
-            comes_first(other.track, i))
-          atomic::lower(before[i], other.track);
+        if (!(cost < most_pair_cost) || 2 * tracks[other.track].n_hits < tracks[i].n_hits ||
+            !comes_first(other.track, i))
+          return;
+        atomic::lower(choices[i], atomic::Wide{rank_of(cost)} << 32 | other.track);
+        atomic::lower(best_offers[other.track], rank_of(cost));
       });
     }
   }
@@ -151,21 +146,36 @@ struct FindLegsBefore {
   }
 };
 
+/// A leg's end has one continuation, so a choice by chance mostly loses to the true one.
+struct AcceptLegs {
+  FindLegsBefore found;
+  Span<atomic::Wide> before;  ///< The best of a track's accepted choices at its two ends.
+
+  KOKKOS_FUNCTION void operator()(int64_t i) const {
+    const atomic::Wide choice = found.choices[i];
+    if (choice == no_choice) return;
+    const auto rank = static_cast<uint32_t>(choice >> 32);
+    if (rank - found.best_offers[static_cast<uint32_t>(choice)] <= rank_of(cost_of_sharing) - rank_of(0))
+      before[i] = math::min(before[i], choice);
+  }
+};
+
 /// Each later leg goes back along its chain, and offers itself to the nearest leg as the farthest on its
 /// side.
 struct FindFarthestLegs {
   Geometry geometry;
-  ConstSpan<uint32_t> before;
+  ConstSpan<atomic::Wide> choices;
   Span<WorkingTrack> tracks;
   Span<atomic::Wide> farthest;  ///< For each track and side: the legs between, above the far one's number.
 
   KOKKOS_FUNCTION void operator()(int64_t i) const {
     constexpr int most_legs = 32;  // It bounds the work.
-    tracks[i].later_leg = before[i] != no_leg;
+    const auto before = [&](int64_t leg) { return static_cast<uint32_t>(choices[leg]); };
+    tracks[i].later_leg = before(i) != no_leg;
     auto nearest = static_cast<uint32_t>(i);
     int n_legs = 0;
-    for (; before[nearest] != no_leg && n_legs < most_legs; ++n_legs) nearest = before[nearest];
-    if (n_legs == 0 || before[nearest] != no_leg) return;
+    for (; before(nearest) != no_leg && n_legs < most_legs; ++n_legs) nearest = before(nearest);
+    if (n_legs == 0 || before(nearest) != no_leg) return;
     atomic::raise(farthest[2 * int64_t{nearest} + (geometry.side(tracks[i].inner.sector) > 0 ? 0 : 1)],
                   static_cast<atomic::Wide>(n_legs) << 32 | static_cast<uint32_t>(i));
   }
@@ -220,30 +230,42 @@ struct ChooseFirstLegs {
 
 }  // namespace
 
-void mark_later_legs(const Context& context, const Hits& hits, Span<WorkingTrack> tracks) {
+void mark_later_legs(const Context& context, const Hits& hits, const Collisions& collisions,
+                     Span<WorkingTrack> tracks) {
   const Exec& exec = context.exec;
-  const float tolerance = context.settings.merger.looper_tolerance;
-  if (tolerance == 0) return;
+  const MergerSettings& settings = context.settings.merger;
+  if (settings.looper_tolerance == 0) return;
+  const FitModel model = make_fit_model(context, make_fit_navigator(context, hits));
+  const float bend = model.navigator.medium.bend;
+  const bool continuous = context.frame.continuous;
+  const FromCollision from_collision{context.geometry, bend,       settings.beam_distance, settings.vertex_spread,
+                                     continuous,       collisions, hits.trigger_time};
   Arena work(context.pool);
-  const Span<uint32_t> before = filled(exec, work, tracks.size(), no_leg);
+  const Span<atomic::Wide> before = filled(exec, work, tracks.size(), no_choice);
   for (const bool outer : {true, false}) {
     Arena scratch(context.pool);
     const Span<Turn> turns = scratch.take<Turn>(tracks.size());
-    launch(exec, "merger::describe_turns", tracks.size(),
-           DescribeTurns{context.geometry, make_medium(context).bend, tracks, outer, turns});
-    const EndGrid ends = make_end_grid(context, hits, tracks, outer, scratch);
-    launch_teams<Kernel::match_tracks>(
-        exec, "merger::find_legs_before", static_cast<int>(tracks.size()), 0,
-        FindLegsBefore{context.geometry, tracks, turns, ends, outer, tolerance, before});
+    launch<Kernel::walk_path>(
+        exec, "merger::describe_turns", tracks.size(),
+        DescribeTurns{model, continuous && !context.conditions.distortion.map.empty(), tracks, outer, turns});
+    const FindLegsBefore find{context.geometry,
+                              {context.geometry, bend, settings.looper_tolerance / MergerSettings().looper_tolerance, outer},
+                              from_collision,
+                              tracks,
+                              turns,
+                              make_end_grid(context, hits, tracks, outer, scratch),
+                              filled(exec, scratch, tracks.size(), no_choice),
+                              filled(exec, scratch, tracks.size(), UINT32_MAX)};
+    launch_teams<Kernel::match_tracks>(exec, "merger::find_legs_before", static_cast<int>(tracks.size()), 0, find);
+    launch(exec, "merger::accept_legs", tracks.size(), AcceptLegs{find, before});
   }
   const Span<atomic::Wide> farthest = filled(exec, work, 2 * tracks.size(), atomic::Wide{0});
   launch(exec, "merger::find_farthest_legs", tracks.size(),
          FindFarthestLegs{context.geometry, before, tracks, farthest});
-  const MergerSettings& settings = context.settings.merger;
   // In a continuous frame a leg has no z, and so may always be from a collision.
-  const float vertex_reach = context.frame.continuous ? unbounded : 3 * settings.vertex_spread;
+  const float vertex_reach = continuous ? unbounded : 3 * settings.vertex_spread;
   launch(exec, "merger::choose_first_legs", tracks.size(),
-         ChooseFirstLegs{context.geometry, make_medium(context).bend, settings.beam_distance, vertex_reach,
+         ChooseFirstLegs{context.geometry, bend, settings.beam_distance, vertex_reach,
                          farthest, tracks});
 }
 
