@@ -27,6 +27,14 @@ Packs pack_tracks(const Context& context, Span<AnyTrack> tracks, Arena& arena) {
   return pack_alike(context, tracks.size(), ExtentOf<AnyTrack>{tracks}, arena);
 }
 
+/// Whether a track may come back. A circle that is wider than the detector cannot.
+KOKKOS_INLINE_FUNCTION bool loops(const Geometry& geometry, float bend, const TrackState& state) {
+  // The last row's x over the circle's radius: 2 for one from the beam line that just touches that row, less a
+  // tenth for the fit's error.
+  constexpr float least_tightness = 1.8F;
+  return math::fabs(bend * state.q_over_pt) * geometry.rows[geometry.n_rows - 1].x > least_tightness;
+}
+
 /// In a crowd, a neighbour pulls at the clusters of several rows in the same way. This is the factor on their
 /// variances.
 KOKKOS_FORCEINLINE_FUNCTION Floats crowding_at(const Hits& hits, Words hit, float occupancy_error) {
@@ -44,11 +52,30 @@ KOKKOS_FORCEINLINE_FUNCTION Points in_crowd(const Navigator& navigator,
   return point;
 }
 
+/// How well a hit suits a track: its log-likelihood against chance, in a byte.
+struct HitScores {
+  ConstSpan<HitIndex> rows;  ///< Where all the tracks' paths lie.
+  Span<uint8_t> scores;      ///< For each entry of that.
+
+  static constexpr float steps = 8, least = -8;
+  KOKKOS_FORCEINLINE_FUNCTION static Ints packed(Floats score) {
+    return convert<int32_t>(math::clamp((score - least) * steps, 0.0F, float{UINT8_MAX}));
+  }
+  KOKKOS_FUNCTION Span<uint8_t> of(const Path& path) const {
+    return scores.part(path.hits.data() - rows.data(), path.hits.size());
+  }
+};
+
+struct Rebuilt {
+  Span<WorkingTrack> tracks;
+  HitScores scores;
+};
+
 /// The tracks with, in every row, the hit that best suits all their other hits. Each gives two: the parts
-/// inside and outside a kink. A part that is not there, or falls apart, has no hits. Waits for the device, to
-/// size its buffers.
-Span<WorkingTrack> rebuild(const Context& context, const Hits& hits, ConstSpan<WorkingTrack> merged,
-                           Arena& arena);
+/// inside and outside a kink. A part that is not there, or falls apart, has no hits. The paths are in `arena`,
+/// and the rest in `brief`. Waits for the device, to size its buffers.
+Rebuilt rebuild(const Context& context, const Hits& hits, ConstSpan<WorkingTrack> merged, Arena& arena,
+                Arena& brief);
 
 /// Marks each track that continues an earlier leg of the same looper.
 void mark_later_legs(const Context& context, const Hits& hits, const Collisions& collisions, Span<WorkingTrack> tracks);

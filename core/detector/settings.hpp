@@ -82,9 +82,9 @@
   X(float, max_chi2, 40, 0, 10000, "", "Two pieces join if their five parameters agree to this chi2.") \
   X(float, max_gap, 100, 0, 1000, "cm", "Two pieces join across at most this distance in x.") \
   X(float, looper_tolerance, 0.9F, 0, 10, "", "Scales the windows in which looper legs match; 0 keeps every leg as a track.") \
-  X(float, outlier_chi2, 12, 1, 1000, "", "A cluster this far from where all the others put the track is dropped.") \
-  X(float, kink_chi2, 52, 1, 1e9F, "", "A track is split where two helices fit it better than one by this chi2.") \
-  X(int, kink_hits, 6, 3, 255, "", "A kink has at least this many hits on either side.") \
+  X(float, outlier_chi2, 13, 1, 1000, "", "A cluster this far from where all the others put the track is dropped.") \
+  X(float, kink_chi2, 45, 1, 1e9F, "", "A track is split where two helices that meet fit it better than one by this chi2. Near its ends, down to a third of that will do.") \
+  X(int, kink_hits, 4, 3, 255, "", "A kink has at least this many hits on either side.") \
   X(float, beam_distance, 2, 0, 1000, "cm", "A track that passes this near the beam line is taken to come from it.") \
   X(float, vertex_spread, 6, 0.01F, 100, "cm", "The rms of the collisions' z.") \
   X(float, mass, static_cast<float>(pion_mass), 0.0005F, 10, "GeV/c^2", "The mass assumed for scattering and energy loss.") \

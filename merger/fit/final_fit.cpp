@@ -1,5 +1,5 @@
 // The final fit. The merged tracks are rebuilt (rebuild.cpp) and contest their hits once more, which drops
-// the copies. Each is then filtered inwards from a reset covariance (core/track/walk.hpp), with the errors of
+// the copies, and the hits that clearly are another track's. Each is then filtered inwards from a reset covariance (core/track/walk.hpp), with the errors of
 // its hits widened in a crowd, and scaled to their own scatter (scatter.hpp). A Kalman filter's last state
 // has all the measurements in it, so this pass alone gives the best state at the innermost hit. Last, the
 // later legs of loopers are marked.
@@ -10,23 +10,71 @@
 namespace driftline::merger {
 namespace {
 
-/// Gives up the tracks that are too short, or that own less than half of their hits.
+/// Gives up the tracks that are too short, or that own less than half of their hits. The others say how well
+/// their hits suit them.
 struct DropCopies {
   Ownership ownership;
   int min_clusters;
+  HitScores scores;
   Span<WorkingTrack> tracks;
+  Span<uint32_t> best_scores;  ///< For each hit.
 
   KOKKOS_FUNCTION void operator()(const Team& team) const {
     WorkingTrack& track = tracks[team.item()];
     const Span<HitIndex> hits = track.path.hits;
+    const int n_hits = track.n_hits;
     prefetch_at(hits, ownership.weights);
+    prefetch_at(hits, best_scores);
     int owned = 0;
     for (int k = team.rank(); k < hits.size(); k += team.size())
       owned += hits[k] != no_hit && ownership.owner(hits[k]) == static_cast<uint32_t>(team.item()) ? 1 : 0;
     owned = team.sum(owned);
-    if (team.rank() == 0 && (track.n_hits < min_clusters || 2 * owned < track.n_hits)) track.n_hits = 0;
+    const bool is_copy = n_hits < min_clusters || 2 * owned < n_hits;
+    if (is_copy && team.rank() == 0) track.n_hits = 0;
+    const Span<uint8_t> own = scores.of(track.path);
+    for (int k = team.rank(); k < hits.size() && !is_copy; k += team.size()) {
+      if (hits[k] != no_hit) atomic::raise(best_scores[hits[k]], uint32_t{own[k]});
+    }
   }
 };
+
+/// Two tracks may share a cluster in which their charges have merged. But one that suits the other track far
+/// better was, as often as not, made by that alone. A track keeps its ends, where its states are.
+struct YieldHits {
+  HitScores scores;
+  ConstSpan<uint32_t> best_scores;
+  ConstSpan<WorkingTrack> tracks;
+
+  /// In log-likelihood. A smaller one gives fewer fakes, but less complete tracks.
+  static constexpr float most_lead = 4;
+
+  KOKKOS_FUNCTION void operator()(const Team& team) const {
+    const Span<HitIndex> hits = tracks[team.item()].path.hits;
+    const Span<uint8_t> own = scores.of(tracks[team.item()].path);
+    prefetch_at(hits, best_scores);
+    for (int k = 1 + team.rank(); k + 1 < hits.size(); k += team.size()) {
+      if (hits[k] != no_hit && static_cast<float>(best_scores[hits[k]] - own[k]) > most_lead * HitScores::steps)
+        hits[k] = no_hit;
+    }
+  }
+};
+
+/// The rebuilt tracks that are no copies. Their `n_hits` may be too high.
+Span<WorkingTrack> contest(const Context& context, const Hits& hits, const MergedTracks& merged, Arena& paths,
+                           Arena& arena) {
+  const Exec& exec = context.exec;
+  Arena scratch(context.pool);
+  const Rebuilt rebuilt = rebuild(context, hits, merged, paths, scratch);
+  const Span<WorkingTrack> rivals = survivors<WorkingTrack>(context, rebuilt.tracks, scratch);
+  const Span<uint32_t> best_scores = filled(exec, scratch, hits.size(), 0U);
+  launch_teams<Kernel::whole_path>(exec, "merger::drop_copies", static_cast<int>(rivals.size()), 0,
+                                   DropCopies{contest_hits<WorkingTrack>(exec, rivals, hits.size(), scratch),
+                                              context.settings.merger.min_clusters, rebuilt.scores, rivals, best_scores});
+  const Span<WorkingTrack> tracks = survivors<WorkingTrack>(context, rivals, arena);
+  launch_teams<Kernel::whole_path>(exec, "merger::yield_hits", static_cast<int>(tracks.size()), 0,
+                                   YieldHits{rebuilt.scores, best_scores, tracks});
+  return tracks;
+}
 
 /// The maps depend on z, so the last fit must start from the best collision time that can be had.
 struct SettleTimes {
@@ -89,12 +137,7 @@ FittedTracks fit_tracks(const Context& context, const Hits& hits, const MergedTr
   const Navigator navigator = make_fit_navigator(context, hits);
   const int min_clusters = context.settings.merger.min_clusters;
   Arena scratch(context.pool);
-  const Span<WorkingTrack> rivals =
-      survivors<WorkingTrack>(context, rebuild(context, hits, merged, arena), scratch);
-  launch_teams<Kernel::whole_path>(
-      exec, "merger::drop_copies", static_cast<int>(rivals.size()), 0,
-      DropCopies{contest_hits<WorkingTrack>(exec, rivals, hits.size(), scratch), min_clusters, rivals});
-  const Span<WorkingTrack> tracks = survivors<WorkingTrack>(context, rivals, scratch);
+  const Span<WorkingTrack> tracks = contest(context, hits, merged, arena, scratch);
   const FoundCollisions collisions = find_collisions(context, hits, tracks, scratch);
   if (context.frame.continuous && navigator.needs_z())
     launch(exec, "merger::settle_times", tracks.size(), SettleTimes{navigator, collisions, tracks});

@@ -29,6 +29,7 @@ struct RebuildBuffers {
   /// this row. It is kept apart because a GPU stalls on a load from a cache line that it has just written to.
   Span<Floats> chi2_beyond;
   Span<HitIndex> rows;  ///< A hit for each track and row.
+  Span<uint8_t> scores;  ///< Likewise: see `HitScores`.
   Span<WorkingTrack> rebuilt;
 
   KOKKOS_FORCEINLINE_FUNCTION Paths old_paths(const Pack& pack) const {
@@ -36,6 +37,12 @@ struct RebuildBuffers {
   }
   KOKKOS_FUNCTION Path all_rows(uint32_t track) const {
     return {rows.part(int64_t{track} * navigator.geometry.n_rows, navigator.geometry.n_rows), 0};
+  }
+  KOKKOS_FORCEINLINE_FUNCTION void note_scores(const Pack& pack, Mask where, int row, Floats score) const {
+    const Ints packed = HitScores::packed(score);
+    each_lane(where, [&](int l) {
+      scores[int64_t{pack.item[l]} * navigator.geometry.n_rows + row] = static_cast<uint8_t>(lane(packed, l));
+    });
   }
   KOKKOS_FUNCTION WorkingTrack& result(uint32_t track) const { return rebuilt[2 * int64_t{track}]; }
 };
@@ -108,6 +115,7 @@ struct ChooseInwards {
       const HitMatch match =
           best_hit_in_row(navigator, locals, row, -1, visit.expected, outlier_chi2, visit.reached);
       paths.set(paths.cover(row), row, match.hit);
+      buffers.note_scores(pack, match.found, row, match.score);
       score += pick(match.found, match.score,
                     pick(visit.reached, navigator.miss_score(locals, visit.expected, row), 0.0F));
       visit.hit = match.hit;
@@ -142,11 +150,23 @@ struct SplitAtKinks {
   float kink_chi2;
   int kink_hits;
   float occupancy_error;
+  float unsure_distance;  ///< From the beam line. The z of a looper beyond it is a guess, and that matters.
+
+  /// Distortions that are corrected for a wrong z bend a track, most of all the later legs of a looper.
+  KOKKOS_FUNCTION float price_of(const WorkingTrack& track) const {
+    constexpr float unsure_factor = 2;  // Chosen on simulated frames.
+    const Navigator& navigator = buffers.navigator;
+    const TrackState& state = track.inner.state;
+    const bool unsure = loops(navigator.geometry, navigator.medium.bend, state) &&
+                        math::fabs(distance_to_beam(state, navigator.medium.bend)) > unsure_distance;
+    return unsure ? unsure_factor * kink_chi2 : kink_chi2;
+  }
 
   KOKKOS_FUNCTION void operator()(int64_t i) const {
     const Navigator& navigator = buffers.navigator;
     const Pack pack = buffers.packs[i];
     const Paths paths(pack, [&](uint32_t k) { return buffers.result(k).path; });
+    const Floats price = pack.load<float>([&](uint32_t k) { return price_of(buffers.result(k)); });
     const Span<Floats> beyond = buffers.chi2_beyond.slice(buffers.offsets, i);
     const int first_expected = buffers.old_paths(pack).lowest;
     const Ints n_hits = pack.load<int32_t>([&](uint32_t k) { return buffers.result(k).n_hits; });
@@ -167,7 +187,7 @@ struct SplitAtKinks {
       n_seen += one_if(visit.hit != no_hit);
       const Ints n_cut = math::min(n_seen, n_hits - n_seen);
       const Floats both = inside.chi2 + beyond[visit.row - first_expected] +
-                          kink_chi2 * math::min(least_price + per_hit * convert<float>(n_cut), 1.0F);
+                          price * math::min(least_price + per_hit * convert<float>(n_cut), 1.0F);
       const Mask better = visit.reached && n_cut >= kink_hits && both < least;
       least = pick(better, both, least);
       n_inside = pick(better, n_seen, n_inside);
@@ -224,6 +244,8 @@ struct ExtendInwards {
         navigator, load_states(pack, [&](uint32_t k) { return buffers.result(k).inner; }), start);
     follow_rows(navigator, candidates, -1, -1, give_up, [&](Mask searched, int row, Words hit) {
       each_lane(searched, [&](int l) { buffers.all_rows(pack.item[l])[row] = lane(hit, l); });
+      // These hits were another tracklet's, so they count as no better than chance.
+      buffers.note_scores(pack, searched, row, 0.0F);
     });
     pack.each([&](int l, uint32_t k) {
       const int reached = lane(candidates.best_row, l);
@@ -238,8 +260,7 @@ struct ExtendInwards {
 
 }  // namespace
 
-Span<WorkingTrack> rebuild(const Context& context, const Hits& hits, ConstSpan<WorkingTrack> merged,
-                           Arena& arena) {
+Rebuilt rebuild(const Context& context, const Hits& hits, ConstSpan<WorkingTrack> merged, Arena& arena, Arena& brief) {
   const Exec& exec = context.exec;
   Arena scratch(context.pool);
   const Packs packs = pack_tracks(context, merged, scratch);
@@ -251,7 +272,7 @@ Span<WorkingTrack> rebuild(const Context& context, const Hits& hits, ConstSpan<W
                          {},
                          {},
                          arena.take<HitIndex>(merged.size() * context.geometry.n_rows),
-                         arena.take<WorkingTrack>(2 * merged.size())};
+                         brief.take<uint8_t>(merged.size() * context.geometry.n_rows), brief.take<WorkingTrack>(2 * merged.size())};
   launch(exec, "merger::count_rows", packs.size(), CountRows{buffers, offsets});
   buffers.expectations = scratch.take<Expectation>(count_total(exec, offsets));
   buffers.chi2_beyond = scratch.take<Floats>(buffers.expectations.size());
@@ -264,11 +285,12 @@ Span<WorkingTrack> rebuild(const Context& context, const Hits& hits, ConstSpan<W
                            ChooseInwards{buffers, settings.outlier_chi2});
   launch<Kernel::fit_path>(
       exec, "merger::split_at_kinks", packs.size(),
-      SplitAtKinks{buffers, kink_chi2, settings.kink_hits, context.settings.errors.occupancy});
+      SplitAtKinks{buffers, kink_chi2, settings.kink_hits, context.settings.errors.occupancy,
+ context.frame.continuous && !context.conditions.distortion.map.empty() ? settings.beam_distance : unbounded});
   launch<Kernel::follow_seeds>(
       exec, "merger::extend_inwards", packs.size(),
       ExtendInwards{buffers, settings.beam_distance, context.settings.tracker.give_up});
-  return buffers.rebuilt;
+  return {buffers.rebuilt, {buffers.rows, buffers.scores}};
 }
 
 }  // namespace driftline::merger

@@ -11,10 +11,10 @@ namespace {
 // The cuts in this file were chosen on simulated frames.
 
 /// No pair costs more.
-constexpr float most_pair_cost = 20;
+constexpr float most_pair_cost = 19;
 
 /// A leg that comes from a collision is hardly ever a later one, and dropping it loses a primary.
-constexpr float cost_of_primary = 8;
+constexpr float cost_of_primary = 10;
 
 /// An end may be chosen by several legs, as by the pieces of one, if they cost at most this more than the best.
 constexpr float cost_of_sharing = 3;
@@ -37,12 +37,7 @@ struct DescribeTurns {
     const Geometry& geometry = model.navigator.geometry;
     const float bend = model.navigator.medium.bend;
     const LocalState& local = outer ? tracks[i].outer : tracks[i].inner;
-    // A circle that is wider than the detector cannot come back. This is the last row's x over the circle's
-    // radius: 2 for one from the beam line that just touches that row, less a tenth for the fit's error.
-    constexpr float least_tightness = 1.8F;
-    const bool loops =
-        math::fabs(bend * local.state.q_over_pt) * geometry.rows[geometry.n_rows - 1].x > least_tightness;
-    turns[i] = !loops   ? Turn{}
+    turns[i] = !loops(geometry, bend, local.state) ? Turn{}
                : unsure ? unsure_turn_at(model, tracks[i], outer ? Direction::outwards : Direction::inwards)
                         : turn_at(geometry, bend, local, outer ? 1.0F : -1.0F);
   }
@@ -62,9 +57,7 @@ struct FromCollision {
     constexpr float wider = 2;
     constexpr float most_sigmas = 4;
     const float side = geometry.side(leg.inner.sector);
-    if (math::fabs(distance_to_beam(leg.inner.state, bend)) > wider * beam_distance ||
-        side * leg.inner.state.tan_lambda < 0)
-      return false;
+    if (math::fabs(distance_to_beam(leg.inner.state, bend)) > wider * beam_distance) return false;
     const float shift = shift_to_beam(geometry, bend, leg.inner);
     if (!continuous) return math::fabs(shift) < wider * vertex_spread;
     // How much later than the leg says a collision was, in cm of drift.
