@@ -32,7 +32,7 @@ case $action in
 esac
 
 install_packages g++ cmake ninja-build ccache libhdf5-dev zlib1g-dev libcli11-dev libtomlplusplus-dev \
-  nlohmann-json3-dev libfmt-dev libxxhash-dev libcsv-dev doctest-dev libonnx-dev libprotobuf-dev protobuf-compiler
+  nlohmann-json3-dev libfmt-dev libxxhash-dev libeigen3-dev libcsv-dev doctest-dev libonnx-dev libprotobuf-dev protobuf-compiler
 install_packages libopenmpi-dev openmpi-bin python3-dev python3-h5py python3-matplotlib python3-plotly
 [[ $action != test ]] || install_packages valgrind
 [[ $action != package ]] || install_packages dpkg-dev file

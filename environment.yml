@@ -16,6 +16,7 @@ dependencies:
   - nlohmann_json
   - tomlplusplus
   - xxhash
+  - eigen
   - libprotobuf
   - doctest
   - python

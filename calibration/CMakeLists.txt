@@ -1,1 +1,11 @@
-driftline_library(calibration KERNELS errors/error_fit.cpp USES driftline_core)
+driftline_library(calibration
+  HOST calibrator.cpp pads/bad_pads.cpp pads/pedestals.cpp gains/gain_fit.cpp drift/drift_fit.cpp distortion/side_fit.cpp distortion/map_fit.cpp
+    errors/error_step.cpp monitor/plots.cpp monitor/findings.cpp
+  KERNELS survey.cpp pads/count_digits.cpp gains/sum_charges.cpp drift/sum_drift_ends.cpp distortion/stretches.cpp
+    distortion/sum_equations.cpp errors/sum_errors.cpp
+  USES driftline_core)
+target_include_directories(driftline_calibration SYSTEM PRIVATE ${EIGEN_INCLUDE_DIR})
+# Its threads would make a sum depend on their number.
+target_compile_definitions(driftline_calibration PRIVATE EIGEN_DONT_PARALLELIZE EIGEN_MPL2_ONLY)
+target_include_directories(driftline_calibration_kernels SYSTEM PRIVATE
+  $<TARGET_PROPERTY:Kokkos::kokkoskernels,INTERFACE_INCLUDE_DIRECTORIES>)

@@ -25,6 +25,8 @@ find_package(tomlplusplus QUIET)
 driftline_need(tomlplusplus_FOUND libtomlplusplus-dev tomlplusplus)
 find_path(XXHASH_INCLUDE_DIR xxhash.h)
 driftline_need(XXHASH_INCLUDE_DIR libxxhash-dev xxhash)
+find_path(EIGEN_INCLUDE_DIR Eigen/SparseCholesky PATH_SUFFIXES eigen3)
+driftline_need(EIGEN_INCLUDE_DIR libeigen3-dev eigen)
 file(GLOB conda_modules $ENV{CONDA_PREFIX}/lib/python3.*/site-packages)  # conda has it only in the Python package.
 find_file(ONNX_SCHEMA onnx/onnx.proto HINTS ${conda_modules})
 driftline_need(ONNX_SCHEMA libonnx-dev onnx)

@@ -15,7 +15,7 @@ build_wheel() {
   [[ -x $tools/bin/python$version ]] ||
     micromamba create --yes --quiet --prefix "$tools" --override-channels --channel conda-forge \
       "python=$version" pip gcc_linux-64=13 gxx_linux-64=13 sysroot_linux-64=2.28 cmake ninja patchelf \
-      'hdf5=1.14.*=nompi*' 'libcurl<8.19' 'libprotobuf=3.14' zlib cli11 fmt nlohmann_json tomlplusplus xxhash
+      'hdf5=1.14.*=nompi*' 'libcurl<8.19' 'libprotobuf=3.14' zlib cli11 fmt nlohmann_json tomlplusplus xxhash eigen
   # Debian's libcsv asks for next to nothing of glibc. Its folder must stay off the search path.
   cp -a /usr/lib/x86_64-linux-gnu/libcsv.so* "$tools/lib"
   cp /usr/include/csv.h "$tools/include"

@@ -3,7 +3,7 @@
 
 #include "core/context/chamber_view.hpp"
 #include "core/tables/cluster_lists.hpp"
-#include "core/track/track.hpp"
+#include "core/track/observer.hpp"
 
 namespace driftline::merger {
 
@@ -63,6 +63,12 @@ RefittedTable refit_tracks(const Context& context, const Hits& hits, const Track
 /// Each cluster's global position. The tracks give the times of their clusters' collisions.
 ClusterPositions place_clusters(const Context& context, const Clusters& clusters, const TrackColumns& tracks,
                                 Arena& arena);
+
+/// Fits a table's tracks through their hits both ways, for what the other hits say of each one.
+TracedTracks trace_tracks(const Context& context, const Hits& hits, const TrackColumns& table, Arena& arena);
+
+/// Waits.
+Residuals list_residuals(const Context& context, const Hits& hits, const TracedTracks& traced, Arena& arena);
 
 /// The clusters of all tracks and legs, for compression. Waits.
 TrackClusterLists list_clusters(const Context& context, const Hits& hits, ConstSpan<WorkingTrack> fitted,

@@ -126,6 +126,7 @@ void bind_engine(nb::module_& module) {
       .def_rw("tracks", &api::Request::tracks)
       .def_rw("digits", &api::Request::digits)
       .def_rw("positions", &api::Request::positions)
+      .def_rw("residuals", &api::Request::residuals)
       .def_rw("compress", &api::Request::compress)
       .def_rw("round", &api::Request::round)
       .def_rw("reject", &api::Request::reject)

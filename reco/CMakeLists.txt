@@ -6,7 +6,7 @@ driftline_library(reco
 driftline_library(engine HOST engine/engine.cpp engine/event_batch.cpp engine/files.cpp USES driftline_reco driftline_io)
 
 add_library(driftline_commands STATIC
-  cli/command_line.cpp job/job.cpp job/python.cpp cli/table_output.cpp cli/pictures/drawing.cpp cli/run_command.cpp cli/convert_command.cpp cli/bench_command.cpp cli/calibrate_command.cpp
+  cli/command_line.cpp job/job.cpp job/python.cpp cli/table_output.cpp cli/pictures/drawing.cpp cli/run_command.cpp cli/convert_command.cpp cli/bench_command.cpp cli/calibrate_command.cpp cli/monitor_command.cpp cli/inputs.cpp
   cli/detector_command.cpp cli/display_command.cpp cli/info_command.cpp cli/qa_command.cpp cli/simulate_command.cpp cli/tune_command.cpp
   cli/refit_command.cpp cli/pictures/point_scene.cpp cli/pictures/straw_scene.cpp cli/pictures/tpc_scene.cpp production/frame_list.cpp production/journal.cpp production/records.cpp production/join.cpp
   production/part_files.cpp production/pipeline.cpp production/ranks.cpp production/signals.cpp production/folder_lock.cpp)

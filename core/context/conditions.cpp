@@ -221,20 +221,6 @@ void add_pads(const Exec& exec, const Detector& detector, const CalibrationGrid&
   if (any_dead) conditions.pad_states = {keep(exec, states, arena), detector.n_rows(), max_pads};
 }
 
-/// A hot pad is taken as dead.
-CalibrationGrid gains_of(const Calibration& calibration, const Detector& detector) {
-  const auto n_pads = static_cast<size_t>(detector.max_pads());
-  CalibrationGrid gain =
-      calibration.gain
-          ? *calibration.gain
-          : CalibrationGrid{{}, std::vector<float>(detector.n_sectors() * detector.rows.size() * n_pads, 1)};
-  for (size_t i = 0; calibration.hot_pads && i < calibration.hot_pads->values.size(); i += 3) {
-    const auto number = [&](size_t k) { return static_cast<size_t>(calibration.hot_pads->values[i + k]); };
-    gain.values[(number(0) * detector.rows.size() + number(1)) * n_pads + number(2)] = 0;
-  }
-  return gain;
-}
-
 /// Kernels know one drift velocity. Another at z < 0 is a shift that grows with the time, and joins the map.
 Distortion with_second_velocity(const Calibration& calibration, const Detector& detector) {
   const auto n_lines = static_cast<size_t>(detector.n_sectors()) * detector.rows.size();

@@ -6,6 +6,8 @@
 
 namespace driftline {
 
+class Observer;
+
 /// What every stage is given besides its tables.
 struct Context {
   Exec exec;
@@ -16,6 +18,7 @@ struct Context {
   FrameInfo frame;
   Conditions conditions{};
   atomic::Wide* kalman_steps = nullptr;  ///< A counter in device memory, if they are to be counted.
+  Observer* observer = nullptr;
 };
 
 }  // namespace driftline

@@ -99,9 +99,48 @@ void check_material(const std::vector<MaterialLayer>& layers, const Detector& de
   }
 }
 
+void check_pedestals(const Pedestals& pedestals) {
+  const size_t n = pedestals.channel.size();
+  if (pedestals.baseline.size() != n || pedestals.noise.size() != n)
+    throw Error("the columns channel, baseline and noise of pedestals differ in length");
+  for (size_t i = 0; i < n; ++i) {
+    if (i > 0 && pedestals.channel[i] <= pedestals.channel[i - 1])
+      throw Error("pedestals/channel[{}] is {}, but the channels must rise", i, pedestals.channel[i]);
+    require_range(fmt::format("pedestals/baseline[{}]", i), pedestals.baseline[i], -1e9, 1e9);
+    require_range(fmt::format("pedestals/noise[{}]", i), pedestals.noise[i], 0, 1e9);
+  }
+}
+
 }  // namespace
 
+Settings with_errors(Settings settings, const Calibration& calibration, const Detector& detector) {
+  if (!calibration.errors) return settings;
+  Settings usual = settings_for(detector);
+  Settings fitted = usual;
+  for (const auto& [name, value] : *calibration.errors) fitted.set("errors." + name, value);
+#define DRIFTLINE_TAKE_FITTED(type, name, ...) \
+  if (settings.errors.name == usual.errors.name) settings.errors.name = fitted.errors.name;
+  DRIFTLINE_ERROR_SETTINGS(DRIFTLINE_TAKE_FITTED)
+#undef DRIFTLINE_TAKE_FITTED
+  return settings;
+}
+
+CalibrationGrid gains_of(const Calibration& calibration, const Detector& detector) {
+  const auto n_pads = static_cast<size_t>(detector.max_pads());
+  CalibrationGrid gain =
+      calibration.gain
+          ? *calibration.gain
+          : CalibrationGrid{{}, std::vector<float>(detector.n_sectors() * detector.rows.size() * n_pads, 1)};
+  for (size_t i = 0; calibration.hot_pads && i < calibration.hot_pads->values.size(); i += 3) {
+    const auto number = [&](size_t k) { return static_cast<size_t>(calibration.hot_pads->values[i + k]); };
+    gain.values[(number(0) * detector.rows.size() + number(1)) * n_pads + number(2)] = 0;
+  }
+  return gain;
+}
+
 void validate(const Calibration& calibration, const Detector& detector) {
+  if (calibration.pedestals) check_pedestals(*calibration.pedestals);
+  with_errors({}, calibration, detector);
   const auto exactly = [](const char* name, size_t n) { return Axis{name, n, n}; };
   const Axis sectors = exactly("sectors", detector.n_sectors());
   const Axis rows = exactly("rows", detector.n_rows());
@@ -126,7 +165,7 @@ void validate(const Calibration& calibration, const Detector& detector) {
         {sectors, rows, {"pad knots", 2, max_knots}, {"time knots", 2, max_knots}, exactly("components", 3)});
     const double full_drift = detector.drift_length / nominal;
     require_range("distortion/last_time", distortion.last_time, full_drift / 4, full_drift * 4);
-    require_within("distortion/shift", distortion.shift, detector.rows.back().x / 10);
+    require_within("distortion/shift", distortion.shift, most_shift(detector));
   }
   if (calibration.field) check_field(*calibration.field, detector);
   if (calibration.material) check_material(*calibration.material, detector);

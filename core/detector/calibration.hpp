@@ -2,10 +2,11 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <vector>
 
-#include "core/detector/detector.hpp"
+#include "core/detector/settings.hpp"
 
 namespace driftline {
 
@@ -67,6 +68,7 @@ struct Calibration {
   std::optional<FieldMap> field;
   std::optional<std::vector<MaterialLayer>> material;  ///< From the inside out.
   std::optional<Pedestals> pedestals;                  ///< Of digits by channel.
+  std::optional<std::map<std::string, float>> errors;  ///< Settings of `[errors]`, by their names there.
 };
 
 inline constexpr size_t max_grid_values = 100'000'000, max_knots = 65, max_layers = 100;
@@ -76,6 +78,15 @@ inline Detector calibrated(Detector detector, const Calibration& calibration) {
   if (calibration.drift) detector.cm_per_time_bin = calibration.drift->cm_per_time_bin;
   return detector;
 }
+
+/// The settings with the calibrated errors, where they still have the detector's defaults.
+Settings with_errors(Settings settings, const Calibration& calibration, const Detector& detector);
+
+/// Every pad's gain. A hot pad is taken as dead.
+CalibrationGrid gains_of(const Calibration& calibration, const Detector& detector);
+
+/// No part of a distortion's shift may exceed this.
+inline float most_shift(const Detector& detector) { return detector.rows.back().x / 10; }
 
 /// Throws an Error that names the part and the place at fault.
 void validate(const Calibration& calibration, const Detector& detector);

@@ -15,6 +15,7 @@ using HostDigits = DigitTable<HostColumn>;
 using HostClusters = ClusterTable<HostColumn>;
 using HostClusterPositions = ClusterPositionTable<HostColumn>;
 using HostTracks = TrackTable<HostColumn>;
+using HostResiduals = ResidualTable<HostColumn>;
 using HostTrdTracklets = TrdTrackletTable<HostColumn>;
 using HostTrdMatches = TrdMatchTable<HostColumn>;
 using HostStrawHits = StrawHitTable<HostColumn>;

@@ -11,6 +11,7 @@ using Digits = DigitTable<ConstSpan>;
 using Clusters = ClusterTable<ConstSpan>;
 using ClusterPositions = ClusterPositionTable<ConstSpan>;
 using TrackColumns = TrackTable<ConstSpan>;
+using Residuals = ResidualTable<ConstSpan>;
 using TrdTracklets = TrdTrackletTable<ConstSpan>;
 using TrdMatches = TrdMatchTable<ConstSpan>;
 using StrawHits = StrawHitTable<ConstSpan>;

@@ -56,8 +56,28 @@ std::vector<MaterialLayer> read_layers(const Group& group) {
   return layers;
 }
 
+Pedestals read_pedestals(const Group& group) {
+  Pedestals pedestals;
+  group.dataset("channel").read(pedestals.channel, max_grid_values);
+  group.dataset("baseline").read(pedestals.baseline, max_grid_values);
+  group.dataset("noise").read(pedestals.noise, max_grid_values);
+  return pedestals;
+}
+
+constexpr const char* part_list = "gain, hot_pads, drift, distortion, field, material, errors and pedestals";
+
 void read_part(const Group& root, const std::string& part, const Detector& detector, Calibration& into) {
-  if (part == "gain") {
+  if (detector.is_barrel() == (part == "pedestals")) {
+    throw Error("its part '{}' is for {}, and {} is {}", part, detector.is_barrel() ? "digits by channel" : "a barrel",
+                detector.name, detector.kind());
+  }
+  if (part == "pedestals") {
+    into.pedestals = read_pedestals(root.group(part));
+  } else if (part == "errors") {
+    const Group group = root.group(part);
+    into.errors.emplace();
+    for (const std::string& name : group.attribute_names()) (*into.errors)[name] = number(group, name.c_str());
+  } else if (part == "gain") {
     into.gain = read_grid(root, "gain");
   } else if (part == "hot_pads") {
     into.hot_pads = read_grid(root, "hot_pads");
@@ -74,7 +94,7 @@ void read_part(const Group& root, const std::string& part, const Detector& detec
     into.material = read_layers(root.group(part));
   } else {
     // Passing over a misspelt part would leave the detector uncalibrated without a word.
-    throw Error("'{}' is not one of the parts gain, hot_pads, drift, distortion, field and material", part);
+    throw Error("'{}' is not one of the parts {}", part, part_list);
   }
 }
 
@@ -88,7 +108,8 @@ std::vector<PartNames> names_of_parts() {
   return {{"drift", {"cm_per_time_bin", "cm_per_time_bin_negative_z", "time_offset", "attachment"}, {}},
           {"distortion", {"last_time"}, {"shift"}},
           {"field", {"max_r", "max_z", "nominal_bz"}, {"b"}},
-          {"material", {}, {"radius", "half_length", "radiation_lengths", "areal_density"}}};
+          {"material", {}, {"radius", "half_length", "radiation_lengths", "areal_density"}},
+ {"pedestals", {}, {"channel", "baseline", "noise"}}};
 }
 
 /// Without case and underscores.
@@ -119,9 +140,7 @@ std::vector<std::string> misplaced_attributes(const Group& root) {
 std::vector<std::string> unused_names(const Group& root) {
   std::vector<std::string> doubts = misplaced_attributes(root);
   if (root.members().empty())
-    doubts.emplace_back(
-        "it has none of the parts gain, hot_pads, drift, distortion, field and material, and changes "
-        "nothing");
+    doubts.push_back(fmt::format("it has none of the parts {}, and changes nothing", part_list));
   const auto check = [&](const std::string& owner, const char* kind, const std::vector<std::string>& found,
                          const std::vector<std::string>& known) {
     for (const std::string& name : found) {
@@ -212,6 +231,16 @@ void write_calibration(const OutputFile& output, const Calibration& calibration,
         for (size_t i = 0; i < values.size(); ++i) values[i] = (*layers)[i].*member;
         group.write<float>(name, values, {values.size()});
       }
+    }
+    if (const auto& errors = calibration.errors) {
+      const Group group = root.create_group("errors");
+      for (const auto& [name, value] : *errors) group.set_number(name, value);
+    }
+    if (const auto& pedestals = calibration.pedestals) {
+      const Group group = root.create_group("pedestals");
+      group.write<uint32_t>("channel", pedestals->channel, {pedestals->channel.size()});
+      group.write<float>("baseline", pedestals->baseline, {pedestals->baseline.size()});
+      group.write<float>("noise", pedestals->noise, {pedestals->noise.size()});
     }
     root.close_file();
   });

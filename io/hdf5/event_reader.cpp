@@ -121,6 +121,7 @@ Frame EventReader::read_parts(const std::string& name, const Parts& parts) const
       },
       frame);
   if (!frame.tracks) frame.trd_matches.reset();
+  if (!frame.tracks) frame.residuals.reset();
   return frame;
 }
 

@@ -2,6 +2,7 @@
 // by the length of track over its row. These samples have a Landau tail, which makes their plain mean a poor
 // measure, so only the lower part of them is averaged. Clusters that are split, at a row's end or beside a
 // dead pad are left out, and one that seems lost below the threshold counts as a lowest sample.
+#include "core/track/cluster_charge.hpp"
 #include "core/track/cluster_errors.hpp"
 #include "merger/steps.hpp"
 
@@ -84,15 +85,9 @@ struct DescribeCharges {
         charges[hit] = {charge > 0 ? charge : lossy_cluster, faint_thresholds * threshold};
         continue;
       }
-      // The measured widths have been cut by the threshold, hence the floor under them.
-      constexpr float width_floor = 0.2F;  // A variance, in pads^2 or time bins^2.
-      const float var_pad =
-          math::square(static_cast<float>(clusters.sigma_pad[i]) / width_scale) + width_floor;
-      const float var_time =
-          math::square(static_cast<float>(clusters.sigma_time[i]) / width_scale) + width_floor;
-      // A bell loses threshold x 2 pi x its two widths to zero suppression, whatever its height.
-      const float total =
-          static_cast<float>(clusters.q_tot[i]) + threshold * 2 * math::pi * math::sqrt(var_pad * var_time);
+      const float var_pad = charge_variance(clusters.sigma_pad[i]);
+      const float var_time = charge_variance(clusters.sigma_time[i]);
+      const float total = whole_charge(clusters, i, threshold);
       // Its top is sampled too low if it lies between two pads or two bins.
       const float slope = on_pads ? math::square(off_centre(clusters.pad[i])) / var_pad +
                                         math::square(off_centre(clusters.time[i])) / var_time
@@ -126,16 +121,12 @@ struct MeasureLoss {
   Span<float> total, peak;
 
   KOKKOS_FUNCTION void operator()(int64_t i) const {
-    // Of a row's height: the most that distortions are taken to change it.
-    constexpr float most_squeeze = 0.3F;
-    constexpr float least_rise = 0.2F;  // Keeps the correction for the length positive.
     // Bisection by geometric means needs them above 0.
     constexpr float least_total = 1e-18F;
     constexpr float least_peak = 1e-3F;
     const Pack pack = packs[i];
     const Paths paths(pack, [&](uint32_t k) { return tracks[k].path; });
     LocalStates locals = load_states(pack, [&](uint32_t k) { return tracks[k].inner; });
-    const Floats secant_lambda = math::sqrt(1 + math::square(locals.state.tan_lambda));
     Ints n = 0;
     Ints n_split = 0;
     Ints n_faint = 0;
@@ -152,16 +143,9 @@ struct MeasureLoss {
       const Floats q_tot = same_bits<float>(charge.low);
       const Floats q_max = same_bits<float>(charge.high);
 
-      // Distortions squeeze a longer or a shorter stretch of the track into a row.
-      const Floats collected =
-          navigator.geometry.rows[row].pad_height +
-          math::clamp((locals.shift.x - shift_before) / convert<float>(math::max(row - row_before, 1)),
-                      -most_squeeze * navigator.geometry.rows[row].pad_height,
-                      most_squeeze * navigator.geometry.rows[row].pad_height);
-      const Floats length = collected * secant_lambda / navigator.cos_to_row(locals.state);
-      // The most probable loss per cm rises with the logarithm of the length.
-      const Floats per_cm =
-          1 / (length * math::max(1 + settings.path_rise * math::rough_log(length), least_rise));
+      const Floats length = navigator.collected_path(
+          locals.state, row, (locals.shift.x - shift_before) / convert<float>(math::max(row - row_before, 1)));
+      const Floats per_cm = 1 / effective_path(length, settings.path_rise);
       Floats regained = 1;
       if (attachment > 0) {
         const float full_drift = navigator.geometry.drift_length;

@@ -66,6 +66,8 @@ Span<WorkingTrack> contest(const Context& context, const Hits& hits, const Merge
   Arena scratch(context.pool);
   const Rebuilt rebuilt = rebuild(context, hits, merged, paths, scratch);
   const Span<WorkingTrack> rivals = survivors<WorkingTrack>(context, rebuilt.tracks, scratch);
+  tally(context, "merged tracks", merged.size());
+  tally(context, "rebuilt tracks", rivals.size());
   const Span<uint32_t> best_scores = filled(exec, scratch, hits.size(), 0U);
   launch_teams<Kernel::whole_path>(exec, "merger::drop_copies", static_cast<int>(rivals.size()), 0,
                                    DropCopies{contest_hits<WorkingTrack>(exec, rivals, hits.size(), scratch),
@@ -146,6 +148,8 @@ FittedTracks fit_tracks(const Context& context, const Hits& hits, const MergedTr
       exec, "merger::final_fit", packs.size(),
       FinalFit{navigator, packs, min_clusters, context.settings.errors.occupancy, tracks});
   const Span<WorkingTrack> fitted = survivors<WorkingTrack>(context, tracks, arena);
+  tally(context, "distinct tracks", tracks.size());
+  tally(context, "fitted tracks", fitted.size());
   mark_later_legs(context, hits, collisions.table, fitted);
   return {fitted};
 }

@@ -155,6 +155,10 @@ struct EveryRow {
 
 }  // namespace
 
+ConstSpan<uint32_t> every_row(const Context& context, const TrackColumns& table, Arena& arena) {
+  return select(context.exec, "merger::every_row", table.x.size(), EveryRow{}, arena);
+}
+
 void fit_outwards(const Context& context, const Hits& hits, const Refitted& fit) {
   sweep_rows(context, hits, 1, {}, fit);
 }
@@ -174,7 +178,7 @@ RefittedTable refit_tracks(const Context& context, const Hits& hits, const Track
   Arena scratch(context.pool);
   const Refitted fit =
       load_tracks(context, hits, stored,
-                  select(context.exec, "merger::every_row", stored.x.size(), EveryRow{}, scratch), scratch);
+                  every_row(context, stored, scratch), scratch);
   fit_outwards(context, hits, fit);
   fit_inwards(context, hits, tracklets, matches, fit);
   return {store_tracks(context, hits, stored, fit, outward, arena),

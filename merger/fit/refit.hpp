@@ -15,6 +15,8 @@ struct Refitted {
   Span<int32_t> tracklets;  ///< How many TRD tracklets each has taken in.
 };
 
+ConstSpan<uint32_t> every_row(const Context& context, const TrackColumns& table, Arena& arena);
+
 /// Their paths and, as `inner`, the helix through three of their hits: a fit does not depend on the one
 /// before.
 Refitted load_tracks(const Context& context, const Hits& hits, const TrackColumns& table,

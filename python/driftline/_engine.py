@@ -43,6 +43,7 @@ class RunOptions(TypedDict, total=False):
     first_orbit: int | None
     tracks: bool
     digits: bool
+    residuals: bool
     compress: bool
     round: bool
     reject: bool
@@ -237,6 +238,7 @@ class Engine:
             first_orbit: Of raw pages.
             tracks: False stops at the clusters.
             digits: Whether the result has the digits too.
+            residuals: Whether it has the table of that name, for a barrel.
             compress: Makes `Result.dlz`. `round` and `reject` make it lossy.
             progress: By default a bar appears after two seconds. A function gets (done, total).
         """
@@ -258,7 +260,7 @@ class Engine:
             options.get("tree", ""),
             lambda path: open_file(path, self._engine.detector, "", self._drop_strays, bz, options),
         )
-        asked = {name: options.get(name) for name in ("tracks", "digits", "compress", "round", "reject")}
+        asked = {name: options.get(name) for name in ("tracks", "digits", "residuals", "compress", "round", "reject")}
         request = filled(core().Request(), **asked)
         stated = {"bz": bz, **{name: options.get(name) for name in ("readout", "n_time_bins", "first_orbit")}}
         return self._run_all(reader.events(data), request, stated, options.get("progress", True))

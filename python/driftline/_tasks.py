@@ -1,5 +1,6 @@
 """What `reco` has Python do: reco/job/python.hpp calls `main` with the name of a task and its arguments."""
 
+import json
 import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -11,6 +12,7 @@ from ._arrays import Library
 from ._errors import Error, need
 from ._inputs import frame_number
 from ._names import Selection
+from ._report import make_report
 from ._result import Apparatus, Result, join
 from ._table_files import write_spool
 from ._tables import Event
@@ -71,6 +73,11 @@ def page(_: str, arrays_path: str, output: str) -> None:
     result.show(output, count=len(result), time=(float(start), float(end)) if end else None)
 
 
+def report(_: str, arrays_path: str, output: str) -> None:
+    text = Path(read_arrays(arrays_path)[1]["report"]).read_text(encoding="utf-8")
+    Path(output).write_text(make_report(json.loads(text)), encoding="utf-8")
+
+
 def spool(path: str, folder: str, tree: str, start: str, columns: str, *where: str) -> None:
     write_spool(Path(path), Path(folder), Selection(columns or None, where, start, with_labels=True), tree)
 
@@ -86,7 +93,7 @@ def export(kind: str, events_path: str, output: str) -> None:
 def main(task: str, *arguments: str) -> None:
     """`reco` shows the last line of standard error."""
     tasks: dict[str, Callable[..., None]] = {
-        each.__name__: each for each in (draw, page, spool, check, export)
+        each.__name__: each for each in (draw, page, report, spool, check, export)
     }
     try:
         tasks[task](*arguments)

@@ -1,47 +1,90 @@
 #include <algorithm>
+#include <chrono>
 
-#include "calibration/errors/error_fit.hpp"
-#include "reco/cli/commands.hpp"
+#include "core/input/points.hpp"
+#include "io/hdf5/calibration_file.hpp"
+#include "reco/cli/inputs.hpp"
 
 namespace driftline {
+namespace {
 
-void calibrate_errors_command(const JobOptions& options, const Console& console) {
-  // The errors decide which clusters the tracks keep, so the fit is repeated with its own result.
-  constexpr int rounds = 3;
-  Job job(options, console.warnings);
-  job.need_barrel("'calibrate errors'");
-  const Calibration& calibration = job.calibration();
-  const Detector detector = calibrated(job.detector(), calibration);
-  const std::vector<float> no_gain;
-  io::Parts parts;
-  parts.prefer = io::Prefer::clusters;
-  Settings settings = job.settings();
-  size_t n_residuals = 0;
-  for (int round = 0; round < rounds; ++round) {
-    calibration::ErrorFit fit(detector, settings.errors,
-                              calibration.gain ? calibration.gain->values : no_gain);
-    for (const std::string& name : job.source().frame_names()) {
-      if (fit.is_full()) break;
-      const Frame input = job.read(name, parts);
-      Frame result;
-      std::vector<StageTime> times;
-      job.process(name, input, {}, result, times);
-      if (round == 0) job.report_faults(name, result);
-      within(options.input, [&] { fit.add(*(result.clusters ? result : input).clusters, *result.tracks); });
-    }
-    settings.errors = within(options.input, [&] { return fit.solve(); });
-    for (const Setting& setting : settings.list()) {
-      if (float* const* value = std::get_if<float*>(&setting.value))
-        **value = std::clamp(**value, static_cast<float>(setting.least), static_cast<float>(setting.most));
-    }
-    job.change_settings(settings);
-    n_residuals = fit.n_residuals();
-  }
-  job.warn_of_reading_and_field();
-  const std::string all = settings.to_toml(false);
+using calibration::Verdict;
+
+calibration::Calibrated measure_pedestals(Inputs& inputs) {
+  PedestalSums sums;
+  size_t n_samples = 0;
+  inputs.each([&](const std::string& place, const Frame& frame) {
+    if (!frame.channel_digits) throw Error("{}: pedestals need digits by channel, and it has none", place);
+    sums.add(*frame.channel_digits);
+    n_samples += frame.channel_digits->adc.size();
+    return true;
+  });
+  calibration::Calibrated result{inputs.job().calibration(), {}, {}};
+  const Pedestals& pedestals = result.calibration.pedestals.emplace(sums.pedestals());
+  if (pedestals.channel.empty()) throw Error("{}: it has no digits", inputs.job().options().input);
+  result.verdicts = calibration::judge_pedestals(pedestals, n_samples);
+  return result;
+}
+
+calibration::Calibrated calibrate_barrel(Inputs& inputs, const std::string& part, std::ostream* progress) {
+  const auto has = [&](const char* name) { return part == name || part == "all"; };
+  const Job& job = inputs.job();
+  const Calibration start = job.calibration();
+  return calibration::calibrate(
+      job.detector(), job.settings(), start, {has("pads"), has("drift"), has("distortion"), has("errors")},
+      [&](const calibration::Look& look) {
+        const auto begin = std::chrono::steady_clock::now();
+        const size_t n_frames = inputs.show(look);
+        if (progress == nullptr) return;
+        *progress << fmt::format("{}: {}{} in {:.1f} s", look.title, counted(n_frames, "frame"),
+                                 look.tracks ? ", " + counted(look.survey.n_tracks(), "track") : "",
+                                 std::chrono::duration<double>(std::chrono::steady_clock::now() - begin).count())
+                  << std::endl;  // NOLINT(performance-avoid-endl): it is progress.
+      });
+}
+
+void print_errors(const calibration::Calibrated& result, const std::string& input, std::ostream& out) {
+  const Verdict& verdict = result.verdicts.back();
+  if (verdict.kind != Verdict::found) throw Error("{}: {}", input, verdict.text);
+  const std::string all = result.settings.to_toml(false);
   const size_t begin = all.find("[errors]");
-  console.out << fmt::format("# Fitted to {} residuals. Load it with --config.\n{}\n", n_residuals,
-                             all.substr(begin, all.find("\n\n", begin) - begin));
+  out << fmt::format("# Fitted to {}. Load it with --config.\n{}\n", verdict.text.substr(0, verdict.text.find(':')),
+                     all.substr(begin, all.find("\n\n", begin) - begin));
+}
+
+}  // namespace
+
+void calibrate_command(const JobOptions& options, const RunOptions& run, const std::string& part, const Console& console) {
+  io::check_output_name(run.output, io::Format::hdf5);
+  Inputs inputs(options, run, console);
+  const Job& job = inputs.job();
+  const Detector& detector = job.detector();
+  if (part == "pedestals" && !detector.chamber)
+    throw Error("pedestals are for digits by channel, and {} is {}", detector.name, detector.kind());
+  if (part != "pedestals" && detector.chamber) {
+    throw Error("'calibrate {}' is for a barrel, and {} is {}; 'calibrate pedestals' serves it, from empty events", part,
+                detector.name, detector.kind());
+  }
+  if (part != "pedestals") job.need_barrel(fmt::format("'calibrate {}'", part));
+
+  const calibration::Calibrated result = part == "pedestals"
+                                             ? measure_pedestals(inputs)
+                                             : calibrate_barrel(inputs, part, run.output.empty() ? nullptr : &console.out);
+  job.warn_of_reading_and_field();
+  if (run.output.empty()) return print_errors(result, job.options().input, console.out);
+  for (const Verdict& verdict : result.verdicts) {
+    console.out << fmt::format("{}{}: {}\n", verdict.part,
+                               verdict.kind == Verdict::found     ? ""
+                               : verdict.kind == Verdict::no_need ? " (left out, as not needed)"
+                                                                  : " (left out)",
+                               verdict.text);
+  }
+  if (std::all_of(result.verdicts.begin(), result.verdicts.end(), [](const Verdict& each) { return each.kind == Verdict::no_data; }))
+    throw Error("{}: nothing could be calibrated, so {} is not written", job.options().input, run.output);
+  io::OutputFile file(run.output);
+  io::write_calibration(file, result.calibration, detector);
+  file.commit(options.sync);
+  console.out << fmt::format("{}: a calibration of {}, for --calibration\n", run.output, detector.name);
 }
 
 }  // namespace driftline

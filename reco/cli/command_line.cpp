@@ -73,6 +73,7 @@ int run_command_line(std::vector<std::string> arguments, std::ostream& out, std:
   add_production_options(run, outputs);
   add_until_option(run, outputs.wanted);
   run.add_flag("--positions", outputs.wanted.positions, "Store each cluster's calibrated x, y and z too");
+  run.add_flag("--residuals", outputs.wanted.residuals, "Store the unbiased residual of each cluster on a track too");
   add_lossy_options(run, outputs.wanted,
                     run.add_option("--compressed", outputs.compressed, "Write the compressed clusters too")
                         ->type_name("OUT.dlz"));
@@ -227,14 +228,34 @@ int run_command_line(std::vector<std::string> arguments, std::ostream& out, std:
       ->add_option("name", name, "A name or a file; without it, the names are listed")
       ->type_name("NAME|FILE");
 
+  const auto add_looking_options = [&](CLI::App& command) {
+    add_job_options(command, job, outputs.inputs);
+    add_frames_option(command, outputs);
+    command.get_option("--max-memory")->group("");
+  };
   CLI::App& calibrate =
-      *app.add_subcommand("calibrate", "Fit settings to the input itself")->footer("")->require_subcommand(1);
-  add_job_options(
-      *calibrate
-           .add_subcommand("errors",
-                           "Fit the cluster errors to the tracks' residuals, and print the settings")
-           ->callback([&] { calibrate_errors_command(job, console); }),
-      job);
+      *app.add_subcommand("calibrate", "Calibrate a TPC from its own data")->footer("")->require_subcommand(1);
+  for (const auto& [part, help] : std::initializer_list<std::pair<const char*, const char*>>{
+           {"all", "Pads, drift, distortion and errors together"},
+           {"pads", "Dead and hot pads, and gains"},
+           {"drift", "The drift velocity, the time offset and the attachment"},
+           {"distortion", "The map of distortions, from tracks that come from the beam line"},
+           {"errors", "The clusters' errors; without -o they are printed as settings"},
+           {"pedestals", "Each channel's baseline and noise, from empty events"}}) {
+    CLI::App& command = *calibrate.add_subcommand(part, help)->callback(
+        [&, own = std::string(part)] { calibrate_command(job, outputs, own, console); });
+    add_output(command, output, "The calibration file to write", "OUT.h5");
+    command.get_option("--output")->required(command.get_name() != "errors");
+    add_looking_options(command);
+  }
+
+  bool as_json = false;
+  CLI::App& monitor = *add_command("monitor", "Say how well a TPC and its reconstruction do, without truth",
+                                   [&] { monitor_command(job, outputs, as_json, console); });
+  add_output(monitor, output, "A page with the findings and the plots", "OUT.html");
+  monitor.get_option("--output")->required(false);
+  monitor.add_flag("--json", as_json, "Print the findings, the counts and the histograms as JSON");
+  add_looking_options(monitor);
 
   add_input_options(*add_command("info", "Say what an input holds", [&] { info_command(job, console); }), job,
                     job.input);

@@ -68,7 +68,9 @@ void tune_command(const JobOptions& options, const Wanted& wanted, int repeat, c
 /// `to` is "h5", "csv", "root", "parquet", "training", "o2-dump" or a page format.
 void convert_command(const JobOptions& options, const std::string& output, const std::string& to,
                      const Console& console);
-void calibrate_errors_command(const JobOptions& options, const Console& console);
+/// `part` is the name of the subcommand. Without an output, the errors are printed.
+void calibrate_command(const JobOptions& options, const RunOptions& run, const std::string& part, const Console& console);
+void monitor_command(const JobOptions& options, const RunOptions& run, bool json, const Console& console);
 void detector_command(const std::string& name, std::ostream& out);
 void info_command(const JobOptions& options, const Console& console);
 void qa_command(const JobOptions& truth, const QaOptions& options, const Console& console);

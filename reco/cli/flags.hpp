@@ -10,7 +10,7 @@ namespace driftline {
 inline std::string with_flags(std::string message) {
   for (const std::string name : {"bz", "calibration", "columns", "detector", "drop_strays", "force", "frames",
                                  "max_memory", "model", "noise", "pad_map", "pedestals", "positions",
-                                 "readout", "resume", "set", "tree", "tube_map", "where"}) {
+                                 "readout", "residuals", "resume", "set", "tree", "tube_map", "where"}) {
     std::string flag = "--" + name;
     std::replace(flag.begin(), flag.end(), '_', '-');
     const std::string quoted = '`' + name + '`';

@@ -165,7 +165,7 @@ inline void add_model_option(CLI::App& command, JobOptions& job) {
 inline void add_calibration_option(CLI::App& command, JobOptions& job) {
   command
       .add_option("--calibration", job.calibrations,
-                  "Gains, drift, distortions, field or material; may be repeated")
+                  "From 'reco calibrate', or your own gains, drift, distortions, field or material; may be repeated")
       ->type_name("FILE.h5")
       ->allow_extra_args(false);
 }
@@ -181,13 +181,16 @@ void add_job_options(CLI::App& command, JobOptions& job, Input& input) {
 
 inline void add_job_options(CLI::App& command, JobOptions& job) { add_job_options(command, job, job.input); }
 
-inline void add_production_options(CLI::App& command, RunOptions& run) {
-  const char* group = "Many frames";
-  command
+inline CLI::Option* add_frames_option(CLI::App& command, RunOptions& run) {
+  return command
       .add_option("--frames", run.frames,
                   "Only those from A up to but without B, counted from 0 through all inputs")
-      ->type_name("A:B")
-      ->group(group);
+      ->type_name("A:B");
+}
+
+inline void add_production_options(CLI::App& command, RunOptions& run) {
+  const char* group = "Many frames";
+  add_frames_option(command, run)->group(group);
   command
       .add_flag("--resume", run.resume,
                 "Do only the frames that an earlier run of this command did not finish")

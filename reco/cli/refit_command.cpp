@@ -34,7 +34,9 @@ void refit_command(const JobOptions& options, const RefitOptions& refit, const s
     if (!frame.tracks)
       throw Error("{}, frame {}: it has no tracks; 'reco run' finds them", options.input, name);
     assume_masses(mass, job.settings(), frame.info.bz != 0, *frame.tracks);
+    wanted.residuals = frame.residuals.has_value();
     job.process(name, frame, wanted, result, times);
+    if (wanted.residuals) std::swap(frame.residuals, result.residuals);
     std::swap(frame.tracks, result.tracks);
     writer->write(name, frame, job.source().source_of(name));
     n_tracks += count_tracks(frame);

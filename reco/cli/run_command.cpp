@@ -68,6 +68,8 @@ class Run {
                   table_format.empty() ? "CSV" : "Parquet");
     if (run_.wanted.positions && (only_tracks || !run_.wanted.tracks))
       throw Error("--positions needs the tracks, and an event file to store them in");
+    if (run_.wanted.residuals && (!table_format.empty() || only_tracks || !run_.wanted.tracks))
+      throw Error("--residuals needs the tracks, and an event file to store them in");
     if (!table_format.empty()) {
       if (!run_.resume || !std::filesystem::exists(run_.output)) refuse_existing(options_, output_);
       check_table_library(output_);
@@ -89,6 +91,7 @@ class Run {
     options_.input = frames_->first()->path();
     job_.emplace(options_, console_.warnings, frames_->first());
     if (run_.wanted.positions) job_->need_barrel("--positions");
+    if (run_.wanted.residuals) job_->need_barrel("--residuals");
     if (table_format == "root") run_.wanted.positions = run_.wanted.tracks && job_->detector().is_barrel();
     if (!run_.compressed.empty()) job_->need_barrel("compression");
     if (!run_.wanted.tracks && !job_->detector().chamber) job_->need_barrel("stopping at clusters");

@@ -20,7 +20,7 @@ std::string choose_start(NamedTables& tables) {
     if (tables.count(name) == 0) continue;
     if (std::string_view(name) != "digits") tables.erase("digits");
     if (std::string_view(name) != "channel_digits") tables.erase("channel_digits");
-    for (const char* result : {"cluster_positions", "free_tracks", "free_paths"}) tables.erase(result);
+    for (const char* result : {"cluster_positions", "residuals", "free_tracks", "free_paths"}) tables.erase(result);
     return name;
   }
   throw Error("it has no digits, clusters, hits or straw_hits");
@@ -171,6 +171,8 @@ std::vector<StageTime> Engine::run(const Frame& input, const Wanted& wanted, Fra
   if (wanted.refit) need_barrel("a refit");
   if (!wanted.tracks && !setup_.detector.chamber) need_barrel("stopping at clusters");
   if (wanted.positions && !setup_.detector.chamber) need_barrel("`positions`");
+  if (wanted.residuals) need_barrel("`residuals`");
+  if (wanted.residuals && !wanted.tracks) throw Error("`residuals` needs the tracks");
   if (wanted.tracks && !wanted.refit)
     check_finder(setup_.settings.tracker.finder, setup_.detector, input.info);
   std::vector<StageTime> times =

@@ -11,9 +11,7 @@ namespace driftline {
 
 Calibration load_calibration(const std::vector<std::string>& paths, const Detector& detector,
                              const Warn& warn) {
-  if (detector.is_barrel()) return io::read_calibration(paths, detector, warn);
-  if (!paths.empty() && detector.chamber)
-    throw Error("`calibration` is for a barrel, and {} is {}", detector.name, detector.kind());
+  if (!detector.has_straws()) return io::read_calibration(paths, detector, warn);
   if (!paths.empty()) throw Error("`calibration` is for a TPC; the straws' drift curve is a setting");
   return {};
 }

@@ -69,10 +69,12 @@ struct Graph::State {
   tracker::StrawLayout layout{};
   ChamberView chamber{};
   OptionalNetwork network;
+  Settings given_settings;
+  Calibration errors;  ///< That part alone.
   std::vector<std::string> regions;
 
   State(Detector given, const Settings& settings, const Calibration& calibration)
-      : described(std::move(given)), detector(described), context{Exec(), *pool, detector, {}, settings, {}} {
+      : described(std::move(given)), detector(described), context{Exec(), *pool, detector, {}, settings, {}}, given_settings(settings) {
     if (detector.has_straws()) {
       layout = tracker::make_straw_layout(context.exec, detector.tubes, constants);
     } else {
@@ -95,6 +97,13 @@ struct Graph::State {
     detector = std::move(changed);
     conditions.clear();
     conditions.adopt(made);
+    errors.errors = calibration.errors;
+    change_settings(given_settings);
+  }
+
+  void change_settings(const Settings& settings) {
+    given_settings = settings;
+    context.settings = with_errors(settings, errors, described);
   }
 
   std::vector<const Stage*> plan(const Frame& input, const Wanted& wanted, Store& store) {
@@ -162,7 +171,7 @@ Graph::Graph(const Detector& detector, const Settings& settings, const Calibrati
 Graph::~Graph() = default;
 
 const Detector& Graph::detector() const { return state_->detector; }
-void Graph::change_settings(const Settings& settings) { state_->context.settings = settings; }
+void Graph::change_settings(const Settings& settings) { state_->change_settings(settings); }
 void Graph::change_calibration(const Calibration& calibration) { state_->calibrate(calibration); }
 void Graph::change_tuning(const policies::Tuning& tuning) { state_->context.exec.tuning = tuning; }
 void Graph::use_network(const Network& network) {
@@ -182,6 +191,7 @@ std::vector<StageTime> Graph::run(const Frame& input, const Wanted& wanted, Fram
   State& state = *state_;
   Context& context = state.context;
   context.frame = output.info = input.info;
+  context.observer = wanted.observer;
   context.pool.trim();
   state.regions.clear();
   output.faults = input.faults;

@@ -14,6 +14,8 @@
 
 namespace driftline {
 
+class Observer;
+
 /// The tables that are wanted.
 struct Wanted {
   bool clusters = true, tracks = true;
@@ -25,6 +27,8 @@ struct Wanted {
   std::optional<Refit> refit{};        ///< The tracks are then the input's, fitted again.
   bool positions = false;              ///< Of the clusters. They need the tracks.
   bool on_device = false;              ///< The stored tables stay there, in the output's `on_device`.
+  bool residuals = false;
+  Observer* observer = nullptr;  ///< Is shown a barrel's tracks or, if none are wanted, its digits.
 };
 
 /// A stage's time, and the counts of its work, which a noisy machine cannot move.

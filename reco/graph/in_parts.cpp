@@ -73,6 +73,7 @@ class PartedRun {
         std::llround(1.1 * detector.drift_length / detector.cm_per_time_bin * position_scale);
     Wanted wanted{false, wanted_.tracks};
     wanted.positions = wanted_.positions;
+    wanted.residuals = wanted_.residuals;
     in_parts(all.from, all.to, shortest_stretch, "a stretch of two drift times",
              [&](int64_t from, int64_t to) {
                TimePart part(input_.info, clusters, nullptr, {from - margin, to + margin});
@@ -87,7 +88,7 @@ class PartedRun {
 
   void compress(const HostClusters& clusters, const HostTracks* tracks, Stretch all) {
     Wanted wanted = wanted_;
-    wanted.digits = wanted.clusters = wanted.tracks = wanted.positions = false;
+    wanted.digits = wanted.clusters = wanted.tracks = wanted.positions = wanted.residuals = false;
     wanted.only_records = true;
     Compressed& whole = output_.compressed.emplace();
     in_parts(all.from, all.to, shortest_stretch, "64 time bins", [&](int64_t from, int64_t to) {

@@ -149,6 +149,35 @@ ClusterPositions place_clusters(const Context& context, const Clusters& clusters
   return merger::place_clusters(context, clusters, source.tracks, arena);
 }
 
+// Residuals, and what an observer sees
+
+template <class Source>
+TracedTracks trace_tracks(const Context& context, const Hits& hits, const Source& source, Arena& arena) {
+  return merger::trace_tracks(context, hits, source.tracks, arena);
+}
+
+/// What a stage writes when it has shown that table to the observer.
+template <class Table>
+struct Shown {};
+
+Shown<Digits> show_digits(const Context& context, const Digits& digits) {
+  context.observer->see(context, digits);
+  return {};
+}
+
+Shown<TracedTracks> show_found(const Context& context, const Clusters& clusters, const Hits& hits,
+                               const merger::Output& found, const TracedTracks& traced) {
+  tally(context, "tracks", found.tracks.x.size());
+  context.observer->see(context, {clusters, hits, found.tracks, found.collisions, traced});
+  return {};
+}
+
+/// A match gives a track its time, and so its z.
+Shown<TracedTracks> show_matched(const Context& context, const Clusters& clusters, const Hits& hits,
+                                 const merger::Output& found, const merger::TrdOutput& matched, const TracedTracks& traced) {
+  return show_found(context, clusters, hits, {matched.tracks, found.collisions}, traced);
+}
+
 // Compression
 
 struct ListsToCompress {
@@ -213,6 +242,14 @@ const std::vector<Stage>& tpc_stages() {
       stage("positions", &place_clusters<merger::TrdOutput>),
       stage("positions", &place_clusters<merger::Output>),
       stage("download", &deliver_table<ClusterPositions>),
+      stage("residuals", &trace_tracks<merger::RefittedTable>),
+      stage("residuals", &trace_tracks<merger::TrdOutput>),
+      stage("residuals", &trace_tracks<merger::Output>),
+      stage("residuals", merger::list_residuals),
+      stage("download", &deliver_table<Residuals>),
+      stage("survey", show_digits),
+      stage("survey", show_matched),
+      stage("survey", show_found),
       stage("compress", list_found),
       stage("compress", compress),
   };
@@ -268,6 +305,8 @@ std::vector<const Stage*> plan_tpc(const Frame& input, const Settings& settings,
   goals[table_id<Delivered<Clusters>>()] = wanted.clusters;
   goals[table_id<Delivered<TrackColumns>>()] = wanted.tracks;
   goals[table_id<Delivered<ClusterPositions>>()] = wanted.positions;
+  goals[table_id<Delivered<Residuals>>()] = wanted.residuals;
+  goals[wanted.tracks ? table_id<Shown<TracedTracks>>() : table_id<Shown<Digits>>()] = wanted.observer != nullptr;
   goals[table_id<Delivered<Compressed>>()] = wanted.compressed;
   return plan(tpc_stages(), store.at_hand(), goals);
 }

@@ -86,6 +86,7 @@ class Job {
   const Graph& graph() const { return engine_.graph(); }
 
   void change_settings(const Settings& settings) { engine_.change_settings(settings); }
+  void change_calibration(const Calibration& calibration) { engine_.change_calibration(calibration); }
   void change_tuning(const policies::Tuning& tuning) { engine_.change_tuning(tuning); }
   bool looks_ahead() const { return engine_.looks_ahead(); }
 

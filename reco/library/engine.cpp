@@ -102,6 +102,7 @@ Wanted wanted_by(const Request& request) {
   Wanted wanted{request.clusters, request.tracks, request.digits,
                 request.compress, request.round,  request.reject};
   wanted.positions = request.positions;
+  wanted.residuals = request.residuals;
   wanted.on_device = request.memory == Memory::device;
   if (request.refit) wanted.refit = driftline::Refit{request.refit->outward, request.refit->with_trd};
   return wanted;
@@ -202,7 +203,7 @@ void Engine::set_calibration(const std::vector<std::string>& paths) {
   std::vector<std::string> warnings;
   Calibration calibration = load_calibration(paths, state_->engine->setup().detector,
                                              [&](const std::string& text) { warnings.push_back(text); });
-  calibration.pedestals = state_->engine->setup().calibration.pedestals;
+  if (!calibration.pedestals) calibration.pedestals = state_->engine->setup().calibration.pedestals;
   state_->engine->change_calibration(std::move(calibration));
   state_->warnings = warnings;
 }

@@ -65,6 +65,7 @@ OrderedJson describe_run(const Job& job, const RunOptions& run) {
     description["--readout"] = options.readout == Readout::continuous ? "continuous" : "triggered";
   if (!options.list.tree.empty()) description["--tree"] = options.list.tree;
   if (run.wanted.positions) description["--positions"] = true;
+  if (run.wanted.residuals) description["--residuals"] = true;
   return description;
 }
 

@@ -4,6 +4,7 @@
 // A candidate may take claimed hits, so copies arise, and a selection after the last round removes them.
 #include "tracker/tracker.hpp"
 
+#include "core/track/observer.hpp"
 #include "tracker/rows/steps.hpp"
 
 namespace driftline::tracker {
@@ -32,16 +33,20 @@ Tracklets find_tracklets(const Context& context, const Hits& hits, Arena& arena)
   std::vector<ConstSpan<Tracklet>> rounds;
   for (const Band band : plan_rounds(context.settings.tracker, context.geometry.n_rows)) {
     Arena round(context.pool);
-    rounds.push_back(
-        follow_seeds(context, hits, find_seeds(context, hits, claimed, band, round), claimed, arena));
+    const Seeds seeds = find_seeds(context, hits, claimed, band, round);
+    tally(context, "seeds", seeds.seeds.size());
+    rounds.push_back(follow_seeds(context, hits, seeds, claimed, arena));
   }
   if (context.settings.tracker.turns > 0) {
     Arena round(context.pool);
     rounds.push_back(
         follow_turns(context, hits, concatenate<Tracklet>(context.exec, rounds, round), claimed, arena));
   }
-  return {
-      select_tracklets(context, hits.size(), concatenate<Tracklet>(context.exec, rounds, scratch), arena)};
+  const ConstSpan<Tracklet> candidates = concatenate<Tracklet>(context.exec, rounds, scratch);
+  const ConstSpan<Tracklet> tracklets = select_tracklets(context, hits.size(), candidates, arena);
+  tally(context, "candidates", candidates.size());
+  tally(context, "tracklets", tracklets.size());
+  return {tracklets};
 }
 
 }  // namespace driftline::tracker

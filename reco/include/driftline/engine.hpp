@@ -51,6 +51,8 @@ struct Request {
 
   /// Is told each stage's name as it starts, and the fraction that is done. It may throw, which ends the run.
   std::function<void(const char* stage, double done)> progress;
+
+  bool residuals = false;  ///< The table of that name.
 };
 
 /// Its arrays own their values. It can be the frame of another run.

@@ -1,0 +1,48 @@
+// The parameters of the map on one side of the central electrode.
+#pragma once
+
+#include <Eigen/Core>
+#include <array>
+
+#include "calibration/sums.hpp"
+
+namespace driftline::calibration {
+
+/// A shift for each mode along the drift.
+struct ModeShifts {
+  std::array<float, MapBasis::n_modes> outwards{}, round{}, along{};
+};
+
+class SideFit {
+ public:
+  explicit SideFit(const Detector& detector);
+
+  /// `equations` are those of its sectors, for what is left after the map so far.
+  void step(const double* equations);
+
+  /// Back to no shift.
+  void forget() { values_.setZero(); }
+
+  /// `azimuth` is from the middle of the sector that has that place in the ring.
+  ModeShifts shifts(int turn, float radius, float azimuth) const;
+
+  /// The rms error of the shift across the drift, over the gas.
+  double error() const { return error_; }
+  /// By how much the map lowers the chi2, over what chance would.
+  double significance() const { return significance_; }
+  float omega_tau() const { return basis_.omega_tau; }
+  double omega_tau_error() const { return omega_tau_error_; }
+
+ private:
+  /// The place among the parameters of a column of that sector's window.
+  int place_of(int column, int turn) const;
+  double mean_error(const Eigen::MatrixXd& covariance) const;
+
+  MapBasis basis_;
+  int n_turns_;
+  Eigen::VectorXd values_;
+  std::vector<double> scales_;  ///< Of each layer's prior.
+  double error_ = 0, significance_ = 0, omega_tau_error_ = 0;
+};
+
+}  // namespace driftline::calibration

@@ -1,0 +1,29 @@
+// From a cluster's charge to a track's loss of energy.
+#pragma once
+
+#include "core/tables/transfer.hpp"
+
+namespace driftline {
+
+/// The variance of a cluster's charge, in pads^2 or time bins^2. The threshold has cut the measured width,
+/// hence the floor.
+KOKKOS_INLINE_FUNCTION float charge_variance(uint8_t sigma) {
+  constexpr float width_floor = 0.2F;
+  return math::square(static_cast<float>(sigma) / width_scale) + width_floor;
+}
+
+/// With what zero suppression took. A bell loses the threshold times 2 pi times its two widths, whatever its
+/// height.
+KOKKOS_INLINE_FUNCTION float whole_charge(const Clusters& clusters, uint32_t i, float threshold) {
+  return static_cast<float>(clusters.q_tot[i]) +
+         threshold * 2 * math::pi * math::sqrt(charge_variance(clusters.sigma_pad[i]) * charge_variance(clusters.sigma_time[i]));
+}
+
+/// What that charge is divided by. The most probable loss for each cm rises with the logarithm of the path.
+template <class Real>
+KOKKOS_FORCEINLINE_FUNCTION Real effective_path(Real path, float rise) {
+  constexpr float least_rise = 0.2F;  // Keeps it positive.
+  return path * math::max(1 + rise * math::rough_log(path), least_rise);
+}
+
+}  // namespace driftline
