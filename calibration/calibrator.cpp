@@ -1,6 +1,6 @@
 // The order of the looks. The first counts the digits, for dead and hot pads. Then come rough looks at a few
-// frames, in which the tracker is lenient at first, until the map and the drift have settled. Last, all frames are
-// looked at twice or more, for the fine shapes of the map, the gains and the errors.
+// frames, in which the tracker is lenient at first, until the map and the drift have settled. Last, all
+// frames are looked at twice or more, for the fine shapes of the map, the gains and the errors.
 #include "calibration/calibrator.hpp"
 
 #include <fmt/format.h>
@@ -30,7 +30,11 @@ class Calibrator {
  public:
   Calibrator(const Detector& detector, const Settings& settings, const Calibration& start, const Parts& parts,
              const std::function<void(const Look&)>& look_at)
-      : detector_(detector), start_(start), parts_(parts), look_at_(look_at), map_(detector, start),
+      : detector_(detector),
+        start_(start),
+        parts_(parts),
+        look_at_(look_at),
+        map_(detector, start),
         result_{start, with_errors(settings, start, detector), {}} {
     result_.calibration.errors.reset();
   }
@@ -41,7 +45,9 @@ class Calibrator {
     // A single rough look tells the others the usual dE/dx, and the drift roughly.
     for (int look = 1; look <= most_rough_looks; ++look) {
       look_at_tracks(fmt::format("rough look {}", look), false);
-      if (map_.change() < roughly_settled * detector_.resolution_y && plan_.slack < 2 * detector_.resolution_y) break;
+      if (map_.change() < roughly_settled * detector_.resolution_y &&
+          plan_.slack < 2 * detector_.resolution_y)
+        break;
     }
     for (int look = 1; look <= most_full_looks; ++look) {
       look_at_tracks(fmt::format("full look {}", look), true);
@@ -50,7 +56,8 @@ class Calibrator {
     result_.verdicts.insert(result_.verdicts.begin(), of_pads_.begin(), of_pads_.end());
     result_.calibration.errors = start_.errors;
     if (parts_.errors && result_.verdicts.back().kind == Verdict::found) {
-      auto& errors = result_.calibration.errors ? *result_.calibration.errors : result_.calibration.errors.emplace();
+      auto& errors =
+          result_.calibration.errors ? *result_.calibration.errors : result_.calibration.errors.emplace();
       for (const ErrorTerm& term : error_terms) errors[term.name] = result_.settings.errors.*term.setting;
     }
     return std::move(result_);
@@ -66,8 +73,13 @@ class Calibrator {
 
   void look_at_tracks(const std::string& title, bool full) {
     Calibration& calibration = result_.calibration;
-    plan_ = {parts_.pads && full, parts_.drift,          parts_.distortion, parts_.errors && full, mip_dedx_,
-             full ? 0 : slack_,   {map_.omega_tau(0), map_.omega_tau(1)}};
+    plan_ = {parts_.pads && full,
+             parts_.drift,
+             parts_.distortion,
+             parts_.errors && full,
+             mip_dedx_,
+             full ? 0 : slack_,
+             {map_.omega_tau(0), map_.omega_tau(1)}};
     const bool is_rough = plan_.slack > 2 * detector_.resolution_y;
     Survey survey(plan_);
     look_at_({title, calibration, is_rough ? lenient(result_.settings) : result_.settings, survey, true,
@@ -83,14 +95,18 @@ class Calibrator {
       verdicts.push_back(step_attachment(detector_, start_, sums, calibration));
       // Those tracks have drifted about this share of the way, and their dE/dx will now be corrected for it.
       constexpr float usual_drift = 0.7F;
-      if (calibration.drift) mip_dedx_ *= std::pow((1 - before) / (1 - calibration.drift->attachment), usual_drift);
+      if (calibration.drift)
+        mip_dedx_ *= std::pow((1 - before) / (1 - calibration.drift->attachment), usual_drift);
     }
     if (parts_.distortion) verdicts.push_back(map_.step(sums, calibration));
     // What is left is smaller than the step that was made.
     slack_ = std::min(static_cast<float>(map_.change()) / 2, slack_);
     if (plan_.errors) verdicts.push_back(step_errors(sums, result_.settings.errors));
     keep_in_range(result_.settings);
-    if (getenv("DBG")) { for (auto& v : verdicts) fmt::print(stderr, "   {}: {}\n", v.part, v.text); fmt::print(stderr, "   change {} mip {}\n", map_.change(), mip_dedx_); }
+    if (getenv("DBG")) {
+      for (auto& v : verdicts) fmt::print(stderr, "   {}: {}\n", v.part, v.text);
+      fmt::print(stderr, "   change {} mip {}\n", map_.change(), mip_dedx_);
+    }
   }
 
   static void keep_in_range(Settings& settings) {
@@ -119,8 +135,8 @@ float first_slack(const Detector& detector) {
   return share * detector.rows.front().x;
 }
 
-Calibrated calibrate(const Detector& detector, const Settings& settings, const Calibration& start, const Parts& parts,
-                     const std::function<void(const Look&)>& look_at) {
+Calibrated calibrate(const Detector& detector, const Settings& settings, const Calibration& start,
+                     const Parts& parts, const std::function<void(const Look&)>& look_at) {
   return Calibrator(detector, settings, start, parts, look_at).run();
 }
 

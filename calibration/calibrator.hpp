@@ -29,8 +29,8 @@ struct Calibrated {
 };
 
 /// `look_at` must show the frames to the look's survey.
-Calibrated calibrate(const Detector& detector, const Settings& settings, const Calibration& start, const Parts& parts,
-                     const std::function<void(const Look&)>& look_at);
+Calibrated calibrate(const Detector& detector, const Settings& settings, const Calibration& start,
+                     const Parts& parts, const std::function<void(const Look&)>& look_at);
 
 /// How far off a map may be before anything is known of it, in cm.
 float first_slack(const Detector& detector);

@@ -23,7 +23,8 @@ struct Peak {
 
 /// The median of the fullest window that reaches so far to either side.
 inline Peak find_peak(const double* counts, const Binning& binning, double reach) {
-  const int width = std::clamp(static_cast<int>(2 * reach / (binning.value(1) - binning.value(0))), 1, binning.n);
+  const int width =
+      std::clamp(static_cast<int>(2 * reach / (binning.value(1) - binning.value(0))), 1, binning.n);
   Peak peak;
   int first = 0;
   for (int start = 0; start + width <= binning.n; ++start) {
@@ -41,8 +42,8 @@ inline Peak find_peak(const double* counts, const Binning& binning, double reach
     return binning.value(bin + left / counts[bin]);
   };
   peak.place = quantile(0.5);
-  // A median errs by 0.93 of the distance between the quartiles, over the root of the entries. Few entries say
-  // little of that distance, so the window's own size weighs in.
+  // A median errs by 0.93 of the distance between the quartiles, over the root of the entries. Few entries
+  // say little of that distance, so the window's own size weighs in.
   peak.error = (quantile(0.75) - quantile(0.25) + reach / peak.entries) / std::sqrt(peak.entries);
   return peak;
 }

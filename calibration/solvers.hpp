@@ -1,5 +1,5 @@
-// From sums to the parts of a calibration, on the host. A look at the frames is made with the calibration so far,
-// so each solver takes one step of Gauss and Newton from there.
+// From sums to the parts of a calibration, on the host. A look at the frames is made with the calibration so
+// far, so each solver takes one step of Gauss and Newton from there.
 #pragma once
 
 #include <memory>
@@ -18,7 +18,7 @@ struct Verdict {
 
 /// Pads are numbered by sector, row and pad, with room for the widest row.
 struct BadPads {
-  std::vector<size_t> dead, hot;  ///< Without those that `known` has.
+  std::vector<size_t> dead, hot;    ///< Without those that `known` has.
   size_t n_pads = 0, n_unsure = 0;  ///< The second have too few digits to be told from dead ones.
   /// The longest run of rows of one sector that are dead throughout.
   int stack_sector = 0, stack_first_row = 0, stack_rows = 0;
@@ -50,8 +50,10 @@ class GainFit {
 };
 
 /// They change the calibration's drift, or put back that of `start`.
-Verdict step_velocity(const Detector& detector, const Calibration& start, const Sums& sums, Calibration& calibration);
-Verdict step_attachment(const Detector& detector, const Calibration& start, const Sums& sums, Calibration& calibration);
+Verdict step_velocity(const Detector& detector, const Calibration& start, const Sums& sums,
+                      Calibration& calibration);
+Verdict step_attachment(const Detector& detector, const Calibration& start, const Sums& sums,
+                        Calibration& calibration);
 
 class SideFit;
 

@@ -6,7 +6,8 @@
 
 namespace driftline::calibration {
 
-/// Sums that threads add to in any order. They are whole numbers of a small unit, so the order does not matter.
+/// Sums that threads add to in any order. They are whole numbers of a small unit, so the order does not
+/// matter.
 struct Accumulators {
   Span<atomic::Wide> values;
 
@@ -15,7 +16,8 @@ struct Accumulators {
   KOKKOS_FUNCTION void add(int64_t i, float value) const {
     constexpr float most = 1e9F;  // It keeps a wild value, or a NaN, from spoiling the sum.
     if (!(math::fabs(value) < most)) return;
-    atomic::fetch_add(values[i], static_cast<atomic::Wide>(static_cast<int64_t>(value * static_cast<float>(steps))));
+    atomic::fetch_add(values[i],
+                      static_cast<atomic::Wide>(static_cast<int64_t>(value * static_cast<float>(steps))));
   }
   KOKKOS_FUNCTION void fill(const Binning& binning, float value) const {
     if (binning.has(value)) add(binning.bin(value), 1);
@@ -28,7 +30,8 @@ struct Accumulators {
     copy_to_host(exec, values, whole);
     exec.fence();
     std::vector<double> result(whole.size());
-    for (size_t i = 0; i < whole.size(); ++i) result[i] = static_cast<double>(static_cast<int64_t>(whole[i])) / steps;
+    for (size_t i = 0; i < whole.size(); ++i)
+      result[i] = static_cast<double>(static_cast<int64_t>(whole[i])) / steps;
     return result;
   }
 };
@@ -40,15 +43,18 @@ struct ChargeSums {
 
 void count_digits(const Context& context, const Digits& digits, const Accumulators& pads);
 
-/// Clusters without a pad, charges and widths add nothing. Where `gains` is empty it is left out, and `rows` too.
+/// Clusters without a pad, charges and widths add nothing. Where `gains` is empty it is left out, and `rows`
+/// too.
 void sum_charges(const Context& context, const SeenTracks& seen, float mip_dedx, const ChargeSums& sums);
 
 /// Returns how deep in the gas z = 0 seems, as a share of the drift, if the frame is triggered and has the
 /// tracks to tell. Waits.
-std::optional<float> sum_drift_ends(const Context& context, const SeenTracks& seen, const Accumulators& at_pads);
+std::optional<float> sum_drift_ends(const Context& context, const SeenTracks& seen,
+                                    const Accumulators& at_pads);
 
 /// Returns the number of tracks that it took. Waits.
-int64_t sum_equations(const Context& context, const SeenTracks& seen, const SurveyPlan& plan, Span<double> equations);
+int64_t sum_equations(const Context& context, const SeenTracks& seen, const SurveyPlan& plan,
+                      Span<double> equations);
 
 void sum_errors(const Context& context, const SeenTracks& seen, const Accumulators& errors);
 

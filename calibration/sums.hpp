@@ -33,8 +33,12 @@ struct Binning {
   int n;
   float low, high;
 
-  DRIFTLINE_ANYWHERE float place(float value) const { return (value - low) / (high - low) * static_cast<float>(n); }
-  DRIFTLINE_ANYWHERE bool has(float value) const { return place(value) >= 0 && place(value) < static_cast<float>(n); }
+  DRIFTLINE_ANYWHERE float place(float value) const {
+    return (value - low) / (high - low) * static_cast<float>(n);
+  }
+  DRIFTLINE_ANYWHERE bool has(float value) const {
+    return place(value) >= 0 && place(value) < static_cast<float>(n);
+  }
   DRIFTLINE_ANYWHERE int bin(float value) const { return static_cast<int>(place(value)); }
   double value(double at) const { return low + at * (high - low) / n; }
 };
@@ -45,17 +49,19 @@ DRIFTLINE_ANYWHERE Binning end_bins() { return {2000, -0.2F, 0.2F}; }
 DRIFTLINE_ANYWHERE Binning dedx_bins() { return {1500, -5, 10}; }
 
 struct Sums {
-  int64_t n_triggered = 0;  ///< Frames.
+  int64_t n_triggered = 0;               ///< Frames.
   std::map<std::string, int64_t> steps;  ///< See `Observer::count`.
 
   std::vector<double> pads;  ///< By sector, row, pad and `PadSum`.
 
-  std::vector<double> gains;      ///< By sector, row, pad and `GainSum`.
-  std::vector<double> rows;       ///< By sector, row and `RowSum`.
-  std::vector<double> trends;     ///< A matrix of `n_trend_columns`, and then the number of tracks.
-  std::vector<double> mip_dedx;   ///< In `dedx_bins`.
-  std::vector<double> at_pads;    ///< In `end_bins`: the drift that is left where tracks leave through the pads.
-  std::vector<double> electrode;  ///< Likewise, for each triggered frame: how deep in the gas its z = 0 seems.
+  std::vector<double> gains;     ///< By sector, row, pad and `GainSum`.
+  std::vector<double> rows;      ///< By sector, row and `RowSum`.
+  std::vector<double> trends;    ///< A matrix of `n_trend_columns`, and then the number of tracks.
+  std::vector<double> mip_dedx;  ///< In `dedx_bins`.
+  std::vector<double>
+      at_pads;  ///< In `end_bins`: the drift that is left where tracks leave through the pads.
+  std::vector<double>
+      electrode;  ///< Likewise, for each triggered frame: how deep in the gas its z = 0 seems.
 
   std::vector<double> equations;  ///< For each sector a matrix of `MapBasis::n_columns`: its upper triangle.
   int64_t n_primaries = 0;        ///< The tracks in those.

@@ -21,17 +21,20 @@ class Survey::Watcher : public Observer {
     sum_charges(context, seen, plan_.mip_dedx, charges_);
     if (plan_.drift) {
       sums_.electrode.resize(end_bins().n);
-      const std::optional<float> electrode = sum_drift_ends(context, seen, made(context, at_pads_, end_bins().n));
+      const std::optional<float> electrode =
+          sum_drift_ends(context, seen, made(context, at_pads_, end_bins().n));
       if (electrode && end_bins().has(*electrode)) ++sums_.electrode[end_bins().bin(*electrode)];
     }
     if (plan_.distortion) {
       if (equations_.empty()) {
-        equations_ = filled(context.exec, arena_,
-                            int64_t{context.geometry.n_sectors()} * MapBasis::n_columns * MapBasis::n_columns, 0.0);
+        equations_ =
+            filled(context.exec, arena_,
+                   int64_t{context.geometry.n_sectors()} * MapBasis::n_columns * MapBasis::n_columns, 0.0);
       }
       sums_.n_primaries += sum_equations(context, seen, plan_, equations_);
     }
-    if (plan_.errors) sum_errors(context, seen, made(context, errors_, int64_t{n_error_columns + 1} * n_error_columns));
+    if (plan_.errors)
+      sum_errors(context, seen, made(context, errors_, int64_t{n_error_columns + 1} * n_error_columns));
   }
 
   void count(const char* step, int64_t n) override { sums_.steps[step] += n; }

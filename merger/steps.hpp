@@ -29,8 +29,8 @@ Packs pack_tracks(const Context& context, Span<AnyTrack> tracks, Arena& arena) {
 
 /// Whether a track may come back. A circle that is wider than the detector cannot.
 KOKKOS_INLINE_FUNCTION bool loops(const Geometry& geometry, float bend, const TrackState& state) {
-  // The last row's x over the circle's radius: 2 for one from the beam line that just touches that row, less a
-  // tenth for the fit's error.
+  // The last row's x over the circle's radius: 2 for one from the beam line that just touches that row, less
+  // a tenth for the fit's error.
   constexpr float least_tightness = 1.8F;
   return math::fabs(bend * state.q_over_pt) * geometry.rows[geometry.n_rows - 1].x > least_tightness;
 }
@@ -72,13 +72,14 @@ struct Rebuilt {
 };
 
 /// The tracks with, in every row, the hit that best suits all their other hits. Each gives two: the parts
-/// inside and outside a kink. A part that is not there, or falls apart, has no hits. The paths are in `arena`,
-/// and the rest in `brief`. Waits for the device, to size its buffers.
+/// inside and outside a kink. A part that is not there, or falls apart, has no hits. The paths are in
+/// `arena`, and the rest in `brief`. Waits for the device, to size its buffers.
 Rebuilt rebuild(const Context& context, const Hits& hits, ConstSpan<WorkingTrack> merged, Arena& arena,
                 Arena& brief);
 
 /// Marks each track that continues an earlier leg of the same looper.
-void mark_later_legs(const Context& context, const Hits& hits, const Collisions& collisions, Span<WorkingTrack> tracks);
+void mark_later_legs(const Context& context, const Hits& hits, const Collisions& collisions,
+                     Span<WorkingTrack> tracks);
 
 /// Adds the columns of the state at the beam line, from those of the state at the first cluster. Without
 /// `masses` all have the usual one.

@@ -4,13 +4,14 @@
 // cluster seems to be. Tracks alone cannot tell all shapes apart, so the shapes say what else is known:
 //
 //   - The pads and the electrode conduct. So the field across the drift is 0 at both, a sum of sin(n pi t) in
-//     the share t of the drift, and the shift that it causes a sum of 1 - cos(n pi t), which is 0 at the pads.
-//     The shift along the drift follows the potential, which is a sum of sin(n pi t) too.
+//     the share t of the drift, and the shift that it causes a sum of 1 - cos(n pi t), which is 0 at the
+//     pads. The shift along the drift follows the potential, which is a sum of sin(n pi t) too.
 //   - What differs from sector to sector is the gradient of a potential, turned by the Lorentz angle.
 //
-// Each shape is a product of splines, and there are four layers of them: the same at every azimuth, the same in
-// every sector, and a fine and a coarse potential. A track meets only those of its own sector and the two next to
-// it. So kernels number the shapes in that window, and the solver places each window in the whole ring.
+// Each shape is a product of splines, and there are four layers of them: the same at every azimuth, the same
+// in every sector, and a fine and a coarse potential. A track meets only those of its own sector and the two
+// next to it. So kernels number the shapes in that window, and the solver places each window in the whole
+// ring.
 #pragma once
 
 #include <cmath>
@@ -78,7 +79,9 @@ struct MapBasis {
   static constexpr int tile = 8, n_columns = 432;
 
   /// The factors of a mode, at that share of the drift.
-  DRIFTLINE_ANYWHERE static float across_drift(int mode, float t) { return (1 - ::cosf(turns(mode) * t)) / 2; }
+  DRIFTLINE_ANYWHERE static float across_drift(int mode, float t) {
+    return (1 - ::cosf(turns(mode) * t)) / 2;
+  }
   DRIFTLINE_ANYWHERE static float along_drift(int mode, float t) { return ::sinf(turns(mode) * t); }
 
   /// Calls `visit(ShapeTerm)` for the shapes that are not 0 at a place. `azimuth` is from the middle of its
@@ -117,7 +120,9 @@ struct MapBasis {
   DRIFTLINE_ANYWHERE static float turns(int mode) { return 3.14159265F * static_cast<float>(mode + 1); }
 
   /// n of them, at a share of their range.
-  DRIFTLINE_ANYWHERE static BSplines splines(float share, int n) { return {share * static_cast<float>(n - 2), n - 2}; }
+  DRIFTLINE_ANYWHERE static BSplines splines(float share, int n) {
+    return {share * static_cast<float>(n - 2), n - 2};
+  }
 
   /// A potential's unit is such that its shifts at the inner wall are about 1 cm.
   template <class Visit>
@@ -126,8 +131,8 @@ struct MapBasis {
     const BSplines by_radius = splines(level, layer.n_radii);
     const BSplines by_azimuth = splines(in_window, layer.n_azimuths);
     const float scale = inner_wall / radius;
-    const float aspect = log_span / static_cast<float>(layer.n_radii - 2) * static_cast<float>(layer.n_azimuths - 2) /
-                         (window * sector_angle);
+    const float aspect = log_span / static_cast<float>(layer.n_radii - 2) *
+                         static_cast<float>(layer.n_azimuths - 2) / (window * sector_angle);
     for (int i = 0; i < 3; ++i) {
       for (int j = 0; j < 3; ++j) {
         const float radial = scale * by_radius.slope[i] * by_azimuth.value[j];
@@ -146,8 +151,8 @@ inline MapBasis make_basis(const Detector& detector, float omega_tau) {
   const PadRow& last = detector.rows.back();
   const float inner = std::fmax(first.x - 2 * first.pad_height, first.x / 2);
   const auto corner = static_cast<float>(std::abs(detector.place_of(0, detector.n_rows() - 1, 0)));
-  return {inner, std::log((corner + 2 * last.pad_height) / inner), static_cast<float>(detector.sector_angle()),
-          omega_tau};
+  return {inner, std::log((corner + 2 * last.pad_height) / inner),
+          static_cast<float>(detector.sector_angle()), omega_tau};
 }
 
 }  // namespace driftline::calibration

@@ -17,7 +17,8 @@ void each_line(const Detector& detector, std::vector<float>& shifts, const Visit
   shifts.resize(n_lines * n_time_knots * 3);
   policies::each_share(n_lines, 1, [&](size_t begin, size_t end) {
     for (size_t line = begin; line < end; ++line) {
-      visit(static_cast<int>(line / n_pad_knots / detector.rows.size()), static_cast<int>(line / n_pad_knots % detector.rows.size()),
+      visit(static_cast<int>(line / n_pad_knots / detector.rows.size()),
+            static_cast<int>(line / n_pad_knots % detector.rows.size()),
             knot_place(line % n_pad_knots, n_pad_knots), &shifts[line * n_time_knots * 3]);
     }
   });
@@ -33,9 +34,11 @@ std::vector<float> tabulate(const Detector& detector, const std::vector<std::uni
   }
   std::vector<float> shifts;
   each_line(detector, shifts, [&](int sector, int row, float across, float* knot) {
-    const std::complex<float> place(detector.place_of(sector, row, across * static_cast<float>(detector.rows[row].n_pads - 1)));
+    const std::complex<float> place(
+        detector.place_of(sector, row, across * static_cast<float>(detector.rows[row].n_pads - 1)));
     const float radius = std::abs(place);
-    const ModeShifts modes = sides[sector / detector.sectors_per_side]->shifts(sector % detector.sectors_per_side, radius, std::arg(place));
+    const ModeShifts modes = sides[sector / detector.sectors_per_side]->shifts(
+        sector % detector.sectors_per_side, radius, std::arg(place));
     for (const ModeShifts& factor : factors) {
       std::complex<float> turn;
       float along = 0;
@@ -70,7 +73,8 @@ void add_map(const Detector& detector, const Distortion& other, Distortion& map)
     }
     curve.set(static_cast<int>(n_times), [&](size_t time) { return by_time[time]; });
     for (size_t time = 0; time < n_time_knots; ++time) {
-      const Shift shift = curve.at(knot_place(time, n_time_knots) * map.last_time / other.last_time * static_cast<float>(n_times - 1));
+      const Shift shift = curve.at(knot_place(time, n_time_knots) * map.last_time / other.last_time *
+                                   static_cast<float>(n_times - 1));
       for (int axis = 0; axis < 3; ++axis) *knot++ += shift[axis];
     }
   });
@@ -92,13 +96,15 @@ std::string describe_largest(const Detector& detector, const std::vector<float>&
   }
   const auto largest = std::max_element(squares.begin(), squares.end());
   constexpr std::array places{"near the inner wall", "in the middle rows", "near the outer wall"};
-  return fmt::format("{:.0f} mm {}", 10 * std::sqrt(*largest / static_cast<double>(detector.n_sectors() * n_pad_knots)),
+  return fmt::format("{:.0f} mm {}",
+                     10 * std::sqrt(*largest / static_cast<double>(detector.n_sectors() * n_pad_knots)),
                      places[(largest - squares.begin()) * places.size() / squares.size()]);
 }
 
 }  // namespace
 
-MapFit::MapFit(const Detector& detector, const Calibration& start) : detector_(detector), start_(start.distortion) {
+MapFit::MapFit(const Detector& detector, const Calibration& start)
+    : detector_(detector), start_(start.distortion) {
   for (int side = 0; side < 2; ++side) sides_.push_back(std::make_unique<SideFit>(detector));
 }
 
@@ -112,11 +118,14 @@ Verdict MapFit::step(const Sums& sums, Calibration& calibration) {
   constexpr double least_share = 0.3;  // Of a hit's resolution. A map that is smaller would only cost time.
   change_ = 0;
   if (sums.n_primaries < least_tracks) {
-    return {"distortion", fmt::format("it has {} long tracks from the beam line, and a map needs {}", sums.n_primaries, least_tracks),
+    return {"distortion",
+            fmt::format("it has {} long tracks from the beam line, and a map needs {}", sums.n_primaries,
+                        least_tracks),
             Verdict::no_data};
   }
   policies::each_share(sides_.size(), 1, [&](size_t begin, size_t end) {
-    for (size_t side = begin; side < end; ++side) sides_[side]->step(&sums.equations[side * sums.equations.size() / 2]);
+    for (size_t side = begin; side < end; ++side)
+      sides_[side]->step(&sums.equations[side * sums.equations.size() / 2]);
   });
   std::vector<float> shifts = tabulate(detector_, sides_);
   const double size = rms_distance(shifts, {});
@@ -126,22 +135,27 @@ Verdict MapFit::step(const Sums& sums, Calibration& calibration) {
     for (const auto& side : sides_) side->forget();
     change_ = rms_distance(std::exchange(shifts_, {}), {});
     calibration.distortion = start_;
-    return {"distortion", fmt::format("{} tracks show none: {:.2f} +- {:.2f} mm rms", sums.n_primaries, 10 * size, 10 * error),
-            Verdict::no_need};
+    return {
+        "distortion",
+        fmt::format("{} tracks show none: {:.2f} +- {:.2f} mm rms", sums.n_primaries, 10 * size, 10 * error),
+        Verdict::no_need};
   }
   change_ = rms_distance(shifts, shifts_);
   largest_ = describe_largest(detector_, shifts);
   shifts_ = shifts;
-  Distortion map{{{static_cast<size_t>(detector_.n_sectors()), detector_.rows.size(), n_pad_knots, n_time_knots, 3}, std::move(shifts)},
-                 detector_.drift_length / calibrated(detector_, calibration).cm_per_time_bin};
+  Distortion map{
+      {{static_cast<size_t>(detector_.n_sectors()), detector_.rows.size(), n_pad_knots, n_time_knots, 3},
+       std::move(shifts)},
+      detector_.drift_length / calibrated(detector_, calibration).cm_per_time_bin};
   if (start_) add_map(detector_, *start_, map);
   const float most = most_shift(detector_);
   for (float& value : map.shift.values) value = std::clamp(value, -most, most);
   calibration.distortion = std::move(map);
   return {"distortion",
-          fmt::format("{:.1f} +- {:.2f} mm rms and up to {}, from {} tracks; omega tau is {:.2f} +- {:.2f} at z > 0 and {:.2f} +- {:.2f} at z < 0",
-                      10 * size, 10 * error, largest_, sums.n_primaries, sides_[0]->omega_tau(), sides_[0]->omega_tau_error(),
-                      sides_[1]->omega_tau(), sides_[1]->omega_tau_error()),
+          fmt::format("{:.1f} +- {:.2f} mm rms and up to {}, from {} tracks; omega tau is {:.2f} +- {:.2f} "
+                      "at z > 0 and {:.2f} +- {:.2f} at z < 0",
+                      10 * size, 10 * error, largest_, sums.n_primaries, sides_[0]->omega_tau(),
+                      sides_[0]->omega_tau_error(), sides_[1]->omega_tau(), sides_[1]->omega_tau_error()),
           Verdict::found};
 }
 

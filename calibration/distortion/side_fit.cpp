@@ -1,8 +1,10 @@
-// Solves the normal equations of one side. Some shapes leave every track a helix from the beam line, and others
-// meet few tracks, so each layer has a prior: a list of combinations of its parameters that should be small.
+// Solves the normal equations of one side. Some shapes leave every track a helix from the beam line, and
+// others meet few tracks, so each layer has a prior: a list of combinations of its parameters that should be
+// small.
 //
 //   - Every layer is smooth, and its higher modes are small.
-//   - What is the same at every azimuth comes from a radial field. So the shift round the beam is omega tau times
+//   - What is the same at every azimuth comes from a radial field. So the shift round the beam is omega tau
+//   times
 //     that outwards, which tells a twist from a change of all curvatures. Omega tau is a parameter too.
 //   - Both walls have the same potential. So the shift outwards is 0 on average between them, which fixes the
 //     scale of all radii, and so of all momenta.
@@ -80,7 +82,7 @@ Prior smooth_in_radius(const Ring& ring, Layer layer, double power, const TermsO
 }
 
 Prior smooth_in_sector(const Ring& ring) {
-  constexpr double step = 0.5;     // From one knot to the next, as a share of the size.
+  constexpr double step = 0.5;      // From one knot to the next, as a share of the size.
   constexpr double of_mean = 0.02;  // Its mean over the sector belongs to the layers before it.
   constexpr Layer layer = MapBasis::periodic();
   Expectations small;
@@ -107,8 +109,10 @@ Prior random_charge(const Ring& ring, Layer layer) {
     for (int azimuth = 0; azimuth < layer.n_azimuths; ++azimuth) {
       Expectations::Terms terms{{layer.column(0, radius, azimuth), -4}};
       for (const int step : {-1, 1}) {
-        terms.emplace_back(layer.column(0, radius, (azimuth + step + layer.n_azimuths) % layer.n_azimuths), 1);
-        if (radius + step >= 0 && radius + step < layer.n_radii) terms.emplace_back(layer.column(0, radius + step, azimuth), 1);
+        terms.emplace_back(layer.column(0, radius, (azimuth + step + layer.n_azimuths) % layer.n_azimuths),
+                           1);
+        if (radius + step >= 0 && radius + step < layer.n_radii)
+          terms.emplace_back(layer.column(0, radius + step, azimuth), 1);
       }
       small.add(terms, 1);
     }
@@ -135,10 +139,11 @@ std::vector<Prior> learnt_priors(const Ring& ring, const Vector& values, double 
 }
 
 Sparse fixed_prior(const Ring& ring, const MapBasis& basis) {
-  constexpr double beam_place = 0.5;   // cm
+  constexpr double beam_place = 0.5;    // cm
   constexpr double inner_material = 3;  // g/cm^2
   constexpr double omega_tau_step = 0.5;
-  constexpr double mean_shift = 0.001;  // Of the outer wall's radius. It allows for the walls' unknown places.
+  constexpr double mean_shift =
+      0.001;  // Of the outer wall's radius. It allows for the walls' unknown places.
   Expectations small;
   small.add({{MapBasis::beam().first, 1}}, beam_place);
   small.add({{MapBasis::beam().first + 1, 1}}, beam_place);
@@ -148,12 +153,15 @@ Sparse fixed_prior(const Ring& ring, const MapBasis& basis) {
   const float outer_wall = basis.inner_wall * std::exp(basis.log_span);
   std::array<Expectations::Terms, MapBasis::n_modes> means;
   for (int k = 0; k < n_samples; ++k) {
-    const float radius = basis.inner_wall + (outer_wall - basis.inner_wall) * (static_cast<float>(k) + 0.5F) / n_samples;
+    const float radius =
+        basis.inner_wall + (outer_wall - basis.inner_wall) * (static_cast<float>(k) + 0.5F) / n_samples;
     basis.each_term(radius, 0, 0, [&](const ShapeTerm& term) {
-      if (term.column < MapBasis::outwards().end()) means[term.mode].emplace_back(term.column, term.outwards / n_samples);
+      if (term.column < MapBasis::outwards().end())
+        means[term.mode].emplace_back(term.column, term.outwards / n_samples);
     });
   }
-  for (int mode = 0; mode < MapBasis::n_modes; ++mode) small.add(means[mode], mean_shift * outer_wall / (mode + 1));
+  for (int mode = 0; mode < MapBasis::n_modes; ++mode)
+    small.add(means[mode], mean_shift * outer_wall / (mode + 1));
   return small.weights(ring.size());
 }
 
@@ -188,7 +196,8 @@ void SideFit::step(const double* equations) {
     for (int a = 0; a < MapBasis::residual(); ++a) places[a] = place_of(a, turn);
     for (int a = 0; a < MapBasis::residual(); ++a) {
       side[places[a]] -= lower(MapBasis::residual(), a);
-      for (int b = 0; b < MapBasis::residual(); ++b) normal(places[b], places[a]) += lower(std::max(a, b), std::min(a, b));
+      for (int b = 0; b < MapBasis::residual(); ++b)
+        normal(places[b], places[a]) += lower(std::max(a, b), std::min(a, b));
     }
   }
   // Now they are for the whole of the parameters. Those of the beam were not applied.
@@ -209,7 +218,8 @@ void SideFit::step(const double* equations) {
     values_ = covariance * side;
     n_determined = 0;
     for (size_t k = 0; k < priors.size(); ++k) {
-      const double determined = priors[k].size - priors[k].weights.cwiseProduct(covariance).sum() / (scales_[k] * scales_[k]);
+      const double determined =
+          priors[k].size - priors[k].weights.cwiseProduct(covariance).sum() / (scales_[k] * scales_[k]);
       n_determined += determined;
       scales_[k] = std::clamp(std::sqrt(values_.dot(priors[k].weights * values_) / std::max(determined, 1.0)),
                               least_scale, widest_scales[k]);
@@ -230,14 +240,16 @@ double SideFit::mean_error(const Matrix& covariance) const {
   double sum = 0;
   for (int turn = 0; turn < n_turns_; ++turn) {
     for (int k = 0; k < n_radii; ++k) {
-      const float radius = basis_.inner_wall * (1 + std::expm1(basis_.log_span) * (static_cast<float>(k) + 0.5F) / n_radii);
+      const float radius =
+          basis_.inner_wall * (1 + std::expm1(basis_.log_span) * (static_cast<float>(k) + 0.5F) / n_radii);
       std::vector<ShapeTerm> terms;
       basis_.each_term(radius, 0, 0, [&](const ShapeTerm& term) {
         const float factor = MapBasis::across_drift(term.mode, drift);
         terms.push_back({place_of(term.column, turn), 0, factor * term.outwards, factor * term.round, 0});
       });
       for (const ShapeTerm& a : terms) {
-        for (const ShapeTerm& b : terms) sum += covariance(a.column, b.column) * (a.outwards * b.outwards + a.round * b.round);
+        for (const ShapeTerm& b : terms)
+          sum += covariance(a.column, b.column) * (a.outwards * b.outwards + a.round * b.round);
       }
     }
   }

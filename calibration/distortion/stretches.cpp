@@ -1,6 +1,6 @@
-// Each primary's state at its first hit is propagated through all its rows without being filtered, which gives
-// a helix in the true field, with the loss of energy. The hits' distances from it are averaged in stretches.
-// Fitted residuals would not do: a filter follows a smooth distortion, and hides most of it.
+// Each primary's state at its first hit is propagated through all its rows without being filtered, which
+// gives a helix in the true field, with the loss of energy. The hits' distances from it are averaged in
+// stretches. Fitted residuals would not do: a filter follows a smooth distortion, and hides most of it.
 #include "calibration/distortion/stretches.hpp"
 
 #include "core/track/beam.hpp"
@@ -19,7 +19,8 @@ struct IsPrimary {
   bool needs_collision;
 
   KOKKOS_FUNCTION bool operator()(uint32_t i) const {
-    // The last row's x over the track's radius. A tighter one leaves the window of sectors, and scatters much.
+    // The last row's x over the track's radius. A tighter one leaves the window of sectors, and scatters
+    // much.
     constexpr float most_tightness = 1.4F;
     const WorkingTrack& track = seen.traced.tracks[i];
     const TrackState& state = track.inner.state;
@@ -56,7 +57,8 @@ struct DescribePrimaries {
     const float y = navigator.hits.y(navigator.hits.hit[hit]);
     const float x = geometry.x_at(geometry.rows[row].x, y);
     const float radius = math::sqrt(x * x + y * y);
-    const float depth = geometry.side(local.sector) * geometry.z_of(local.sector, navigator.hits.hit[hit].time, local.origin);
+    const float depth =
+        geometry.side(local.sector) * geometry.z_of(local.sector, navigator.hits.hit[hit].time, local.origin);
     const float cos = state.cos_phi();
     const float crowding = 1 + occupancy_error * math::exp(navigator.hits.log_density(hit));
     const float weight = 1 / (crowding * measured.var_y * cos * cos);
@@ -70,7 +72,8 @@ struct DescribePrimaries {
     sums.round += weight * (state.x * state.sin_phi - state.y * cos) / radius;
     // Both are from the point of the helix that is nearest in the bending plane.
     sums.miss[bending] += weight * (measured.y - state.y) * cos;
-    sums.miss[drifting] += weight_z * (measured.z - state.z - state.tan_lambda * state.sin_phi * (measured.y - state.y));
+    sums.miss[drifting] +=
+        weight_z * (measured.z - state.z - state.tan_lambda * state.sin_phi * (measured.y - state.y));
     sums.variance[bending] += weight;
     sums.variance[drifting] += weight_z;
   }
@@ -80,11 +83,13 @@ struct DescribePrimaries {
     constexpr float least_error = 0.015F;
     constexpr float slack_share = 0.03F;
     const float over_weight = 1 / stretch.variance[bending];
-    for (float* sum : {&stretch.arc, &stretch.radius, &stretch.azimuth, &stretch.drift, &stretch.outwards, &stretch.round})
+    for (float* sum :
+         {&stretch.arc, &stretch.radius, &stretch.azimuth, &stretch.drift, &stretch.outwards, &stretch.round})
       *sum *= over_weight;
     for (int plane = 0; plane < n_planes; ++plane) {
       stretch.miss[plane] /= stretch.variance[plane];
-      stretch.variance[plane] = 1 / stretch.variance[plane] + math::square(least_error) + math::square(slack_share * slack);
+      stretch.variance[plane] =
+          1 / stretch.variance[plane] + math::square(least_error) + math::square(slack_share * slack);
     }
   }
 
@@ -101,7 +106,8 @@ struct DescribePrimaries {
     const float curvature = primary.curvature;
     const float distance = distance_to_beam(state, navigator.medium.bend);
     const float arc = arc_over(math::sqrt(state.x * state.x + state.y * state.y), curvature);
-    const Material<float> wall = navigator.medium.effect(state, make_substance(radiation_lengths, 1, z_over_a, excitation), most_layer_slowing);
+    const Material<float> wall = navigator.medium.effect(
+        state, make_substance(radiation_lengths, 1, z_over_a, excitation), most_layer_slowing);
     const float secant2 = 1 + math::square(state.tan_lambda);
     const float scattered = wall.scattering * secant2 * math::square(wall_place * arc);
     const float unknown = math::square(lever_to_beam * slack);
@@ -116,7 +122,8 @@ struct DescribePrimaries {
       beam.miss[drifting] = seen.collisions.z[collision] - state.z + state.tan_lambda * arc;
       beam.variance[drifting] = scattered * secant2 + unknown + math::square(vertex_error);
     }
-    const float heading = navigator.geometry.alpha(local.sector) + math::asin(state.sin_phi) - curvature * arc;
+    const float heading =
+        navigator.geometry.alpha(local.sector) + math::asin(state.sin_phi) - curvature * arc;
     primary.by_beam[0] = -math::sin(heading);
     primary.by_beam[1] = math::cos(heading);
     primary.by_beam[2] = wall.slowing * curvature * math::square(wall_place * arc) / 2;
@@ -151,7 +158,8 @@ struct DescribePrimaries {
       pack.each([&](int l, uint32_t k) {
         if ((lane_bits(moved && entered) >> l & 1U) == 0) return;
         add(primaries[k], bands[l], locals[l], row, lane(hit, l),
-            {lane(seen_at.y, l), lane(seen_at.z, l), lane(seen_at.var_y, l), lane(seen_at.var_z, l)}, lane(arc, l));
+            {lane(seen_at.y, l), lane(seen_at.z, l), lane(seen_at.var_y, l), lane(seen_at.var_z, l)},
+            lane(arc, l));
       });
     }
     pack.each([&](int /*l*/, uint32_t k) {
@@ -176,8 +184,9 @@ Span<Primary> describe_primaries(const Context& context, const SeenTracks& seen,
                        context.frame.continuous && slack < rough_slack},
              arena);
   const Span<Primary> primaries = arena.take<Primary>(chosen.size());
-  launch<Kernel::fit_path>(context.exec, "calibration::describe_primaries", count_packs(chosen.size()),
-                           DescribePrimaries{navigator, seen, chosen, slack, context.settings.errors.occupancy, primaries});
+  launch<Kernel::fit_path>(
+      context.exec, "calibration::describe_primaries", count_packs(chosen.size()),
+      DescribePrimaries{navigator, seen, chosen, slack, context.settings.errors.occupancy, primaries});
   return primaries;
 }
 

@@ -1,5 +1,5 @@
-// A track from the beam line as the fit of a map sees it: a few stretches, each of which is the mean of the hits
-// in some rows, and then the beam line.
+// A track from the beam line as the fit of a map sees it: a few stretches, each of which is the mean of the
+// hits in some rows, and then the beam line.
 #pragma once
 
 #include "calibration/steps.hpp"
@@ -13,9 +13,9 @@ struct Stretch {
   float arc;  ///< From the track's first hit.
   /// Where its hits seem to be: `azimuth` is from the middle of the sector, and `drift` a share of the whole.
   float radius, azimuth, drift;
-  int step;                    ///< Sectors from the track's own.
-  float outwards, round;       ///< The track's direction, times the true radius over the seeming one.
-  float miss[n_planes];        ///< From the helix of the track's state at its first hit.
+  int step;               ///< Sectors from the track's own.
+  float outwards, round;  ///< The track's direction, times the true radius over the seeming one.
+  float miss[n_planes];   ///< From the helix of the track's state at its first hit.
   float variance[n_planes];
 };
 

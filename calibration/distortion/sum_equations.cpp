@@ -1,11 +1,13 @@
 // The normal equations of a distortion map, with every track's own parameters left free, as in V. Blobel's
 // Millepede (Nucl. Instrum. Meth. A 566 (2006) 5). A track's misses m change by J d if the map's parameters
-// change by d. Their covariance V has the hits' errors, the scattering, and very wide errors of the helix. So the
-// track costs (m + J d)^T V^-1 (m + J d), in which a change of its helix is free. Three kernels add that up:
+// change by d. Their covariance V has the hits' errors, the scattering, and very wide errors of the helix. So
+// the track costs (m + J d)^T V^-1 (m + J d), in which a change of its helix is free. Three kernels add that
+// up:
 //
 //   1. For each track, a matrix W with W^T W = V^-1, which makes its misses independent and of variance 1.
 //   2. For each track, A = W (J, m).
-//   3. For each sector, the sum of A^T A over its tracks. One thread makes a tile of that, and takes the tracks in
+//   3. For each sector, the sum of A^T A over its tracks. One thread makes a tile of that, and takes the
+//   tracks in
 //      their order, so the sums are the same for any number of threads.
 #include <KokkosBatched_LU_Decl.hpp>
 #include <KokkosBatched_LU_Serial_Impl.hpp>
@@ -46,7 +48,8 @@ struct WhitenMisses {
     constexpr float least_curvature = 1e-5F;
     const int n = primary.n_stretches + 1;
     // A circle that is changed a little moves by these, sideways; a straight line is their limit.
-    const double k = plane == bending ? math::max(math::fabs(primary.curvature), least_curvature) : least_curvature;
+    const double k =
+        plane == bending ? math::max(math::fabs(primary.curvature), least_curvature) : least_curvature;
     double helix[n_lines][3];
     for (int i = 0; i < n; ++i) {
       const double turn = k * primary.stretches[i].arc;
@@ -54,7 +57,8 @@ struct WhitenMisses {
       helix[i][1] = of_angle * math::sin(turn) / k;
       helix[i][2] = plane == bending && has_field ? of_curvature * (1 - math::cos(turn)) / (k * k) : 0;
     }
-    const double scattering = primary.scattering * (plane == bending ? 1 : 1 + math::square(primary.tan_lambda));
+    const double scattering =
+        primary.scattering * (plane == bending ? 1 : 1 + math::square(primary.tan_lambda));
     for (int i = 0; i < n; ++i) {
       for (int j = 0; j < n; ++j) {
         const double near = math::max(math::min(primary.stretches[i].arc, primary.stretches[j].arc), 0.0F);
@@ -86,7 +90,8 @@ struct WhitenMisses {
       for (int i = 0; i < n * n; ++i) inverse[i] = i / n == i % n ? 1 : 0;
       // V is L D L^T, with D the diagonal of U. So W is the inverse of L, over the root of D.
       SerialLU<Algo::LU::Unblocked>::invoke(v);
-      SerialTrsm<Side::Left, Uplo::Lower, Trans::NoTranspose, Diag::Unit, Algo::Trsm::Unblocked>::invoke(1.0, v, w);
+      SerialTrsm<Side::Left, Uplo::Lower, Trans::NoTranspose, Diag::Unit, Algo::Trsm::Unblocked>::invoke(
+          1.0, v, w);
       double pull = 0;
       for (int i = 0; i < n; ++i) {
         const double over_error = 1 / math::sqrt(v(i, i));
@@ -127,11 +132,14 @@ struct WriteLines {
   Span<Tile> tiles;
 
   KOKKOS_FUNCTION void write_line(const Primary& primary, int line, const Span<Tile>& own) const {
-    const auto at = [&](int plane, int column) -> float& { return own[column / tile].of[plane][line][column % tile]; };
+    const auto at = [&](int plane, int column) -> float& {
+      return own[column / tile].of[plane][line][column % tile];
+    };
     const Stretch& stretch = primary.stretches[line];
     for (int plane = 0; plane < n_planes; ++plane) at(plane, MapBasis::residual()) = stretch.miss[plane];
     if (line == primary.n_stretches) {
-      for (int k = 0; k < MapBasis::beam().size(); ++k) at(bending, MapBasis::beam().first + k) = primary.by_beam[k];
+      for (int k = 0; k < MapBasis::beam().size(); ++k)
+        at(bending, MapBasis::beam().first + k) = primary.by_beam[k];
       return;
     }
     float across[MapBasis::n_modes];
@@ -141,12 +149,14 @@ struct WriteLines {
       across[mode] = MapBasis::across_drift(mode, stretch.drift);
       along[mode] = side * MapBasis::along_drift(mode, stretch.drift);
     }
-    bases[side > 0 ? 0 : 1].each_term(stretch.radius, stretch.azimuth, stretch.step, [&](const ShapeTerm& term) {
-      const float sideways = stretch.outwards * term.round - stretch.round * term.outwards;
-      const float forwards = stretch.outwards * term.outwards + stretch.round * term.round;
-      at(bending, term.column) = across[term.mode] * sideways;
-      at(drifting, term.column) = along[term.mode] * term.along - across[term.mode] * primary.tan_lambda * forwards;
-    });
+    bases[side > 0 ? 0 : 1].each_term(
+        stretch.radius, stretch.azimuth, stretch.step, [&](const ShapeTerm& term) {
+          const float sideways = stretch.outwards * term.round - stretch.round * term.outwards;
+          const float forwards = stretch.outwards * term.outwards + stretch.round * term.round;
+          at(bending, term.column) = across[term.mode] * sideways;
+          at(drifting, term.column) =
+              along[term.mode] * term.along - across[term.mode] * primary.tan_lambda * forwards;
+        });
   }
 
   KOKKOS_FUNCTION void operator()(const Team& team) const {
@@ -155,7 +165,8 @@ struct WriteLines {
     const Span<Tile> own = tiles.part(int64_t{team.item()} * n_tiles, n_tiles);
     for (int t = team.rank(); t < n_tiles; t += team.size()) own[t] = {};
     team.barrier();
-    for (int line = team.rank(); line <= primary.n_stretches; line += team.size()) write_line(primary, line, own);
+    for (int line = team.rank(); line <= primary.n_stretches; line += team.size())
+      write_line(primary, line, own);
     team.barrier();
     for (int t = team.rank(); t < n_tiles; t += team.size()) {
       for (int plane = 0; plane < n_planes; ++plane) {
@@ -176,7 +187,9 @@ struct ListSectors {
   ConstSpan<Primary> primaries;
   ConstSpan<uint32_t> batch;
   Span<uint8_t> sectors;
-  KOKKOS_FUNCTION void operator()(int64_t i) const { sectors[i] = static_cast<uint8_t>(primaries[batch[i]].sector); }
+  KOKKOS_FUNCTION void operator()(int64_t i) const {
+    sectors[i] = static_cast<uint8_t>(primaries[batch[i]].sector);
+  }
 };
 
 struct MultiplyLines {
@@ -198,7 +211,8 @@ struct MultiplyLines {
       for (int plane = 0; plane < n_planes; ++plane) {
         for (int line = 0; line < n_lines; ++line) {
           DRIFTLINE_UNROLL
-          for (int i = 0; i < tile; ++i) add_multiple(sums[i], left.of[plane][line][i], right.of[plane][line]);
+          for (int i = 0; i < tile; ++i)
+            add_multiple(sums[i], left.of[plane][line][i], right.of[plane][line]);
         }
       }
       for (int64_t i = 0; i < tile; ++i) {
@@ -207,7 +221,8 @@ struct MultiplyLines {
     }
   }
 
-  KOKKOS_FORCEINLINE_FUNCTION static void add_multiple(float (&sums)[tile], float factor, const float (&values)[tile]) {
+  KOKKOS_FORCEINLINE_FUNCTION static void add_multiple(float (&sums)[tile], float factor,
+                                                       const float (&values)[tile]) {
     DRIFTLINE_UNROLL
     for (int j = 0; j < tile; j += lane_count)
       store_lanes(sums + j, load_lanes<float>(sums + j) + factor * load_lanes<float>(values + j));
@@ -216,7 +231,8 @@ struct MultiplyLines {
 
 }  // namespace
 
-int64_t sum_equations(const Context& context, const SeenTracks& seen, const SurveyPlan& plan, Span<double> equations) {
+int64_t sum_equations(const Context& context, const SeenTracks& seen, const SurveyPlan& plan,
+                      Span<double> equations) {
   constexpr int64_t batch_size = 1024;  // Its tiles take 85 MB.
   const Exec& exec = context.exec;
   Arena work(context.pool);
@@ -224,19 +240,24 @@ int64_t sum_equations(const Context& context, const SeenTracks& seen, const Surv
   const Span<Whitening> whitenings = work.take<Whitening>(primaries.size());
   launch<Kernel::walk_path>(exec, "calibration::whiten_misses", primaries.size(),
                             WhitenMisses{primaries, make_medium(context).has_field(), whitenings});
-  const ConstSpan<uint32_t> usable = select(exec, "calibration::select_usable", primaries.size(), IsUsable{primaries}, work);
+  const ConstSpan<uint32_t> usable =
+      select(exec, "calibration::select_usable", primaries.size(), IsUsable{primaries}, work);
   for (int64_t first = 0; first < usable.size(); first += batch_size) {
     Arena scratch(context.pool);
     const ConstSpan<uint32_t> batch = usable.part(first, std::min(batch_size, usable.size() - first));
     const Span<Tile> tiles = scratch.take<Tile>(batch.size() * n_tiles);
     const Span<uint8_t> sectors = scratch.take<uint8_t>(batch.size());
-    launch_teams<Kernel::whole_path>(
-        exec, "calibration::write_lines", static_cast<int>(batch.size()), 0,
-        WriteLines{context.geometry,
-                   {make_basis(context.detector, plan.omega_tau[0]), make_basis(context.detector, plan.omega_tau[1])},
-                   primaries, whitenings, batch, tiles});
+    launch_teams<Kernel::whole_path>(exec, "calibration::write_lines", static_cast<int>(batch.size()), 0,
+                                     WriteLines{context.geometry,
+                                                {make_basis(context.detector, plan.omega_tau[0]),
+                                                 make_basis(context.detector, plan.omega_tau[1])},
+                                                primaries,
+                                                whitenings,
+                                                batch,
+                                                tiles});
     launch(exec, "calibration::list_sectors", batch.size(), ListSectors{primaries, batch, sectors});
-    launch<Kernel::walk_path>(exec, "calibration::multiply_lines", int64_t{context.geometry.n_sectors()} * n_tiles * n_tiles,
+    launch<Kernel::walk_path>(exec, "calibration::multiply_lines",
+                              int64_t{context.geometry.n_sectors()} * n_tiles * n_tiles,
                               MultiplyLines{sectors, tiles, equations});
   }
   return usable.size();

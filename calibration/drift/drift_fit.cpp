@@ -1,5 +1,5 @@
-// The drift velocity and the time offset, from where the two ends of the drift seem to be, and the attachment,
-// from how the charge falls along the tracks.
+// The drift velocity and the time offset, from where the two ends of the drift seem to be, and the
+// attachment, from how the charge falls along the tracks.
 #include <Eigen/LU>
 
 #include <fmt/format.h>
@@ -18,19 +18,22 @@ Drift drift_of(const Detector& detector, const Calibration& calibration) {
 
 /// A calibration that had no drift gets none that changes nothing.
 void put(const Detector& detector, const Calibration& start, const Drift& drift, Calibration& calibration) {
-  const bool is_nominal = drift.cm_per_time_bin == detector.cm_per_time_bin && drift.time_offset == 0 && drift.attachment == 0;
+  const bool is_nominal =
+      drift.cm_per_time_bin == detector.cm_per_time_bin && drift.time_offset == 0 && drift.attachment == 0;
   calibration.drift = is_nominal && !start.drift ? std::nullopt : std::optional(drift);
 }
 
 }  // namespace
 
-Verdict step_velocity(const Detector& detector, const Calibration& start, const Sums& sums, Calibration& calibration) {
+Verdict step_velocity(const Detector& detector, const Calibration& start, const Sums& sums,
+                      Calibration& calibration) {
   // As shares of the drift: how far the ends scatter, and how well the method knows the last hit's place.
   constexpr double reach = 0.005;
   constexpr double method_error = 0.0003;
   constexpr double least_tracks = 20;
   const Peak pads = sums.at_pads.empty() ? Peak{} : find_peak(sums.at_pads.data(), end_bins(), reach);
-  const Peak electrode = sums.electrode.empty() ? Peak{} : find_peak(sums.electrode.data(), end_bins(), reach);
+  const Peak electrode =
+      sums.electrode.empty() ? Peak{} : find_peak(sums.electrode.data(), end_bins(), reach);
   const bool triggered = sums.n_triggered > 0;
   const bool has_pads = pads.entries >= least_tracks;
   // A continuous frame takes each collision's time from the electrode.
@@ -57,24 +60,31 @@ Verdict step_velocity(const Detector& detector, const Calibration& start, const 
       has_velocity ? fmt::format("{:.5g} +- {:.1g} cm a time bin, {:+.2f} % from the description's", velocity,
                                  velocity * velocity_error, 100 * (velocity / detector.cm_per_time_bin - 1))
                    : "no velocity, as no collision has tracks on both sides";
-  const std::string of_offset = !triggered  ? "continuous frames cannot tell the time offset"
-                                : has_pads ? fmt::format("a time offset of {:.2f} +- {:.2f} bins", offset, offset_error)
-                                           : "too few tracks leave through the pads to tell the time offset";
+  const std::string of_offset =
+      !triggered ? "continuous frames cannot tell the time offset"
+      : has_pads ? fmt::format("a time offset of {:.2f} +- {:.2f} bins", offset, offset_error)
+                 : "too few tracks leave through the pads to tell the time offset";
   return {"drift", of_velocity + "; " + of_offset, differs ? Verdict::found : Verdict::no_need};
 }
 
-Verdict step_attachment(const Detector& detector, const Calibration& start, const Sums& sums, Calibration& calibration) {
+Verdict step_attachment(const Detector& detector, const Calibration& start, const Sums& sums,
+                        Calibration& calibration) {
   constexpr double least_clusters = 2000;
-  // Diffusion changes what the threshold takes, and the shape of the Landau tail, by about this over the drift.
+  // Diffusion changes what the threshold takes, and the shape of the Landau tail, by about this over the
+  // drift.
   constexpr double method_error = 0.01;
   constexpr double most_attachment = 0.9;
   if (sums.trends.empty() || sums.trends.back() < least_clusters)
-    return {"attachment", "it needs more tracks, whose clusters have pads, charges and widths", Verdict::no_data};
-  const Eigen::Map<const Eigen::Matrix<double, n_trend_columns, n_trend_columns>> products(sums.trends.data());
+    return {"attachment", "it needs more tracks, whose clusters have pads, charges and widths",
+            Verdict::no_data};
+  const Eigen::Map<const Eigen::Matrix<double, n_trend_columns, n_trend_columns>> products(
+      sums.trends.data());
   const Eigen::Matrix3d inverse = products.topLeftCorner<n_trends, n_trends>().inverse();
   const double slope = inverse.row(0).dot(products.topRightCorner<n_trends, 1>());
-  const double error = std::hypot(std::sqrt(inverse(0, 0) * products(n_trends, n_trends) / sums.trends.back()), method_error);
-  if (!std::isfinite(slope + error)) return {"attachment", "its tracks do not run along the drift", Verdict::no_data};
+  const double error =
+      std::hypot(std::sqrt(inverse(0, 0) * products(n_trends, n_trends) / sums.trends.back()), method_error);
+  if (!std::isfinite(slope + error))
+    return {"attachment", "its tracks do not run along the drift", Verdict::no_data};
 
   Drift drift = drift_of(detector, calibration);
   const double lost = 1 - (1 - drift.attachment) * std::exp(slope);
@@ -82,8 +92,10 @@ Verdict step_attachment(const Detector& detector, const Calibration& start, cons
   const bool differs = std::fabs(std::max(lost, 0.0) - first) > least_sigmas * error;
   drift.attachment = differs ? static_cast<float>(std::clamp(lost, 0.0, most_attachment)) : first;
   put(detector, start, drift, calibration);
-  return {"attachment", fmt::format("{:.1f} +- {:.1f} % of the charge is lost over the full drift", 100 * lost, 100 * error),
-          differs ? Verdict::found : Verdict::no_need};
+  return {
+      "attachment",
+      fmt::format("{:.1f} +- {:.1f} % of the charge is lost over the full drift", 100 * lost, 100 * error),
+      differs ? Verdict::found : Verdict::no_need};
 }
 
 }  // namespace driftline::calibration

@@ -9,25 +9,30 @@ namespace driftline::calibration {
 Verdict step_errors(const Sums& sums, ErrorSettings& errors) {
   constexpr double least_residuals = 2000;
   constexpr double least_support = 200;  // A coefficient that fewer residuals depend on keeps its value.
-  // A step is held back by an error of so many times the coefficient, and shrinks it to no less than this share.
+  // A step is held back by an error of so many times the coefficient, and shrinks it to no less than this
+  // share.
   constexpr double trust = 3;
   constexpr double least_share = 0.25;
-  const double* support = sums.errors.empty() ? nullptr : &sums.errors[size_t{n_error_columns} * n_error_columns];
+  const double* support =
+      sums.errors.empty() ? nullptr : &sums.errors[size_t{n_error_columns} * n_error_columns];
   const double n_residuals = support == nullptr ? 0 : support[0];
   if (n_residuals < least_residuals) {
     return {"errors",
-            fmt::format("its tracks give {} residuals of clusters with pads, charges and widths, and a fit needs {}",
-                        n_residuals, least_residuals),
+            fmt::format(
+                "its tracks give {} residuals of clusters with pads, charges and widths, and a fit needs {}",
+                n_residuals, least_residuals),
             Verdict::no_data};
   }
-  const Eigen::Map<const Eigen::Matrix<double, n_error_columns, n_error_columns, Eigen::RowMajor>> products(sums.errors.data());
+  const Eigen::Map<const Eigen::Matrix<double, n_error_columns, n_error_columns, Eigen::RowMajor>> products(
+      sums.errors.data());
   const auto linear = [](const ErrorSettings& settings, const ErrorTerm& term) {
     return std::pow(double{settings.*term.setting}, term.squared ? 2 : 1);
   };
   Eigen::MatrixXd matrix = products.topLeftCorner(n_error_terms, n_error_terms);
   Eigen::VectorXd side = products.topRightCorner(n_error_terms, 1);
   for (int k = 0; k < n_error_terms; ++k) {
-    matrix(k, k) += std::pow(trust * std::max(linear(errors, error_terms[k]), linear({}, error_terms[k])), -2);
+    matrix(k, k) +=
+        std::pow(trust * std::max(linear(errors, error_terms[k]), linear({}, error_terms[k])), -2);
     if (support[k] >= least_support) continue;
     matrix.row(k).setZero();
     matrix.col(k).setZero();

@@ -1,7 +1,7 @@
 // The sums for the clusters' errors. An unbiased residual r has the variance V of its cluster and its track
 // together, and the cluster's is a sum of terms t, each times a coefficient. One step of Fisher's scoring
-// towards the likeliest coefficients is then a linear fit of r^2 - V by the terms, with the weight 1 / V^2. One
-// thread takes a track.
+// towards the likeliest coefficients is then a linear fit of r^2 - V by the terms, with the weight 1 / V^2.
+// One thread takes a track.
 #include "calibration/errors/terms.hpp"
 #include "calibration/steps.hpp"
 #include "core/track/cluster_errors.hpp"
@@ -37,12 +37,14 @@ struct SumErrors {
     const uint32_t i = seen.hits.cluster[point.hit];
     const RowGeometry& pads = geometry.rows[point.row];
     const int n_pads = geometry.n_pads[point.row];
-    const ClusterShape shape{static_cast<float>(clusters.sigma_pad[i]) / width_scale,
-                             static_cast<float>(clusters.sigma_time[i]) / width_scale,
-                             static_cast<float>(clusters.q_tot[i]),
-                             nearness_to_edge(static_cast<float>(clusters.pad[i]) / position_scale, n_pads),
-                             clusters.flags[i],
-                             !pad_states.empty() && pad_states.row(point.sector, point.row)[nearest_pad(clusters.pad[i], n_pads)] != PadState::live};
+    const ClusterShape shape{
+        static_cast<float>(clusters.sigma_pad[i]) / width_scale,
+        static_cast<float>(clusters.sigma_time[i]) / width_scale,
+        static_cast<float>(clusters.q_tot[i]),
+        nearness_to_edge(static_cast<float>(clusters.pad[i]) / position_scale, n_pads),
+        clusters.flags[i],
+        !pad_states.empty() &&
+            pad_states.row(point.sector, point.row)[nearest_pad(clusters.pad[i], n_pads)] != PadState::live};
     float of_y[n_error_columns]{};
     float of_z[n_error_columns]{};
     for (int k = 0; k + 1 < n_error_terms; ++k) {
@@ -65,7 +67,8 @@ struct SumErrors {
     for (int k = 0; k < points.size(); ++k) {
       const TrackPoint& point = points[k];
       // Where the track is less sure than the hit, the residual says little of the hit.
-      if (point.hit != no_hit && math::fabs(point.sin_phi) < steepest && point.track_var_y < point.hit_var_y) add(point, own);
+      if (point.hit != no_hit && math::fabs(point.sin_phi) < steepest && point.track_var_y < point.hit_var_y)
+        add(point, own);
     }
     for (int a = 0; a < n_error_terms; ++a) {
       for (int b = 0; b < n_error_columns; ++b) sums.add(a * n_error_columns + b, own.products[a][b]);
@@ -81,7 +84,8 @@ void sum_errors(const Context& context, const SeenTracks& seen, const Accumulato
   if (!has_shapes(seen.clusters)) return;
   std::vector<ErrorSettings> units(n_error_terms);
   for (int k = 0; k < n_error_terms; ++k) {
-    for (int other = 0; other < n_error_terms; ++other) units[k].*error_terms[other].setting = other == k ? 1 : 0;
+    for (int other = 0; other < n_error_terms; ++other)
+      units[k].*error_terms[other].setting = other == k ? 1 : 0;
   }
   Arena scratch(context.pool);
   const auto stride = static_cast<int>(seen.traced.points.size() / enough_points + 1);

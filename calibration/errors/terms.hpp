@@ -8,7 +8,7 @@ namespace driftline::calibration {
 
 struct ErrorTerm {
   const char* name;
-  float ErrorSettings::* setting;
+  float ErrorSettings::*setting;
   bool squared;
 };
 

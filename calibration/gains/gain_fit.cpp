@@ -1,6 +1,6 @@
 // Gains, as the product of a pad's and its row's. A pad has only some tens of clusters, so its gain is drawn
-// towards 1 as far as the spread of all gains suggests (Wiener's filter), and that spread is estimated from the
-// same sums. A row's gain is relative to that row in the other sectors, so a trend with the radius stays.
+// towards 1 as far as the spread of all gains suggests (Wiener's filter), and that spread is estimated from
+// the same sums. A row's gain is relative to that row in the other sectors, so a trend with the radius stays.
 #include <Eigen/Cholesky>
 #include <Eigen/SparseCholesky>
 
@@ -23,7 +23,8 @@ struct RowEquations {
     matrix.reserve(Eigen::VectorXi::Constant(n, 2 * with_second + 1));
     for (Eigen::Index pad = 0; pad < n; ++pad) {
       side[pad] = sums[pad * n_gain_sums + gain_side];
-      for (Eigen::Index other = std::max<Eigen::Index>(pad - with_second, 0); other < std::min(pad + with_second + 1, n); ++other)
+      for (Eigen::Index other = std::max<Eigen::Index>(pad - with_second, 0);
+           other < std::min(pad + with_second + 1, n); ++other)
         matrix.insert(other, pad) = sums[std::min(pad, other) * n_gain_sums + std::abs(pad - other)];
     }
     matrix.makeCompressed();
@@ -62,8 +63,9 @@ std::pair<double, double> GainFit::step_pads(const Sums& sums) {
   double squares = 0;
   double diagonal = 0;
   for (size_t line = 0; line < of_rows_.size(); ++line) {
-    const RowEquations& row = rows.emplace_back(&sums.gains[line * max_pads * n_gain_sums], &of_pads_[line * max_pads],
-                                                detector_.rows[line % detector_.rows.size()].n_pads);
+    const RowEquations& row =
+        rows.emplace_back(&sums.gains[line * max_pads * n_gain_sums], &of_pads_[line * max_pads],
+                          detector_.rows[line % detector_.rows.size()].n_pads);
     weight += sums.rows[line * n_row_sums + own_weight];
     noise += sums.rows[line * n_row_sums + own_noise];
     sides += row.side.squaredNorm();
@@ -83,7 +85,8 @@ std::pair<double, double> GainFit::step_pads(const Sums& sums) {
   for (size_t line = 0; line < rows.size(); ++line) {
     RowEquations& row = rows[line];
     row.matrix.diagonal().array() += noise / variance;
-    const Eigen::SimplicialLDLT<Eigen::SparseMatrix<double>, Eigen::Lower, Eigen::NaturalOrdering<int>> solver(row.matrix);
+    const Eigen::SimplicialLDLT<Eigen::SparseMatrix<double>, Eigen::Lower, Eigen::NaturalOrdering<int>>
+        solver(row.matrix);
     Eigen::Map<Eigen::VectorXd>(&of_pads_[line * max_pads], row.side.size()) = solver.solve(row.side);
     left += noise * solver.vectorD().cwiseInverse().sum();
     n_pads += static_cast<double>(row.side.size());
@@ -93,10 +96,13 @@ std::pair<double, double> GainFit::step_pads(const Sums& sums) {
 
 std::pair<double, double> GainFit::step_rows(const Sums& sums) {
   constexpr double least_clusters = 30;
-  constexpr int reach = 4;  // Rows to either side. A median of those keeps the step from one stack to the next.
+  constexpr int reach =
+      4;  // Rows to either side. A median of those keeps the step from one stack to the next.
   constexpr double track_spread = 0.12;  // Of the dE/dx of those tracks, which all their rows share.
   const int n_rows = detector_.n_rows();
-  const auto sum = [&](int sector, int row, RowSum which) { return sums.rows[(static_cast<size_t>(sector) * n_rows + row) * n_row_sums + which]; };
+  const auto sum = [&](int sector, int row, RowSum which) {
+    return sums.rows[(static_cast<size_t>(sector) * n_rows + row) * n_row_sums + which];
+  };
   std::vector<double> measured(of_rows_.size(), NAN);
   std::vector<double> counts;
   for (int row = 0; row < n_rows; ++row) {
@@ -104,10 +110,12 @@ std::pair<double, double> GainFit::step_rows(const Sums& sums) {
     for (int sector = 0; sector < detector_.n_sectors(); ++sector) {
       if (sum(sector, row, mip_clusters) < least_clusters) continue;
       const size_t line = static_cast<size_t>(sector) * n_rows + row;
-      all.push_back(measured[line] = of_rows_[line] + sum(sector, row, mip_side) / sum(sector, row, mip_weight));
+      all.push_back(measured[line] =
+                        of_rows_[line] + sum(sector, row, mip_side) / sum(sector, row, mip_weight));
       counts.push_back(sum(sector, row, mip_clusters));
     }
-    const double mean = std::accumulate(all.begin(), all.end(), 0.0) / static_cast<double>(std::max<size_t>(all.size(), 1));
+    const double mean =
+        std::accumulate(all.begin(), all.end(), 0.0) / static_cast<double>(std::max<size_t>(all.size(), 1));
     for (int sector = 0; sector < detector_.n_sectors(); ++sector) measured[sector * n_rows + row] -= mean;
   }
   double squares = 0;
@@ -142,13 +150,18 @@ Verdict GainFit::step(const Sums& sums, Calibration& calibration) {
   const auto max_pads = static_cast<size_t>(detector_.max_pads());
   for (size_t i = 0; i < of_pads_.size(); ++i) {
     float& gain = calibration.gain->values[i];
-    if (gain > 0) gain = std::clamp(gain * static_cast<float>(std::exp(of_pads_[i] + of_rows_[i / max_pads])), least_gain, most_gain);
+    if (gain > 0)
+      gain = std::clamp(gain * static_cast<float>(std::exp(of_pads_[i] + of_rows_[i / max_pads])), least_gain,
+                        most_gain);
   }
   const auto describe = [](double spread, double error, const char* between) {
     return spread == 0 ? fmt::format("no clear spread between {}", between)
-                       : fmt::format("a spread of {:.1f} % between {}, each known to {:.1f} %", 100 * spread, between, 100 * error);
+                       : fmt::format("a spread of {:.1f} % between {}, each known to {:.1f} %", 100 * spread,
+                                     between, 100 * error);
   };
-  return {"gains", describe(pad_spread, pad_error, "pads") + "; " + describe(row_spread, row_error, "regions"), Verdict::found};
+  return {"gains",
+          describe(pad_spread, pad_error, "pads") + "; " + describe(row_spread, row_error, "regions"),
+          Verdict::found};
 }
 
 }  // namespace driftline::calibration

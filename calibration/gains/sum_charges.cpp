@@ -2,12 +2,13 @@
 // should be the same everywhere. The logarithm of that ratio goes into three sets of normal equations:
 //
 //   - By pad. It is the mean of the pads' log gains, weighted with their shares of the charge.
-//   - By row. A track mostly stays in one sector, and its dE/dx would hide that sector's gain. So for the rows
+//   - By row. A track mostly stays in one sector, and its dE/dx would hide that sector's gain. So for the
+//   rows
 //     only tracks near minimum ionisation count, and against the dE/dx of all such tracks.
 //   - Along each track, against the drift, which gives the attachment.
 //
-// The ratio has a Landau tail, so it is bent by the score of Moyal's distribution, which trusts low values most.
-// One thread takes a track.
+// The ratio has a Landau tail, so it is bent by the score of Moyal's distribution, which trusts low values
+// most. One thread takes a track.
 #include "calibration/steps.hpp"
 #include "core/track/cluster_charge.hpp"
 #include "core/track/cluster_errors.hpp"
@@ -43,8 +44,10 @@ struct SumCharges {
     constexpr float widest = 0.75F;  // In pads^2. A wider cluster lies on more than three pads.
     const int n_pads = geometry.n_pads[point.row];
     const int middle = nearest_pad(seen.clusters.pad[cluster], n_pads);
-    const float offset = static_cast<float>(seen.clusters.pad[cluster]) / position_scale - static_cast<float>(middle);
-    const float moment = math::square(static_cast<float>(seen.clusters.sigma_pad[cluster]) / width_scale) + offset * offset;
+    const float offset =
+        static_cast<float>(seen.clusters.pad[cluster]) / position_scale - static_cast<float>(middle);
+    const float moment =
+        math::square(static_cast<float>(seen.clusters.sigma_pad[cluster]) / width_scale) + offset * offset;
     if (middle == 0 || middle + 1 == n_pads || moment > widest) return;
     // The shares of three pads that have this centre and width.
     const float before = math::max((moment - offset) / 2, 0.0F);
@@ -64,8 +67,10 @@ struct SumCharges {
   KOKKOS_FUNCTION bool is_clean(const TrackPoint& point, uint32_t cluster) const {
     constexpr uint8_t unclean = cluster_flag::split_pad | cluster_flag::split_time | cluster_flag::edge;
     return (seen.clusters.flags[cluster] & unclean) == 0 &&
-           (pad_states.empty() || pad_states.row(point.sector, point.row)[nearest_pad(
-                                      seen.clusters.pad[cluster], geometry.n_pads[point.row])] == PadState::live);
+           (pad_states.empty() ||
+            pad_states.row(point.sector,
+                           point.row)[nearest_pad(seen.clusters.pad[cluster], geometry.n_pads[point.row])] ==
+                PadState::live);
   }
 
   KOKKOS_FUNCTION void operator()(int64_t i) const {
@@ -76,7 +81,8 @@ struct SumCharges {
     constexpr int least_share = 4;     // A track has hits in one row of so many.
     const float dedx = seen.table.dedx[i];
     if (!(dedx > 0) || least_share * seen.traced.tracks[i].n_hits < geometry.n_rows) return;
-    const float momentum = math::sqrt(1 + math::square(seen.table.tan_lambda[i])) / math::fabs(seen.table.q_over_pt[i]);
+    const float momentum =
+        math::sqrt(1 + math::square(seen.table.tan_lambda[i])) / math::fabs(seen.table.q_over_pt[i]);
     const bool may_be_mip = !has_field || (momentum > least_momentum && momentum < most_momentum);
     if (may_be_mip) sums.mip_dedx.fill(dedx_bins(), math::log(dedx));
     const float over_mip = mip_dedx > 0 ? math::log(dedx / mip_dedx) : unbounded;
@@ -92,7 +98,8 @@ struct SumCharges {
       const uint32_t cluster = seen.hits.cluster[point.hit];
       if (!is_clean(point, cluster)) continue;
       const float charge = whole_charge(seen.clusters, cluster, settings.threshold);
-      const float log_ratio = math::log(charge / (effective_path(point.path, settings.path_rise) * dedx)) + attachment * point.drift;
+      const float log_ratio = math::log(charge / (effective_path(point.path, settings.path_rise) * dedx)) +
+                              attachment * point.drift;
       const Score score(log_ratio);
       if (!sums.gains.values.empty()) add_to_pads(point, cluster, score);
       if (!sums.gains.values.empty() && is_mip) {
@@ -103,7 +110,8 @@ struct SumCharges {
         sums.rows.add(row + mip_clusters, 1);
       }
       const float level = 2 * static_cast<float>(point.row) / static_cast<float>(geometry.n_rows) - 1;
-      const float columns[n_trend_columns] = {point.drift / geometry.drift_length, level, level * level, score.value};
+      const float columns[n_trend_columns] = {point.drift / geometry.drift_length, level, level * level,
+                                              score.value};
       weight += 1;
       for (int a = 0; a < n_trend_columns; ++a) {
         means[a] += columns[a];
@@ -124,9 +132,10 @@ struct SumCharges {
 
 void sum_charges(const Context& context, const SeenTracks& seen, float mip_dedx, const ChargeSums& sums) {
   if (!has_shapes(seen.clusters)) return;
-  launch<Kernel::walk_path>(context.exec, "calibration::sum_charges", seen.traced.tracks.size(),
-                            SumCharges{context.geometry, seen, context.conditions.pad_states, context.settings.dedx,
-                                       context.conditions.attachment, mip_dedx, make_medium(context).has_field(), sums});
+  launch<Kernel::walk_path>(
+      context.exec, "calibration::sum_charges", seen.traced.tracks.size(),
+      SumCharges{context.geometry, seen, context.conditions.pad_states, context.settings.dedx,
+                 context.conditions.attachment, mip_dedx, make_medium(context).has_field(), sums});
 }
 
 }  // namespace driftline::calibration

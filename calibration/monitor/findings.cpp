@@ -10,26 +10,31 @@ void add_pad_faults(const Detector& detector, const BadPads& bad, std::vector<Fi
   const char* remedy = "run `reco calibrate pads`";
   if (bad.stack_rows >= least_rows) {
     const int first_row = detector.numbering.first_row + bad.stack_first_row;
-    findings.push_back({"dead_stack", fmt::format("A dead stack: sector {} has no signal in rows {} to {}; {}",
-                                                  detector.numbering.sectors[bad.stack_sector], first_row,
-                                                  first_row + bad.stack_rows - 1, remedy)});
+    findings.push_back(
+        {"dead_stack", fmt::format("A dead stack: sector {} has no signal in rows {} to {}; {}",
+                                   detector.numbering.sectors[bad.stack_sector], first_row,
+                                   first_row + bad.stack_rows - 1, remedy)});
   }
   // A few frames leave a live pad without a digit now and then.
   constexpr double chance_share = 5e-4;
   if (static_cast<double>(bad.dead.size()) > chance_share * static_cast<double>(bad.n_pads))
-    findings.push_back({"dead_pads", fmt::format("Dead pads: at least {} of {}; {}", bad.dead.size(), bad.n_pads, remedy)});
+    findings.push_back(
+        {"dead_pads", fmt::format("Dead pads: at least {} of {}; {}", bad.dead.size(), bad.n_pads, remedy)});
   if (!bad.hot.empty())
-    findings.push_back({"hot_pads", fmt::format("Hot pads: {} fire by themselves; {}", bad.hot.size(), remedy)});
+    findings.push_back(
+        {"hot_pads", fmt::format("Hot pads: {} fire by themselves; {}", bad.hot.size(), remedy)});
 }
 
 }  // namespace
 
 Findings find_faults(const Detector& detector, const Calibration& calibration, const Sums& sums) {
-  if (!detector.is_barrel()) return {{}, {"pads, gains, drift and distortion: those checks are for a barrel"}};
+  if (!detector.is_barrel())
+    return {{}, {"pads, gains, drift and distortion: those checks are for a barrel"}};
   Findings findings;
   Calibration changed = calibration;
   const auto add = [&](const Verdict& verdict, const char* kind, const std::string& text, const char* part) {
-    if (verdict.kind == Verdict::found) findings.faults.push_back({kind, fmt::format("{}; run `reco calibrate {}`", text, part)});
+    if (verdict.kind == Verdict::found)
+      findings.faults.push_back({kind, fmt::format("{}; run `reco calibrate {}`", text, part)});
     if (verdict.kind == Verdict::no_data) findings.unchecked.push_back(verdict.part + ": " + verdict.text);
   };
   MapFit map(detector, calibration);
@@ -37,7 +42,8 @@ Findings find_faults(const Detector& detector, const Calibration& calibration, c
   add(distortion, "distortion", "Distortion: hits are shifted by about " + map.largest(), "distortion");
   const BadPads bad = find_bad_pads(detector, calibration, sums);
   add_pad_faults(detector, bad, findings.faults);
-  if (bad.n_pads == 0) findings.unchecked.emplace_back("dead and hot pads: they need digits, and the input has none");
+  if (bad.n_pads == 0)
+    findings.unchecked.emplace_back("dead and hot pads: they need digits, and the input has none");
   const Verdict gains = GainFit(detector, calibration).step(sums, changed);
   add(gains, "gain_spread", "Uneven gains: " + gains.text, "pads");
   if (distortion.kind == Verdict::found) {
@@ -52,14 +58,16 @@ Findings find_faults(const Detector& detector, const Calibration& calibration, c
 }
 
 std::vector<Step> list_steps(const Sums& sums) {
-  std::vector<Step> steps{{"seeds", 0, "chains of hits that line up"},
-                          {"candidates", 0, "dropped: a chain that is no helix, too few hits or too low a score; added: loopers' next legs"},
-                          {"tracklets", 0, "dropped: better candidates own its hits"},
-                          {"merged tracks", 0, "joined to one another"},
-                          {"rebuilt tracks", 0, "added: the pieces beyond kinks; dropped: no hit suits it"},
-                          {"distinct tracks", 0, "dropped: too few clusters, or a copy of a better track"},
-                          {"fitted tracks", 0, "dropped: the last fit failed"},
-                          {"tracks", 0, "dropped: the later legs of loopers"}};
+  std::vector<Step> steps{
+      {"seeds", 0, "chains of hits that line up"},
+      {"candidates", 0,
+       "dropped: a chain that is no helix, too few hits or too low a score; added: loopers' next legs"},
+      {"tracklets", 0, "dropped: better candidates own its hits"},
+      {"merged tracks", 0, "joined to one another"},
+      {"rebuilt tracks", 0, "added: the pieces beyond kinks; dropped: no hit suits it"},
+      {"distinct tracks", 0, "dropped: too few clusters, or a copy of a better track"},
+      {"fitted tracks", 0, "dropped: the last fit failed"},
+      {"tracks", 0, "dropped: the later legs of loopers"}};
   if (sums.steps.count("seeds") == 0) return {};
   for (Step& step : steps) step.count = sums.steps.count(step.name) > 0 ? sums.steps.at(step.name) : 0;
   return steps;

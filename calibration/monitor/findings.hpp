@@ -1,5 +1,5 @@
-// What `reco monitor` says in words. It takes one step of each part of the calibration, and reports those that
-// would change something.
+// What `reco monitor` says in words. It takes one step of each part of the calibration, and reports those
+// that would change something.
 #pragma once
 
 #include "calibration/solvers.hpp"

@@ -24,7 +24,9 @@ PlotAxis span_of(const std::vector<float>& outline, size_t axis, int n_bins) {
 }
 
 /// Whole numbers from 0 to n - 1.
-PlotAxis counted_axis(const std::string& label, int n) { return {label, {n, -0.5F, static_cast<float>(n) - 0.5F}}; }
+PlotAxis counted_axis(const std::string& label, int n) {
+  return {label, {n, -0.5F, static_cast<float>(n) - 0.5F}};
+}
 
 }  // namespace
 
@@ -49,19 +51,24 @@ Plots::Plots(const Detector& detector) : detector_(detector) {
     const PlotAxis rows = counted_axis("row, counted from 0", detector.n_rows());
     const PlotAxis sectors = counted_axis("sector, counted from 0", detector.n_sectors());
     const PlotAxis along{z.label, {n_map_bins / 4, z.bins.low, z.bins.high}};
-    plots_ = {{"occupancy_positive", "Clusters on the pads at z > 0", x, y, ""},
-              {"occupancy_negative", "Clusters on the pads at z < 0", x, y, ""},
-              {"charge_positive", "Their charge at z > 0", x, y, "log10 of the charge"},
-              {"charge_negative", "Their charge at z < 0", x, y, "log10 of the charge"},
-              {"occupancy_rows", "Clusters in each row", sectors, rows, ""},
-              {"drift", "Hits of tracks along the drift", span_of(outline, 2, 4 * n_map_bins), one, ""},
-              {"drift_charge", "Their charge along the drift", along, one, "log10 of the charge"},
-              {"residual_y", "Residuals across the track", along, rows, "residual in y (mm)"},
-              {"residual_z", "Residuals along the drift", along, rows, "residual in z (mm)"},
-              {"residual_sectors", "Residuals across the track, by sector", sectors, rows, "residual in y (mm)"},
-              {"pull_y", "Pulls of the residuals in y", {"residual over its error", {n_map_bins, -5, 5}}, one, ""},
-              {"d0", "Distance from the beam line, above 0.5 GeV/c", {"d0 (cm)", {2 * n_map_bins, -10, 10}}, one, ""},
-              {"hits", "Clusters on a track", counted_axis("clusters", detector.n_rows() + 1), one, ""}};
+    plots_ = {
+        {"occupancy_positive", "Clusters on the pads at z > 0", x, y, ""},
+        {"occupancy_negative", "Clusters on the pads at z < 0", x, y, ""},
+        {"charge_positive", "Their charge at z > 0", x, y, "log10 of the charge"},
+        {"charge_negative", "Their charge at z < 0", x, y, "log10 of the charge"},
+        {"occupancy_rows", "Clusters in each row", sectors, rows, ""},
+        {"drift", "Hits of tracks along the drift", span_of(outline, 2, 4 * n_map_bins), one, ""},
+        {"drift_charge", "Their charge along the drift", along, one, "log10 of the charge"},
+        {"residual_y", "Residuals across the track", along, rows, "residual in y (mm)"},
+        {"residual_z", "Residuals along the drift", along, rows, "residual in z (mm)"},
+        {"residual_sectors", "Residuals across the track, by sector", sectors, rows, "residual in y (mm)"},
+        {"pull_y", "Pulls of the residuals in y", {"residual over its error", {n_map_bins, -5, 5}}, one, ""},
+        {"d0",
+         "Distance from the beam line, above 0.5 GeV/c",
+         {"d0 (cm)", {2 * n_map_bins, -10, 10}},
+         one,
+         ""},
+        {"hits", "Clusters on a track", counted_axis("clusters", detector.n_rows() + 1), one, ""}};
   } else {
     plots_ = {{"occupancy_xy", "Hits, seen along z", x, y, ""},
               {"occupancy_zx", "Hits, seen along y", z, x, ""},
@@ -69,17 +76,26 @@ Plots::Plots(const Detector& detector) : detector_(detector) {
               {"charge_xy", "Their charge, seen along z", x, y, "log10 of the charge"},
               {"hits", "Hits on a track", {"hits", {n_map_bins / 2, 0.5, 4}, true}, one, ""}};
   }
-  plots_.insert(plots_.end(), {{"chi2", "Quality of the fits", {"chi2 for each degree of freedom", {n_map_bins, -1.5, 1.5}, true}, one, ""},
-                               {"directions", "Tracks", {"phi (degrees)", {72, -180, 180}}, {"eta", {50, -2.5, 2.5}}, ""},
-                               {"dedx", "Loss of energy", {"momentum over charge (GeV/c)", {160, -2.5, 1.5}, true},
-                                {"dE/dx", {400, -1, 7}, true}, ""}});
+  plots_.insert(plots_.end(),
+                {{"chi2",
+                  "Quality of the fits",
+                  {"chi2 for each degree of freedom", {n_map_bins, -1.5, 1.5}, true},
+                  one,
+                  ""},
+                 {"directions", "Tracks", {"phi (degrees)", {72, -180, 180}}, {"eta", {50, -2.5, 2.5}}, ""},
+                 {"dedx",
+                  "Loss of energy",
+                  {"momentum over charge (GeV/c)", {160, -2.5, 1.5}, true},
+                  {"dE/dx", {400, -1, 7}, true},
+                  ""}});
 }
 
 Plot& Plots::plot(const std::string& name) {
   return *std::find_if(plots_.begin(), plots_.end(), [&](const Plot& each) { return each.name == name; });
 }
 
-void Plots::add_track(double chi2, int ndf, size_t n_hits, double eta, double phi, double momentum, double dedx) {
+void Plots::add_track(double chi2, int ndf, size_t n_hits, double eta, double phi, double momentum,
+                      double dedx) {
   plot("chi2").fill(chi2 / ndf);
   plot("hits").fill(static_cast<double>(n_hits));
   plot("directions").fill(std::remainder(phi * degrees, 360), eta);
@@ -89,7 +105,9 @@ void Plots::add_track(double chi2, int ndf, size_t n_hits, double eta, double ph
 void Plots::add_barrel(const HostClusters& clusters, const Frame& result) {
   const HostClusterPositions& places = *result.cluster_positions;
   const auto log_charge = [&](size_t i) {
-    return !clusters.q_tot.empty() ? std::log10(clusters.q_tot[i]) : !clusters.charge.empty() ? std::log10(clusters.charge[i]) : NAN;
+    return !clusters.q_tot.empty()    ? std::log10(clusters.q_tot[i])
+           : !clusters.charge.empty() ? std::log10(clusters.charge[i])
+                                      : NAN;
   };
   std::vector<uint16_t> lines(places.x.size());
   Plot& in_rows = plot("occupancy_rows");
@@ -103,7 +121,8 @@ void Plots::add_barrel(const HostClusters& clusters, const Frame& result) {
       // Where the pads saw it, if that is known.
       const Planar place = clusters.pad.empty()
                                ? Planar(places.x[i], places.y[i])
-                               : detector_.place_of(sector, line % detector_.n_rows(), static_cast<double>(clusters.pad[i]) / position_scale) *
+                               : detector_.place_of(sector, line % detector_.n_rows(),
+                                                    static_cast<double>(clusters.pad[i]) / position_scale) *
                                      std::polar(1.0, detector_.alpha(sector));
       occupancy.fill(place.real(), place.imag());
       charge.fill(place.real(), place.imag(), log_charge(i));
@@ -120,18 +139,27 @@ void Plots::add_barrel(const HostClusters& clusters, const Frame& result) {
   const auto row_of = [&](size_t i) { return lines[i] % detector_.n_rows(); };
   const auto sector_of = [&](size_t i) { return lines[i] / detector_.n_rows(); };
   for_residuals("drift", [&](Plot& own, size_t /*k*/, size_t i) { own.fill(places.z[i]); });
-  for_residuals("drift_charge", [&](Plot& own, size_t /*k*/, size_t i) { own.fill(places.z[i], 0, log_charge(i)); });
-  for_residuals("residual_y", [&](Plot& own, size_t k, size_t i) { own.fill(places.z[i], row_of(i), mm * residuals.residual_y[k]); });
-  for_residuals("residual_z", [&](Plot& own, size_t k, size_t i) { own.fill(places.z[i], row_of(i), mm * residuals.residual_z[k]); });
-  for_residuals("residual_sectors", [&](Plot& own, size_t k, size_t i) { own.fill(sector_of(i), row_of(i), mm * residuals.residual_y[k]); });
-  for_residuals("pull_y", [&](Plot& own, size_t k, size_t /*i*/) { own.fill(residuals.residual_y[k] / residuals.error_y[k]); });
+  for_residuals("drift_charge",
+                [&](Plot& own, size_t /*k*/, size_t i) { own.fill(places.z[i], 0, log_charge(i)); });
+  for_residuals("residual_y", [&](Plot& own, size_t k, size_t i) {
+    own.fill(places.z[i], row_of(i), mm * residuals.residual_y[k]);
+  });
+  for_residuals("residual_z", [&](Plot& own, size_t k, size_t i) {
+    own.fill(places.z[i], row_of(i), mm * residuals.residual_z[k]);
+  });
+  for_residuals("residual_sectors", [&](Plot& own, size_t k, size_t i) {
+    own.fill(sector_of(i), row_of(i), mm * residuals.residual_y[k]);
+  });
+  for_residuals("pull_y", [&](Plot& own, size_t k, size_t /*i*/) {
+    own.fill(residuals.residual_y[k] / residuals.error_y[k]);
+  });
 
   constexpr double stiff = 0.5;  // GeV/c
   const HostTracks& tracks = *result.tracks;
   for (size_t i = 0; i < tracks.x.size(); ++i) {
     const TrackSummary track = summarise_track(tracks, i, result.info.bz);
-    add_track(tracks.chi2[i], tracks.ndf[i], tracks.cluster_offsets[i + 1] - tracks.cluster_offsets[i], track.eta, track.phi,
-              track.pt.value_or(NAN) * std::cosh(track.eta), tracks.dedx[i]);
+    add_track(tracks.chi2[i], tracks.ndf[i], tracks.cluster_offsets[i + 1] - tracks.cluster_offsets[i],
+              track.eta, track.phi, track.pt.value_or(NAN) * std::cosh(track.eta), tracks.dedx[i]);
     if (track.pt.value_or(stiff) >= stiff) plot("d0").fill(track.d0);
   }
 }
@@ -148,8 +176,9 @@ void Plots::add_modules(const HostPoints& points, const HostFreeTracks& tracks) 
     if (!points.charge.empty()) charge.fill(points.x[i], points.y[i], std::log10(points.charge[i]));
   }
   for (size_t i = 0; i < tracks.length.size(); ++i) {
-    add_track(tracks.chi2[i], tracks.ndf[i], tracks.point_offsets[i + 1] - tracks.point_offsets[i], std::atanh(tracks.dir_z[i]),
-              std::atan2(tracks.dir_y[i], tracks.dir_x[i]), std::fabs(tracks.rigidity[i]), tracks.dedx[i]);
+    add_track(tracks.chi2[i], tracks.ndf[i], tracks.point_offsets[i + 1] - tracks.point_offsets[i],
+              std::atanh(tracks.dir_z[i]), std::atan2(tracks.dir_y[i], tracks.dir_x[i]),
+              std::fabs(tracks.rigidity[i]), tracks.dedx[i]);
   }
 }
 
@@ -160,7 +189,8 @@ void Plots::add(const Frame& input, const Frame& result) {
 
 std::vector<Plot> Plots::filled() const {
   std::vector<Plot> all;
-  std::copy_if(plots_.begin(), plots_.end(), std::back_inserter(all), [](const Plot& each) { return !each.counts.empty(); });
+  std::copy_if(plots_.begin(), plots_.end(), std::back_inserter(all),
+               [](const Plot& each) { return !each.counts.empty(); });
   return all;
 }
 

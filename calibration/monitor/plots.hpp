@@ -15,8 +15,8 @@ struct PlotAxis {
 /// A histogram in one or two dimensions, of counts or of a mean.
 struct Plot {
   std::string name, title;
-  PlotAxis x, y;       ///< With one dimension, `y` has one bin.
-  std::string mean_of;  ///< Empty for counts.
+  PlotAxis x, y;                         ///< With one dimension, `y` has one bin.
+  std::string mean_of;                   ///< Empty for counts.
   std::vector<double> counts{}, sums{};  ///< By y and x.
 
   void fill(double at_x, double at_y = 0, double value = 0);

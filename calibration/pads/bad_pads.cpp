@@ -1,7 +1,7 @@
-// Dead and hot pads. What a pad should have counted is the median of its like in the other sectors of its side,
-// which a dead stack does not move. A pad is dead if it has next to none of that. It is hot if it has far more
-// lone digits than that or than the pads beside it, and more digits in all: a pad between two dead ones has only
-// lone digits too.
+// Dead and hot pads. What a pad should have counted is the median of its like in the other sectors of its
+// side, which a dead stack does not move. A pad is dead if it has next to none of that. It is hot if it has
+// far more lone digits than that or than the pads beside it, and more digits in all: a pad between two dead
+// ones has only lone digits too.
 #include <algorithm>
 
 #include <fmt/format.h>
@@ -14,7 +14,8 @@ namespace {
 constexpr double least_expected = 60;
 constexpr double dead_share = 0.01;
 
-// A hot pad has so many times the usual lone digits, and so many more, and so many times all the usual digits.
+// A hot pad has so many times the usual lone digits, and so many more, and so many times all the usual
+// digits.
 constexpr double lone_factor = 4, lone_excess = 60, all_factor = 1.3;
 constexpr int reach = 5;  ///< Pads to either side.
 
@@ -25,17 +26,21 @@ class PadJudge {
   size_t number(int sector, int row, int pad) const {
     return (static_cast<size_t>(sector) * detector_.n_rows() + row) * max_pads_ + pad;
   }
-  double count(int sector, int row, int pad, PadSum sum) const { return sums_.pads[number(sector, row, pad) * n_pad_sums + sum]; }
+  double count(int sector, int row, int pad, PadSum sum) const {
+    return sums_.pads[number(sector, row, pad) * n_pad_sums + sum];
+  }
 
   double in_other_sectors(int first_sector, int row, int pad, PadSum sum) {
     values_.clear();
-    for (int turn = 0; turn < detector_.sectors_per_side; ++turn) values_.push_back(count(first_sector + turn, row, pad, sum));
+    for (int turn = 0; turn < detector_.sectors_per_side; ++turn)
+      values_.push_back(count(first_sector + turn, row, pad, sum));
     return median_of(values_);
   }
 
   double beside(int sector, int row, int pad, PadSum sum) {
     values_.clear();
-    for (int other = std::max(pad - reach, 0); other < std::min(pad + reach + 1, detector_.rows[row].n_pads); ++other)
+    for (int other = std::max(pad - reach, 0); other < std::min(pad + reach + 1, detector_.rows[row].n_pads);
+         ++other)
       values_.push_back(count(sector, row, other, sum));
     return median_of(values_);
   }
@@ -43,7 +48,8 @@ class PadJudge {
   bool is_hot(int sector, int row, int pad, double usual_all, double usual_lone) {
     const double lone = count(sector, row, pad, lone_digits) - lone_excess;
     return lone > lone_factor * usual_lone && lone > lone_factor * beside(sector, row, pad, lone_digits) &&
-           count(sector, row, pad, all_digits) > all_factor * std::min(usual_all, beside(sector, row, pad, all_digits));
+           count(sector, row, pad, all_digits) >
+               all_factor * std::min(usual_all, beside(sector, row, pad, all_digits));
   }
 
  private:
@@ -99,13 +105,15 @@ BadPads find_bad_pads(const Detector& detector, const Calibration& known, const 
   constexpr double silent_share = 0.05;  // It leaves room for a hot pad or two.
   constexpr double least_in_row = 10 * least_expected;
   std::vector<bool> is_silent(seen.size());
-  for (size_t i = 0; i < seen.size(); ++i) is_silent[i] = expected[i] > least_in_row && seen[i] < silent_share * expected[i];
+  for (size_t i = 0; i < seen.size(); ++i)
+    is_silent[i] = expected[i] > least_in_row && seen[i] < silent_share * expected[i];
   find_dead_stack(detector, is_silent, bad);
   return bad;
 }
 
 std::vector<Verdict> mark_bad_pads(const Detector& detector, const BadPads& bad, Calibration& calibration) {
-  if (bad.n_pads == 0) return {{"dead and hot pads", "they need digits, and the input has none", Verdict::no_data}};
+  if (bad.n_pads == 0)
+    return {{"dead and hot pads", "they need digits, and the input has none", Verdict::no_data}};
   const auto max_pads = static_cast<size_t>(detector.max_pads());
   if (!bad.dead.empty() && !calibration.gain) calibration.gain = gains_of({}, detector);
   for (const size_t number : bad.dead) calibration.gain->values[number] = 0;
@@ -120,7 +128,8 @@ std::vector<Verdict> mark_bad_pads(const Detector& detector, const BadPads& bad,
   if (bad.n_unsure > 0) text += fmt::format("; {} have too few digits to tell", bad.n_unsure);
   const Verdict::Kind without = 2 * bad.n_unsure > bad.n_pads ? Verdict::no_data : Verdict::no_need;
   return {{"dead pads", text, bad.dead.empty() ? without : Verdict::found},
-          {"hot pads", fmt::format("{} of {}", bad.hot.size(), bad.n_pads), bad.hot.empty() ? Verdict::no_need : Verdict::found}};
+          {"hot pads", fmt::format("{} of {}", bad.hot.size(), bad.n_pads),
+           bad.hot.empty() ? Verdict::no_need : Verdict::found}};
 }
 
 }  // namespace driftline::calibration

@@ -98,7 +98,9 @@ class RowInverter {
     for (int pad = 0; pad < n_pads_; ++pad) {
       const size_t line = static_cast<size_t>(sector * detector_.n_rows() + row) * n_pads_ + pad;
       const float* knots = &distortion_.shift.values[3 * line * n_times_];
-      curve_.set(n_times_, [&](ptrdiff_t k) { return Shift{{knots[3 * k], knots[3 * k + 1], knots[3 * k + 2], 0}}; });
+      curve_.set(n_times_, [&](ptrdiff_t k) {
+        return Shift{{knots[3 * k], knots[3 * k + 1], knots[3 * k + 2], 0}};
+      });
       if (!curve_.invert(2, place_of, &by_depth_[static_cast<size_t>(pad) * n_z], n_z)) return false;
     }
     return true;
@@ -192,11 +194,13 @@ FieldTable resample(const Exec& exec, const Detector& detector, const FieldMap& 
       const Triple b = field_at(field, x * std::abs(direction),
                                 static_cast<float>(detector.alpha(turn)) + std::arg(direction),
                                 (2 * knot_place(i / n_y, n_z) - 1) * detector.drift_length);
-      const std::complex<float> transverse = std::complex<float>(b[0], b[1]) * direction / std::abs(direction);
+      const std::complex<float> transverse =
+          std::complex<float>(b[0], b[1]) * direction / std::abs(direction);
       deviations[i] = {{transverse.real(), transverse.imag(), b[2] - 1, 0}};
     }
   };
-  tabulate(exec, detector.sectors_per_side, most_deviation, [&] { return fill; }, table.map, arena);
+  tabulate(
+      exec, detector.sectors_per_side, most_deviation, [&] { return fill; }, table.map, arena);
   return table;
 }
 

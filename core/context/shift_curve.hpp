@@ -58,8 +58,8 @@ class ShiftCurve {
   }
 
   /// The inverse, by fixed-point iteration: for each of n true positions, the shift that leads there.
-  /// `place_of(i, shift)` says where a cluster from position i seems to be, if its shift along `axis` is that.
-  /// `shifts` comes with the first guesses. Returns whether all have settled.
+  /// `place_of(i, shift)` says where a cluster from position i seems to be, if its shift along `axis` is
+  /// that. `shifts` comes with the first guesses. Returns whether all have settled.
   template <class PlaceOf>
   bool invert(int axis, const PlaceOf& place_of, Shift* shifts, int n) const {
     constexpr float tolerance = 0.003F;  // In cm, well below a cluster's error.

@@ -101,14 +101,14 @@ DRIFTLINE_TABLE(TrackTable, DRIFTLINE_TRACK_COLUMNS);
 /// A row for each cluster of a track, sorted by track and from the inside out. A residual is the cluster less
 /// where the track's other clusters put it, and its error is of both. All are in the frame of the cluster's
 /// sector.
-#define DRIFTLINE_RESIDUAL_COLUMNS(X) \
-  X(uint32_t, track, required, 1, "tracks") \
+#define DRIFTLINE_RESIDUAL_COLUMNS(X)           \
+  X(uint32_t, track, required, 1, "tracks")     \
   X(uint32_t, cluster, required, 1, "clusters") \
-  X(float, residual_y, required) \
-  X(float, residual_z, required) \
-  X(float, error_y, required) \
-  X(float, error_z, required) \
-  X(float, sin_phi, required) \
+  X(float, residual_y, required)                \
+  X(float, residual_z, required)                \
+  X(float, error_y, required)                   \
+  X(float, error_z, required)                   \
+  X(float, sin_phi, required)                   \
   X(float, tan_lambda, required)
 DRIFTLINE_TABLE(ResidualTable, DRIFTLINE_RESIDUAL_COLUMNS);
 
@@ -257,7 +257,7 @@ struct TableInfo {
   X(ClusterTable, clusters, clusters)                     \
   X(ClusterPositionTable, cluster_positions, per_cluster) \
   X(TrackTable, tracks, result)                           \
-  X(ResidualTable, residuals, result) \
+  X(ResidualTable, residuals, result)                     \
   X(TrdTrackletTable, trd_tracklets, measurement)         \
   X(TrdMatchTable, trd_matches, result)                   \
   X(StrawHitTable, straw_hits, measurement)               \

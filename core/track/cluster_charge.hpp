@@ -16,7 +16,8 @@ KOKKOS_INLINE_FUNCTION float charge_variance(uint8_t sigma) {
 /// height.
 KOKKOS_INLINE_FUNCTION float whole_charge(const Clusters& clusters, uint32_t i, float threshold) {
   return static_cast<float>(clusters.q_tot[i]) +
-         threshold * 2 * math::pi * math::sqrt(charge_variance(clusters.sigma_pad[i]) * charge_variance(clusters.sigma_time[i]));
+         threshold * 2 * math::pi *
+             math::sqrt(charge_variance(clusters.sigma_pad[i]) * charge_variance(clusters.sigma_time[i]));
 }
 
 /// What that charge is divided by. The most probable loss for each cm rises with the logarithm of the path.

@@ -47,13 +47,13 @@ struct FullCovariance {
   /// Parameter `to` gains `factor` times parameter `from`.
   KOKKOS_FORCEINLINE_FUNCTION void shear(int to, int from, float factor) {
     for (int k = 0; k < parameter::count; ++k) terms[to][k] += factor * terms[from][k];
-    for (float (&line)[parameter::count] : terms) line[to] += factor * line[from];
+    for (float(&line)[parameter::count] : terms) line[to] += factor * line[from];
     change[to] += factor * change[from];
   }
 
   KOKKOS_FORCEINLINE_FUNCTION void scale(int which, float factor) {
     for (float& term : terms[which]) term *= factor;
-    for (float (&line)[parameter::count] : terms) line[which] *= factor;
+    for (float(&line)[parameter::count] : terms) line[which] *= factor;
     change[which] *= factor;
   }
 
@@ -71,8 +71,8 @@ struct FullCovariance {
     add({0, 0, 0, secant2_lambda, state.tan_lambda * state.q_over_pt}, variance);
   }
 
-  /// Follows a step that `propagate` has made, with half of the scattering at either end. To the Jacobian that
-  /// is derived there it adds those of the arc l = (phi1 - phi0) / k, on which z depends:
+  /// Follows a step that `propagate` has made, with half of the scattering at either end. To the Jacobian
+  /// that is derived there it adds those of the arc l = (phi1 - phi0) / k, on which z depends:
   ///
   ///   dl/ds0 = dx (s0 + s1) / (c0 c1 (c0 + c1)),    dl/dk = the integral of x s / c^3 over the step,
   ///
@@ -89,7 +89,8 @@ struct FullCovariance {
     const float lever = dx * (1 + c0 * c1 + s0 * s1) * inverse;
     const float late_sin = (s0 + 2 * s1) / 3;
     const float late_cos = math::sqrt(1 - late_sin * late_sin);
-    const float arc = dx * (1 / c0 + 4 / math::sqrt(1 - math::square((s0 + s1) / 2)) + 1 / c1) / 6;  // Simpson
+    const float arc =
+        dx * (1 / c0 + 4 / math::sqrt(1 - math::square((s0 + s1) / 2)) + 1 / c1) / 6;  // Simpson
     scatter(from, material.scattering * math::fabs(arc) / 2);
     shear(z, tan, arc);
     shear(z, sin, from.tan_lambda * dx * (s0 + s1) * inverse);

@@ -152,9 +152,10 @@ struct Navigator {
     return math::clamp((state.x * state.cos_phi() + state.y * state.sin_phi) / radius, least_cos, 1.0F);
   }
 
-  /// The length of track whose charge a row collects. Distortions squeeze a longer or a shorter stretch into it:
-  /// `squeeze` is the change of their shift in x from one row to the next.
-  KOKKOS_FORCEINLINE_FUNCTION Floats collected_path(const State<Floats>& state, int row, Floats squeeze) const {
+  /// The length of track whose charge a row collects. Distortions squeeze a longer or a shorter stretch into
+  /// it: `squeeze` is the change of their shift in x from one row to the next.
+  KOKKOS_FORCEINLINE_FUNCTION Floats collected_path(const State<Floats>& state, int row,
+                                                    Floats squeeze) const {
     constexpr float most_squeeze = 0.3F;  // Of the row's height.
     const float height = geometry.rows[row].pad_height;
     return (height + math::clamp(squeeze, -most_squeeze * height, most_squeeze * height)) *

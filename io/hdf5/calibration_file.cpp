@@ -68,15 +68,16 @@ constexpr const char* part_list = "gain, hot_pads, drift, distortion, field, mat
 
 void read_part(const Group& root, const std::string& part, const Detector& detector, Calibration& into) {
   if (detector.is_barrel() == (part == "pedestals")) {
-    throw Error("its part '{}' is for {}, and {} is {}", part, detector.is_barrel() ? "digits by channel" : "a barrel",
-                detector.name, detector.kind());
+    throw Error("its part '{}' is for {}, and {} is {}", part,
+                detector.is_barrel() ? "digits by channel" : "a barrel", detector.name, detector.kind());
   }
   if (part == "pedestals") {
     into.pedestals = read_pedestals(root.group(part));
   } else if (part == "errors") {
     const Group group = root.group(part);
     into.errors.emplace();
-    for (const std::string& name : group.attribute_names()) (*into.errors)[name] = number(group, name.c_str());
+    for (const std::string& name : group.attribute_names())
+      (*into.errors)[name] = number(group, name.c_str());
   } else if (part == "gain") {
     into.gain = read_grid(root, "gain");
   } else if (part == "hot_pads") {
@@ -109,7 +110,7 @@ std::vector<PartNames> names_of_parts() {
           {"distortion", {"last_time"}, {"shift"}},
           {"field", {"max_r", "max_z", "nominal_bz"}, {"b"}},
           {"material", {}, {"radius", "half_length", "radiation_lengths", "areal_density"}},
- {"pedestals", {}, {"channel", "baseline", "noise"}}};
+          {"pedestals", {}, {"channel", "baseline", "noise"}}};
 }
 
 /// Without case and underscores.

@@ -144,7 +144,8 @@ struct MeasureLoss {
       const Floats q_max = same_bits<float>(charge.high);
 
       const Floats length = navigator.collected_path(
-          locals.state, row, (locals.shift.x - shift_before) / convert<float>(math::max(row - row_before, 1)));
+          locals.state, row,
+          (locals.shift.x - shift_before) / convert<float>(math::max(row - row_before, 1)));
       const Floats per_cm = 1 / effective_path(length, settings.path_rise);
       Floats regained = 1;
       if (attachment > 0) {

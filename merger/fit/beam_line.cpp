@@ -46,7 +46,8 @@ struct ReachBeamLine {
     medium.propagate_in(turned, state, x, material, beam_max_sin, true);
   }
 
-  KOKKOS_FUNCTION void cross(TrackState& state, FullCovariance& errors, const MaterialLayer& layer, float mass) const {
+  KOKKOS_FUNCTION void cross(TrackState& state, FullCovariance& errors, const MaterialLayer& layer,
+                             float mass) const {
     // Every layer slows a track as its weight of aluminium would.
     constexpr float z_over_a = 0.48F;
     constexpr float excitation = 166e-9F;  // GeV
@@ -87,8 +88,9 @@ struct ReachBeamLine {
       const bool meets = room > 0 && state.x > 0 && math::sqrt(room) >= x;
       if (meets) x = math::min(math::sqrt(room), state.x);
       const TrackState before = state;
-      const Material<float> gas = next + 1 == layers.size() ? medium.effect_on(mass, state, medium.gas, most_gas_slowing)
-                                     : Material<float>{};
+      const Material<float> gas = next + 1 == layers.size()
+                                      ? medium.effect_on(mass, state, medium.gas, most_gas_slowing)
+                                      : Material<float>{};
       step(state, phi, x, gas);
       errors.follow_step(before, state, medium.bend, gas);
       if (meets) cross(state, errors, layers[next--], mass);

@@ -1,8 +1,8 @@
 // The final fit. The merged tracks are rebuilt (rebuild.cpp) and contest their hits once more, which drops
-// the copies, and the hits that clearly are another track's. Each is then filtered inwards from a reset covariance (core/track/walk.hpp), with the errors of
-// its hits widened in a crowd, and scaled to their own scatter (scatter.hpp). A Kalman filter's last state
-// has all the measurements in it, so this pass alone gives the best state at the innermost hit. Last, the
-// later legs of loopers are marked.
+// the copies, and the hits that clearly are another track's. Each is then filtered inwards from a reset
+// covariance (core/track/walk.hpp), with the errors of its hits widened in a crowd, and scaled to their own
+// scatter (scatter.hpp). A Kalman filter's last state has all the measurements in it, so this pass alone
+// gives the best state at the innermost hit. Last, the later legs of loopers are marked.
 #include "core/track/ownership.hpp"
 #include "merger/fit/scatter.hpp"
 #include "merger/merger.hpp"
@@ -53,7 +53,8 @@ struct YieldHits {
     const Span<uint8_t> own = scores.of(tracks[team.item()].path);
     prefetch_at(hits, best_scores);
     for (int k = 1 + team.rank(); k + 1 < hits.size(); k += team.size()) {
-      if (hits[k] != no_hit && static_cast<float>(best_scores[hits[k]] - own[k]) > most_lead * HitScores::steps)
+      if (hits[k] != no_hit &&
+          static_cast<float>(best_scores[hits[k]] - own[k]) > most_lead * HitScores::steps)
         hits[k] = no_hit;
     }
   }
@@ -69,9 +70,10 @@ Span<WorkingTrack> contest(const Context& context, const Hits& hits, const Merge
   tally(context, "merged tracks", merged.size());
   tally(context, "rebuilt tracks", rivals.size());
   const Span<uint32_t> best_scores = filled(exec, scratch, hits.size(), 0U);
-  launch_teams<Kernel::whole_path>(exec, "merger::drop_copies", static_cast<int>(rivals.size()), 0,
-                                   DropCopies{contest_hits<WorkingTrack>(exec, rivals, hits.size(), scratch),
-                                              context.settings.merger.min_clusters, rebuilt.scores, rivals, best_scores});
+  launch_teams<Kernel::whole_path>(
+      exec, "merger::drop_copies", static_cast<int>(rivals.size()), 0,
+      DropCopies{contest_hits<WorkingTrack>(exec, rivals, hits.size(), scratch),
+                 context.settings.merger.min_clusters, rebuilt.scores, rivals, best_scores});
   const Span<WorkingTrack> tracks = survivors<WorkingTrack>(context, rivals, arena);
   launch_teams<Kernel::whole_path>(exec, "merger::yield_hits", static_cast<int>(tracks.size()), 0,
                                    YieldHits{rebuilt.scores, best_scores, tracks});

@@ -1,9 +1,10 @@
 // A coarse model of a track's last fit: the same filter, over a few of its hits, each of which stands for its
-// neighbours. It moves no parameter, and only follows the errors, with all fifteen terms. That tells two things
-// that the fit itself does not keep:
+// neighbours. It moves no parameter, and only follows the errors, with all fifteen terms. That tells two
+// things that the fit itself does not keep:
 //
 //   - how the errors of the bending plane go with those along the drift;
-//   - how the parameters would change if the track lay 1 cm further from the central electrode. Its hits would
+//   - how the parameters would change if the track lay 1 cm further from the central electrode. Its hits
+//   would
 //     then have been distorted otherwise, and the model passes that difference through the filter.
 #pragma once
 
@@ -81,7 +82,8 @@ struct FitModel {
     return true;
   }
 
-  KOKKOS_FUNCTION bool move(LocalState& local, FullCovariance& full, const Material<float>& material, float x) const {
+  KOKKOS_FUNCTION bool move(LocalState& local, FullCovariance& full, const Material<float>& material,
+                            float x) const {
     const TrackState before = local.state;
     if (!propagate(local.state, x, navigator.medium.bend, material, navigator.max_sin)) return false;
     full.follow_step(before, local.state, navigator.medium.bend, material);
@@ -89,21 +91,24 @@ struct FitModel {
   }
 
   /// How far a hit would move across the track, in the y and z of its row.
-  KOKKOS_FUNCTION Point<float> distortion_per_cm(const LocalState& local, int row, HitIndex hit, float reach) const {
+  KOKKOS_FUNCTION Point<float> distortion_per_cm(const LocalState& local, int row, HitIndex hit,
+                                                 float reach) const {
     if (navigator.distortion.map.empty() || reach == 0) return {};
     const Geometry& geometry = navigator.geometry;
     const float z = geometry.z_of(local.sector, navigator.hits.hit[hit].time, local.origin);
-    const float depth = math::max(math::min(geometry.side(local.sector) * z, geometry.drift_length - reach), reach);
+    const float depth =
+        math::max(math::min(geometry.side(local.sector) * z, geometry.drift_length - reach), reach);
     const auto shift_at = [&](float at) {
-      const Vector3<Floats> shift = navigator.distortion.at(local.sector, row, geometry.rows[row],
-                                                            local.state.y, at);
+      const Vector3<Floats> shift =
+          navigator.distortion.at(local.sector, row, geometry.rows[row], local.state.y, at);
       return Vec{lane(shift.x, 0), lane(shift.y, 0), lane(shift.z, 0)};
     };
     const Vec before = shift_at(depth - reach);
     const Vec after = shift_at(depth + reach);
     const Vec slope = (0.5F / reach) * (after - before);
     const float secant = 1 / local.state.cos_phi();
-    return {slope.y - slope.x * local.state.sin_phi * secant, slope.z - slope.x * local.state.tan_lambda * secant, 0, 0};
+    return {slope.y - slope.x * local.state.sin_phi * secant,
+            slope.z - slope.x * local.state.tan_lambda * secant, 0, 0};
   }
 };
 

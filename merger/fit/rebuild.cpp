@@ -28,7 +28,7 @@ struct RebuildBuffers {
   /// Likewise: the chi2 of the pass back over the rows further out, and of the step between the two passes in
   /// this row. It is kept apart because a GPU stalls on a load from a cache line that it has just written to.
   Span<Floats> chi2_beyond;
-  Span<HitIndex> rows;  ///< A hit for each track and row.
+  Span<HitIndex> rows;   ///< A hit for each track and row.
   Span<uint8_t> scores;  ///< Likewise: see `HitScores`.
   Span<WorkingTrack> rebuilt;
 
@@ -110,7 +110,8 @@ struct ChooseInwards {
     const auto measure = [&](Visit& visit) {
       const int row = visit.row;
       const Points outwards = expected[row - paths.lowest].point;
-      chi2_beyond[row - paths.lowest] = chi2_so_far + pick(visit.reached, chi2_between(visit.expected, outwards), 0.0F);
+      chi2_beyond[row - paths.lowest] =
+          chi2_so_far + pick(visit.reached, chi2_between(visit.expected, outwards), 0.0F);
       visit.expected = combine(visit.expected, outwards);
       const HitMatch match =
           best_hit_in_row(navigator, locals, row, -1, visit.expected, outlier_chi2, visit.reached);
@@ -260,7 +261,8 @@ struct ExtendInwards {
 
 }  // namespace
 
-Rebuilt rebuild(const Context& context, const Hits& hits, ConstSpan<WorkingTrack> merged, Arena& arena, Arena& brief) {
+Rebuilt rebuild(const Context& context, const Hits& hits, ConstSpan<WorkingTrack> merged, Arena& arena,
+                Arena& brief) {
   const Exec& exec = context.exec;
   Arena scratch(context.pool);
   const Packs packs = pack_tracks(context, merged, scratch);
@@ -272,7 +274,8 @@ Rebuilt rebuild(const Context& context, const Hits& hits, ConstSpan<WorkingTrack
                          {},
                          {},
                          arena.take<HitIndex>(merged.size() * context.geometry.n_rows),
-                         brief.take<uint8_t>(merged.size() * context.geometry.n_rows), brief.take<WorkingTrack>(2 * merged.size())};
+                         brief.take<uint8_t>(merged.size() * context.geometry.n_rows),
+                         brief.take<WorkingTrack>(2 * merged.size())};
   launch(exec, "merger::count_rows", packs.size(), CountRows{buffers, offsets});
   buffers.expectations = scratch.take<Expectation>(count_total(exec, offsets));
   buffers.chi2_beyond = scratch.take<Floats>(buffers.expectations.size());
@@ -286,7 +289,9 @@ Rebuilt rebuild(const Context& context, const Hits& hits, ConstSpan<WorkingTrack
   launch<Kernel::fit_path>(
       exec, "merger::split_at_kinks", packs.size(),
       SplitAtKinks{buffers, kink_chi2, settings.kink_hits, context.settings.errors.occupancy,
- context.frame.continuous && !context.conditions.distortion.map.empty() ? settings.beam_distance : unbounded});
+                   context.frame.continuous && !context.conditions.distortion.map.empty()
+                       ? settings.beam_distance
+                       : unbounded});
   launch<Kernel::follow_seeds>(
       exec, "merger::extend_inwards", packs.size(),
       ExtendInwards{buffers, settings.beam_distance, context.settings.tracker.give_up});

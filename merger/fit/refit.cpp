@@ -176,9 +176,7 @@ RefittedTable refit_tracks(const Context& context, const Hits& hits, const Track
                            const TrdTracklets& tracklets, const TrdMatches& matches, bool outward,
                            Arena& arena) {
   Arena scratch(context.pool);
-  const Refitted fit =
-      load_tracks(context, hits, stored,
-                  every_row(context, stored, scratch), scratch);
+  const Refitted fit = load_tracks(context, hits, stored, every_row(context, stored, scratch), scratch);
   fit_outwards(context, hits, fit);
   fit_inwards(context, hits, tracklets, matches, fit);
   return {store_tracks(context, hits, stored, fit, outward, arena),

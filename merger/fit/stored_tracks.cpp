@@ -171,9 +171,8 @@ TrackColumns store_tracks(const Context& context, const Hits& hits, const TrackC
         }
       },
       table, out, result);
-  launch<Kernel::walk_path>(
-      exec, "merger::store_refitted", fit.rows.size(),
-      StoreRefitted{StoredErrors(context, hits), fit, table.collision, out});
+  launch<Kernel::walk_path>(exec, "merger::store_refitted", fit.rows.size(),
+                            StoreRefitted{StoredErrors(context, hits), fit, table.collision, out});
   if (context.conditions.has_material) reach_beam_line(context, table.mass, out, arena);
   TrackColumns::columns(
       [](const ColumnInfo&, const auto& changed, auto& to) {

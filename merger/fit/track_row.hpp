@@ -63,15 +63,17 @@ struct StoredErrors {
         beam_distance(context.settings.merger.beam_distance),
         vertex_spread(context.settings.merger.vertex_spread) {}
 
-  /// Of the track's distance from the central electrode. `timed` says whether a collision or a trigger gave it
-  /// its time.
+  /// Of the track's distance from the central electrode. `timed` says whether a collision or a trigger gave
+  /// it its time.
   KOKKOS_FUNCTION float depth_variance(const WorkingTrack& track, bool timed) const {
     const Geometry& geometry = model.navigator.geometry;
-    if (!continuous || timed || geometry.side(track.inner.sector) != geometry.side(track.outer.sector)) return 0;
+    if (!continuous || timed || geometry.side(track.inner.sector) != geometry.side(track.outer.sector))
+      return 0;
     if (math::fabs(distance_to_beam(track.inner.state, model.navigator.medium.bend)) < beam_distance)
       return math::square(vertex_spread);
     // It may lie anywhere that the drift volume has room for it.
-    const float span = math::fabs(with_origin(geometry, track.outer, track.inner.origin).state.z - track.inner.state.z);
+    const float span =
+        math::fabs(with_origin(geometry, track.outer, track.inner.origin).state.z - track.inner.state.z);
     return math::square(geometry.drift_length - span) / 12;
   }
 
@@ -81,8 +83,9 @@ struct StoredErrors {
     const float variance = depth_variance(track, timed);
     // An even spread of that variance reaches so far.
     const float reach = math::sqrt(3 * variance);
-    FullCovariance full = model(track, direction,
-                                direction == Direction::inwards ? widened(fitted, density) : widened(fitted), reach);
+    FullCovariance full =
+        model(track, direction, direction == Direction::inwards ? widened(fitted, density) : widened(fitted),
+              reach);
     full.add(full.change, variance);
     full.store(to);
   }

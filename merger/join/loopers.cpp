@@ -16,7 +16,8 @@ constexpr float most_pair_cost = 19;
 /// A leg that comes from a collision is hardly ever a later one, and dropping it loses a primary.
 constexpr float cost_of_primary = 10;
 
-/// An end may be chosen by several legs, as by the pieces of one, if they cost at most this more than the best.
+/// An end may be chosen by several legs, as by the pieces of one, if they cost at most this more than the
+/// best.
 constexpr float cost_of_sharing = 3;
 
 /// As an integer that orders as the cost does.
@@ -62,11 +63,13 @@ struct FromCollision {
     if (!continuous) return math::fabs(shift) < wider * vertex_spread;
     // How much later than the leg says a collision was, in cm of drift.
     const auto late = [&](int64_t k) {
-      const double ticks = collisions.time[k] * position_scale - static_cast<double>(leg.inner.origin - trigger_time);
+      const double ticks =
+          collisions.time[k] * position_scale - static_cast<double>(leg.inner.origin - trigger_time);
       return static_cast<float>(ticks) * geometry.cm_per_tick - shift;
     };
     const int64_t n = collisions.time.size();
-    for (int64_t k = partition_point(int64_t{0}, n, [&](int64_t j) { return late(j) < -most_sigmas * vertex_spread; });
+    for (int64_t k = partition_point(int64_t{0}, n,
+                                     [&](int64_t j) { return late(j) < -most_sigmas * vertex_spread; });
          k < n && late(k) < most_sigmas * vertex_spread; ++k) {
       if (math::fabs(late(k) - side * collisions.z[k]) < reach) return true;
     }
@@ -97,16 +100,16 @@ struct FindLegsBefore {
     constexpr float inner_margin = 0.9F;
     constexpr float edge_margin = 1.2F;
     constexpr float dip_floor = 0.2F;
-    constexpr float dip_share = 0.1F;  // The window in tan(lambda).
+    constexpr float dip_share = 0.1F;    // The window in tan(lambda).
     constexpr float flat_slope = 0.03F;  // A flatter leg may be heading either way along the drift.
     const int i = team.item();
     const Turn turn = turns[i];
     const Circle& circle = turn.circle;
     if (!(circle.radius > 0 && circle.slope > -flat_slope)) return;
     const Ticks from = turn.time - geometry.ticks(z_margin);
-    const Ticks to =
-        turn.time + geometry.ticks(math::min(z_margin + longest_gap * math::pi * circle.radius * (circle.slope + flat_slope),
-                                             most_reach * geometry.drift_length));
+    const Ticks to = turn.time + geometry.ticks(math::min(z_margin + longest_gap * math::pi * circle.radius *
+                                                                         (circle.slope + flat_slope),
+                                                          most_reach * geometry.drift_length));
     const LocalState& end = match.outer ? tracks[i].outer : tracks[i].inner;
     const int first_sector = end.sector < geometry.sectors_per_side ? 0 : geometry.sectors_per_side;
     const float own_cost = from_collision(tracks[i]) ? cost_of_primary : 0;
@@ -231,8 +234,9 @@ void mark_later_legs(const Context& context, const Hits& hits, const Collisions&
   const FitModel model = make_fit_model(context, make_fit_navigator(context, hits));
   const float bend = model.navigator.medium.bend;
   const bool continuous = context.frame.continuous;
-  const FromCollision from_collision{context.geometry, bend,       settings.beam_distance, settings.vertex_spread,
-                                     continuous,       collisions, hits.trigger_time};
+  const FromCollision from_collision{context.geometry,       bend,       settings.beam_distance,
+                                     settings.vertex_spread, continuous, collisions,
+                                     hits.trigger_time};
   Arena work(context.pool);
   const Span<atomic::Wide> before = filled(exec, work, tracks.size(), no_choice);
   for (const bool outer : {true, false}) {
@@ -241,15 +245,17 @@ void mark_later_legs(const Context& context, const Hits& hits, const Collisions&
     launch<Kernel::walk_path>(
         exec, "merger::describe_turns", tracks.size(),
         DescribeTurns{model, continuous && !context.conditions.distortion.map.empty(), tracks, outer, turns});
-    const FindLegsBefore find{context.geometry,
-                              {context.geometry, bend, settings.looper_tolerance / MergerSettings().looper_tolerance, outer},
-                              from_collision,
-                              tracks,
-                              turns,
-                              make_end_grid(context, hits, tracks, outer, scratch),
-                              filled(exec, scratch, tracks.size(), no_choice),
-                              filled(exec, scratch, tracks.size(), UINT32_MAX)};
-    launch_teams<Kernel::match_tracks>(exec, "merger::find_legs_before", static_cast<int>(tracks.size()), 0, find);
+    const FindLegsBefore find{
+        context.geometry,
+        {context.geometry, bend, settings.looper_tolerance / MergerSettings().looper_tolerance, outer},
+        from_collision,
+        tracks,
+        turns,
+        make_end_grid(context, hits, tracks, outer, scratch),
+        filled(exec, scratch, tracks.size(), no_choice),
+        filled(exec, scratch, tracks.size(), UINT32_MAX)};
+    launch_teams<Kernel::match_tracks>(exec, "merger::find_legs_before", static_cast<int>(tracks.size()), 0,
+                                       find);
     launch(exec, "merger::accept_legs", tracks.size(), AcceptLegs{find, before});
   }
   const Span<atomic::Wide> farthest = filled(exec, work, 2 * tracks.size(), atomic::Wide{0});
@@ -258,8 +264,7 @@ void mark_later_legs(const Context& context, const Hits& hits, const Collisions&
   // In a continuous frame a leg has no z, and so may always be from a collision.
   const float vertex_reach = continuous ? unbounded : 3 * settings.vertex_spread;
   launch(exec, "merger::choose_first_legs", tracks.size(),
-         ChooseFirstLegs{context.geometry, bend, settings.beam_distance, vertex_reach,
-                         farthest, tracks});
+         ChooseFirstLegs{context.geometry, bend, settings.beam_distance, vertex_reach, farthest, tracks});
 }
 
 }  // namespace driftline::merger

@@ -35,7 +35,8 @@ struct Turn {
   Ticks time, origin;
 };
 
-KOKKOS_INLINE_FUNCTION Turn turn_at(const Geometry& geometry, float bend, const LocalState& local, float outwards) {
+KOKKOS_INLINE_FUNCTION Turn turn_at(const Geometry& geometry, float bend, const LocalState& local,
+                                    float outwards) {
   const TrackState& state = local.state;
   const float radius = 1 / (bend * state.q_over_pt);
   const auto [cos, sin] = geometry.rotations[geometry.turn(local.sector) + geometry.sectors_per_side];
@@ -86,7 +87,8 @@ struct TurnMatch {
     Circle a = later.circle.plus(static_cast<float>(earlier.origin - later.origin) * geometry.cm_per_tick,
                                  later.per_cm);
     if (!are_near(a, b)) return unbounded;
-    a.drift += b.drift - later.circle.drift + static_cast<float>(later.time - earlier.time) * geometry.cm_per_tick;
+    a.drift +=
+        b.drift - later.circle.drift + static_cast<float>(later.time - earlier.time) * geometry.cm_per_tick;
 
     const float radius = (a.radius + b.radius) / 2;
     float angle = later.sense * math::atan2(later.to_x * earlier.to_y - later.to_y * earlier.to_x,
@@ -132,7 +134,8 @@ struct TurnMatch {
              d.centre_y * at.cos - d.centre_x * at.sin, a.slope + b.slope, d.drift + at.arc * d.slope / 2}};
   }
 
-  KOKKOS_FUNCTION Five variances(const Turn& a, const Turn& b, float radius, float arc, float cm_per_gev) const {
+  KOKKOS_FUNCTION Five variances(const Turn& a, const Turn& b, float radius, float arc,
+                                 float cm_per_gev) const {
     // The errors of the two radii count with this share of their variance, since the circles of two legs err
     // alike where they are near each other. Those of the slopes leave out the scattering in the turn.
     constexpr float radius_share = 0.6F;
@@ -175,7 +178,8 @@ struct TurnMatch {
       weight += step * step / variance;
       volume *= variances.value[k];
     }
-    return (freedom + 5) * math::log(1 + (chi2 - lean * lean / weight) / freedom) + math::log(volume * weight);
+    return (freedom + 5) * math::log(1 + (chi2 - lean * lean / weight) / freedom) +
+           math::log(volume * weight);
   }
 };
 

@@ -1,6 +1,6 @@
-// Unbiased residuals, by the smoother of rebuild.cpp over given hits. A pass outwards notes its prediction for
-// each hit. The pass back takes the weighted mean of that and its own, which is where all the other hits put
-// the track.
+// Unbiased residuals, by the smoother of rebuild.cpp over given hits. A pass outwards notes its prediction
+// for each hit. The pass back takes the weighted mean of that and its own, which is where all the other hits
+// put the track.
 #include "merger/fit/refit.hpp"
 
 namespace driftline::merger {
@@ -59,7 +59,8 @@ struct TraceInwards {
       n_left -= one_if(visit.hit != no_hit);
       const Floats path = navigator.collected_path(
           locals.state, visit.row,
-          pick(row_before < 0, 0.0F, (shift_before - locals.shift.x) / convert<float>(math::max(row_before - visit.row, 1))));
+          pick(row_before < 0, 0.0F,
+               (shift_before - locals.shift.x) / convert<float>(math::max(row_before - visit.row, 1))));
       const Floats drift = navigator.geometry.drift_length - navigator.side(locals) * visit.measured.z;
       each_lane(visit.taken && n_left >= 0, [&](int l) {
         if (l >= pack.size) return;  // A repeated track would meet its own result.
@@ -69,10 +70,20 @@ struct TraceInwards {
                             lane(visit.measured.z, l) - lane(visit.expected.z, l),
                             lane(visit.expected.var_y, l), lane(visit.expected.var_z, l)},
                            {point.residual_y, point.residual_z, point.track_var_y, point.track_var_z});
-        point = {pack.item[l], lane(visit.hit, l), static_cast<int16_t>(lane(locals.sector, l)),
-                 static_cast<int16_t>(visit.row), others.y, others.z, lane(visit.measured.var_y, l),
-                 lane(visit.measured.var_z, l), others.var_y, others.var_z, lane(locals.state.sin_phi, l),
-                 lane(locals.state.tan_lambda, l), lane(drift, l), lane(path, l)};
+        point = {pack.item[l],
+                 lane(visit.hit, l),
+                 static_cast<int16_t>(lane(locals.sector, l)),
+                 static_cast<int16_t>(visit.row),
+                 others.y,
+                 others.z,
+                 lane(visit.measured.var_y, l),
+                 lane(visit.measured.var_z, l),
+                 others.var_y,
+                 others.var_z,
+                 lane(locals.state.sin_phi, l),
+                 lane(locals.state.tan_lambda, l),
+                 lane(drift, l),
+                 lane(path, l)};
       });
       shift_before = pick(visit.taken, locals.shift.x, shift_before);
       row_before = pick(visit.taken, Ints(visit.row), row_before);
@@ -90,7 +101,8 @@ struct TraceInwards {
 struct IsMeasured {
   ConstSpan<TrackPoint> points;
   KOKKOS_FUNCTION bool operator()(uint32_t i) const {
-    return points[i].hit != no_hit && math::fabs(points[i].residual_y) + math::fabs(points[i].residual_z) < unbounded;
+    return points[i].hit != no_hit &&
+           math::fabs(points[i].residual_y) + math::fabs(points[i].residual_z) < unbounded;
   }
 };
 
@@ -133,11 +145,14 @@ TracedTracks trace_tracks(const Context& context, const Hits& hits, const TrackC
 
 Residuals list_residuals(const Context& context, const Hits& hits, const TracedTracks& traced, Arena& arena) {
   Arena scratch(context.pool);
-  const ConstSpan<uint32_t> measured =
-      select(context.exec, "merger::select_measured", traced.points.size(), IsMeasured{traced.points}, scratch);
+  const ConstSpan<uint32_t> measured = select(context.exec, "merger::select_measured", traced.points.size(),
+                                              IsMeasured{traced.points}, scratch);
   ResidualTable<Span> out;
   ResidualTable<Span>::columns(
-      [&](const ColumnInfo&, auto& column) { column = arena.take<ValueOf<decltype(column)>>(measured.size()); }, out);
+      [&](const ColumnInfo&, auto& column) {
+        column = arena.take<ValueOf<decltype(column)>>(measured.size());
+      },
+      out);
   launch(context.exec, "merger::write_residuals", measured.size(),
          WriteResiduals{hits.cluster, traced.points, measured, out});
   return read_only(out);

@@ -36,9 +36,10 @@ calibration::Calibrated calibrate_barrel(Inputs& inputs, const std::string& part
         const auto begin = std::chrono::steady_clock::now();
         const size_t n_frames = inputs.show(look);
         if (progress == nullptr) return;
-        *progress << fmt::format("{}: {}{} in {:.1f} s", look.title, counted(n_frames, "frame"),
-                                 look.tracks ? ", " + counted(look.survey.n_tracks(), "track") : "",
-                                 std::chrono::duration<double>(std::chrono::steady_clock::now() - begin).count())
+        *progress << fmt::format(
+                         "{}: {}{} in {:.1f} s", look.title, counted(n_frames, "frame"),
+                         look.tracks ? ", " + counted(look.survey.n_tracks(), "track") : "",
+                         std::chrono::duration<double>(std::chrono::steady_clock::now() - begin).count())
                   << std::endl;  // NOLINT(performance-avoid-endl): it is progress.
       });
 }
@@ -48,13 +49,15 @@ void print_errors(const calibration::Calibrated& result, const std::string& inpu
   if (verdict.kind != Verdict::found) throw Error("{}: {}", input, verdict.text);
   const std::string all = result.settings.to_toml(false);
   const size_t begin = all.find("[errors]");
-  out << fmt::format("# Fitted to {}. Load it with --config.\n{}\n", verdict.text.substr(0, verdict.text.find(':')),
+  out << fmt::format("# Fitted to {}. Load it with --config.\n{}\n",
+                     verdict.text.substr(0, verdict.text.find(':')),
                      all.substr(begin, all.find("\n\n", begin) - begin));
 }
 
 }  // namespace
 
-void calibrate_command(const JobOptions& options, const RunOptions& run, const std::string& part, const Console& console) {
+void calibrate_command(const JobOptions& options, const RunOptions& run, const std::string& part,
+                       const Console& console) {
   io::check_output_name(run.output, io::Format::hdf5);
   Inputs inputs(options, run, console);
   const Job& job = inputs.job();
@@ -62,14 +65,15 @@ void calibrate_command(const JobOptions& options, const RunOptions& run, const s
   if (part == "pedestals" && !detector.chamber)
     throw Error("pedestals are for digits by channel, and {} is {}", detector.name, detector.kind());
   if (part != "pedestals" && detector.chamber) {
-    throw Error("'calibrate {}' is for a barrel, and {} is {}; 'calibrate pedestals' serves it, from empty events", part,
-                detector.name, detector.kind());
+    throw Error(
+        "'calibrate {}' is for a barrel, and {} is {}; 'calibrate pedestals' serves it, from empty events",
+        part, detector.name, detector.kind());
   }
   if (part != "pedestals") job.need_barrel(fmt::format("'calibrate {}'", part));
 
-  const calibration::Calibrated result = part == "pedestals"
-                                             ? measure_pedestals(inputs)
-                                             : calibrate_barrel(inputs, part, run.output.empty() ? nullptr : &console.out);
+  const calibration::Calibrated result =
+      part == "pedestals" ? measure_pedestals(inputs)
+                          : calibrate_barrel(inputs, part, run.output.empty() ? nullptr : &console.out);
   job.warn_of_reading_and_field();
   if (run.output.empty()) return print_errors(result, job.options().input, console.out);
   for (const Verdict& verdict : result.verdicts) {
@@ -79,7 +83,8 @@ void calibrate_command(const JobOptions& options, const RunOptions& run, const s
                                                                   : " (left out)",
                                verdict.text);
   }
-  if (std::all_of(result.verdicts.begin(), result.verdicts.end(), [](const Verdict& each) { return each.kind == Verdict::no_data; }))
+  if (std::all_of(result.verdicts.begin(), result.verdicts.end(),
+                  [](const Verdict& each) { return each.kind == Verdict::no_data; }))
     throw Error("{}: nothing could be calibrated, so {} is not written", job.options().input, run.output);
   io::OutputFile file(run.output);
   io::write_calibration(file, result.calibration, detector);

@@ -73,7 +73,8 @@ int run_command_line(std::vector<std::string> arguments, std::ostream& out, std:
   add_production_options(run, outputs);
   add_until_option(run, outputs.wanted);
   run.add_flag("--positions", outputs.wanted.positions, "Store each cluster's calibrated x, y and z too");
-  run.add_flag("--residuals", outputs.wanted.residuals, "Store the unbiased residual of each cluster on a track too");
+  run.add_flag("--residuals", outputs.wanted.residuals,
+               "Store the unbiased residual of each cluster on a track too");
   add_lossy_options(run, outputs.wanted,
                     run.add_option("--compressed", outputs.compressed, "Write the compressed clusters too")
                         ->type_name("OUT.dlz"));
@@ -233,8 +234,9 @@ int run_command_line(std::vector<std::string> arguments, std::ostream& out, std:
     add_frames_option(command, outputs);
     command.get_option("--max-memory")->group("");
   };
-  CLI::App& calibrate =
-      *app.add_subcommand("calibrate", "Calibrate a TPC from its own data")->footer("")->require_subcommand(1);
+  CLI::App& calibrate = *app.add_subcommand("calibrate", "Calibrate a TPC from its own data")
+                             ->footer("")
+                             ->require_subcommand(1);
   for (const auto& [part, help] : std::initializer_list<std::pair<const char*, const char*>>{
            {"all", "Pads, drift, distortion and errors together"},
            {"pads", "Dead and hot pads, and gains"},
@@ -242,8 +244,9 @@ int run_command_line(std::vector<std::string> arguments, std::ostream& out, std:
            {"distortion", "The map of distortions, from tracks that come from the beam line"},
            {"errors", "The clusters' errors; without -o they are printed as settings"},
            {"pedestals", "Each channel's baseline and noise, from empty events"}}) {
-    CLI::App& command = *calibrate.add_subcommand(part, help)->callback(
-        [&, own = std::string(part)] { calibrate_command(job, outputs, own, console); });
+    CLI::App& command = *calibrate.add_subcommand(part, help)->callback([&, own = std::string(part)] {
+      calibrate_command(job, outputs, own, console);
+    });
     add_output(command, output, "The calibration file to write", "OUT.h5");
     command.get_option("--output")->required(command.get_name() != "errors");
     add_looking_options(command);

@@ -69,7 +69,8 @@ void tune_command(const JobOptions& options, const Wanted& wanted, int repeat, c
 void convert_command(const JobOptions& options, const std::string& output, const std::string& to,
                      const Console& console);
 /// `part` is the name of the subcommand. Without an output, the errors are printed.
-void calibrate_command(const JobOptions& options, const RunOptions& run, const std::string& part, const Console& console);
+void calibrate_command(const JobOptions& options, const RunOptions& run, const std::string& part,
+                       const Console& console);
 void monitor_command(const JobOptions& options, const RunOptions& run, bool json, const Console& console);
 void detector_command(const std::string& name, std::ostream& out);
 void info_command(const JobOptions& options, const Console& console);

@@ -8,9 +8,10 @@ namespace driftline {
 
 /// The message with flags for those names: "give `pad_map`" becomes "give --pad-map".
 inline std::string with_flags(std::string message) {
-  for (const std::string name : {"bz", "calibration", "columns", "detector", "drop_strays", "force", "frames",
-                                 "max_memory", "model", "noise", "pad_map", "pedestals", "positions",
-                                 "readout", "residuals", "resume", "set", "tree", "tube_map", "where"}) {
+  for (const std::string name :
+       {"bz",         "calibration", "columns", "detector", "drop_strays", "force",     "frames",
+        "max_memory", "model",       "noise",   "pad_map",  "pedestals",   "positions", "readout",
+        "residuals",  "resume",      "set",     "tree",     "tube_map",    "where"}) {
     std::string flag = "--" + name;
     std::replace(flag.begin(), flag.end(), '_', '-');
     const std::string quoted = '`' + name + '`';

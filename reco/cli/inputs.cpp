@@ -25,7 +25,9 @@ void Inputs::each(const std::function<bool(const std::string& place, const Frame
   io::Parts parts;
   parts.prefer = io::Prefer::digits;
   ListReader reader(frames_, job_, parts);
-  const auto read = [&](size_t i) { return std::async(std::launch::async, [&reader, i] { return reader.read(i); }); };
+  const auto read = [&](size_t i) {
+    return std::async(std::launch::async, [&reader, i] { return reader.read(i); });
+  };
   std::future<Frame> next;
   for (size_t i = 0; i < frames_.size(); ++i) {
     const Frame frame = i == 0 ? reader.read(i) : next.get();
@@ -46,7 +48,8 @@ size_t Inputs::show(const calibration::Look& look) {
   size_t n_frames = 0;
   each([&](const std::string& place, const Frame& frame) {
     Frame result;
-    if (look.tracks || frame.digits || frame.pages) process(place, frame, shown_to(look.survey, look.tracks), result);
+    if (look.tracks || frame.digits || frame.pages)
+      process(place, frame, shown_to(look.survey, look.tracks), result);
     ++n_frames;
     return look.survey.n_tracks() < look.enough_tracks;
   });

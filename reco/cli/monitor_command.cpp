@@ -10,7 +10,11 @@ namespace {
 using calibration::Plot;
 
 OrderedJson json_of(const calibration::PlotAxis& axis) {
-  return {{"label", axis.label}, {"bins", axis.bins.n}, {"low", axis.bins.low}, {"high", axis.bins.high}, {"log10", axis.logarithmic}};
+  return {{"label", axis.label},
+          {"bins", axis.bins.n},
+          {"low", axis.bins.low},
+          {"high", axis.bins.high},
+          {"log10", axis.logarithmic}};
 }
 
 OrderedJson json_of(const Plot& plot) {
@@ -21,7 +25,8 @@ OrderedJson json_of(const Plot& plot) {
   json["mean_of"] = plot.mean_of;
   OrderedJson& means = json["means"] = OrderedJson::array();
   constexpr double steps = 1e4;  // More digits would only lengthen the file.
-  for (size_t i = 0; i < plot.sums.size(); ++i) means.push_back(std::round(steps * plot.sums[i] / plot.counts[i]) / steps);
+  for (size_t i = 0; i < plot.sums.size(); ++i)
+    means.push_back(std::round(steps * plot.sums[i] / plot.counts[i]) / steps);
   return json;
 }
 
@@ -41,7 +46,8 @@ OrderedJson make_report(Inputs& inputs) {
   const Job& job = inputs.job();
   const Detector& detector = job.detector();
   const bool barrel = detector.is_barrel();
-  calibration::Survey survey({true, true, true, false, barrel ? find_mip_dedx(inputs) : 0, barrel ? calibration::first_slack(detector) : 0});
+  calibration::Survey survey({true, true, true, false, barrel ? find_mip_dedx(inputs) : 0,
+                              barrel ? calibration::first_slack(detector) : 0});
   calibration::Plots plots(detector);
   Wanted wanted;
   wanted.positions = wanted.residuals = barrel;
@@ -66,7 +72,8 @@ OrderedJson make_report(Inputs& inputs) {
                      {"tracks", n_tracks}};
   for (const char* list : {"findings", "not_checked", "steps", "plots"}) report[list] = OrderedJson::array();
   const calibration::Findings findings = calibration::find_faults(detector, job.calibration(), sums);
-  for (const calibration::Finding& finding : findings.faults) report["findings"].push_back({{"kind", finding.kind}, {"text", finding.text}});
+  for (const calibration::Finding& finding : findings.faults)
+    report["findings"].push_back({{"kind", finding.kind}, {"text", finding.text}});
   report["not_checked"] = findings.unchecked;
   for (const calibration::Step& step : calibration::list_steps(sums))
     report["steps"].push_back({{"name", step.name}, {"count", step.count}, {"change", step.change}});
@@ -78,7 +85,8 @@ OrderedJson make_report(Inputs& inputs) {
 
 void monitor_command(const JobOptions& options, const RunOptions& run, bool json, const Console& console) {
   const std::string ending = io::lower_case(std::filesystem::path(run.output).extension());
-  if (!run.output.empty() && ending != ".html" && ending != ".htm") throw Error("{}: a page's name ends in .html", run.output);
+  if (!run.output.empty() && ending != ".html" && ending != ".htm")
+    throw Error("{}: a page's name ends in .html", run.output);
   Inputs inputs(options, run, console);
   const Detector& detector = inputs.job().detector();
   if (detector.has_straws() || !detector.is_described())
@@ -96,10 +104,13 @@ void monitor_command(const JobOptions& options, const RunOptions& run, bool json
     console.out << report.dump(-1, ' ', false, OrderedJson::error_handler_t::replace) << '\n';
     return;
   }
-  console.out << fmt::format("{}: {} of {}, {}\n", run.output.empty() ? inputs.job().options().input : run.output,
-                             counted(inputs.size(), "frame"), detector.name, counted(report["findings"].size(), "finding"));
-  for (const OrderedJson& finding : report["findings"]) console.out << "  " << finding["text"].get<std::string>() << '\n';
-  for (const OrderedJson& text : report["not_checked"]) console.out << "  Not checked: " << text.get<std::string>() << '\n';
+  console.out << fmt::format(
+      "{}: {} of {}, {}\n", run.output.empty() ? inputs.job().options().input : run.output,
+      counted(inputs.size(), "frame"), detector.name, counted(report["findings"].size(), "finding"));
+  for (const OrderedJson& finding : report["findings"])
+    console.out << "  " << finding["text"].get<std::string>() << '\n';
+  for (const OrderedJson& text : report["not_checked"])
+    console.out << "  Not checked: " << text.get<std::string>() << '\n';
 }
 
 }  // namespace driftline

@@ -164,8 +164,9 @@ inline void add_model_option(CLI::App& command, JobOptions& job) {
 
 inline void add_calibration_option(CLI::App& command, JobOptions& job) {
   command
-      .add_option("--calibration", job.calibrations,
-                  "From 'reco calibrate', or your own gains, drift, distortions, field or material; may be repeated")
+      .add_option(
+          "--calibration", job.calibrations,
+          "From 'reco calibrate', or your own gains, drift, distortions, field or material; may be repeated")
       ->type_name("FILE.h5")
       ->allow_extra_args(false);
 }

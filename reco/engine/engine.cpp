@@ -20,7 +20,8 @@ std::string choose_start(NamedTables& tables) {
     if (tables.count(name) == 0) continue;
     if (std::string_view(name) != "digits") tables.erase("digits");
     if (std::string_view(name) != "channel_digits") tables.erase("channel_digits");
-    for (const char* result : {"cluster_positions", "residuals", "free_tracks", "free_paths"}) tables.erase(result);
+    for (const char* result : {"cluster_positions", "residuals", "free_tracks", "free_paths"})
+      tables.erase(result);
     return name;
   }
   throw Error("it has no digits, clusters, hits or straw_hits");

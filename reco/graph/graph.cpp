@@ -74,7 +74,10 @@ struct Graph::State {
   std::vector<std::string> regions;
 
   State(Detector given, const Settings& settings, const Calibration& calibration)
-      : described(std::move(given)), detector(described), context{Exec(), *pool, detector, {}, settings, {}}, given_settings(settings) {
+      : described(std::move(given)),
+        detector(described),
+        context{Exec(), *pool, detector, {}, settings, {}},
+        given_settings(settings) {
     if (detector.has_straws()) {
       layout = tracker::make_straw_layout(context.exec, detector.tubes, constants);
     } else {

@@ -174,7 +174,8 @@ Shown<TracedTracks> show_found(const Context& context, const Clusters& clusters,
 
 /// A match gives a track its time, and so its z.
 Shown<TracedTracks> show_matched(const Context& context, const Clusters& clusters, const Hits& hits,
-                                 const merger::Output& found, const merger::TrdOutput& matched, const TracedTracks& traced) {
+                                 const merger::Output& found, const merger::TrdOutput& matched,
+                                 const TracedTracks& traced) {
   return show_found(context, clusters, hits, {matched.tracks, found.collisions}, traced);
 }
 
@@ -306,7 +307,8 @@ std::vector<const Stage*> plan_tpc(const Frame& input, const Settings& settings,
   goals[table_id<Delivered<TrackColumns>>()] = wanted.tracks;
   goals[table_id<Delivered<ClusterPositions>>()] = wanted.positions;
   goals[table_id<Delivered<Residuals>>()] = wanted.residuals;
-  goals[wanted.tracks ? table_id<Shown<TracedTracks>>() : table_id<Shown<Digits>>()] = wanted.observer != nullptr;
+  goals[wanted.tracks ? table_id<Shown<TracedTracks>>() : table_id<Shown<Digits>>()] =
+      wanted.observer != nullptr;
   goals[table_id<Delivered<Compressed>>()] = wanted.compressed;
   return plan(tpc_stages(), store.at_hand(), goals);
 }

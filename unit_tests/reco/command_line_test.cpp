@@ -25,7 +25,7 @@ Frame second_frame(const std::string& path) {
 TEST_SUITE("command_line") {
   TEST_CASE("words and numbers mean what people mean by them") {
     CHECK_HAS(reco({"rnu", "x"}).err, "there is no command 'rnu'");
-    CHECK_HAS(reco({"calibrate", "erors", "x"}).err, "there is no command 'erors'; there are errors");
+    CHECK_HAS(reco({"calibrate", "erors", "x"}).err, "there is no command 'erors'; there are all, pads");
     CHECK_HAS(reco({"settings", "--set", "merger.mass=.5", "--set", "merger.min_clusters=020."}).out,
               "mass = 0.5");
     const TemporaryFolder folder;

@@ -4,14 +4,12 @@
 #include <algorithm>
 #include <numeric>
 
-#include "calibration/errors/error_fit.hpp"
 #include "io/config/detector_file.hpp"
 #include "io/hdf5/calibration_file.hpp"
 #include "io/hdf5/hdf5.hpp"
 #include "unit_tests/support/command.hpp"
 #include "unit_tests/support/fixtures.hpp"
 #include "validation/qa/qa.hpp"
-#include "validation/simulation/random.hpp"
 
 using namespace driftline;
 using namespace driftline::testing;
@@ -188,29 +186,6 @@ TEST_SUITE("calibration") {
     CHECK(std::fabs(validation::width(pulls_z) - 1) < 0.3);
     CHECK(std::fabs(sum_pt / static_cast<double>(t.x.size()) - 0.35) <
           0.0015);  // They lose 5 MeV on the way.
-  }
-
-  TEST_CASE("the fit of the errors finds how much the clusters were smeared") {
-    validation::Random random(1, 0);
-    std::vector<Crossing> all;
-    for (int i = 0; i < 30; ++i) all = all + crossings({0.1, 0.2 * i, 0.2 + 0.01 * i}, 5);
-    for (Crossing& c : all) {
-      c.y += 0.15 * alice().rows[c.row].pad_width * random.gauss();
-      c.z += 0.3 * 0.515 * random.gauss();
-    }
-    Settings settings;
-    settings.errors.counting_z = 10;
-    const Frame result = reconstruct(frame_of(all, 5), settings);
-    const std::vector<float> no_gain;
-    calibration::ErrorFit fit(alice(), settings.errors, no_gain);
-    CHECK_HAS(error_of([&] { fit.solve(); }), "0 residuals");
-    fit.add(*result.clusters, *result.tracks);
-    const ErrorSettings e = fit.solve();
-    CHECK(std::fabs(std::sqrt(e.floor * e.floor + e.counting_y / 90 + e.wide_y * std::pow(0.5, 6)) - 0.15) <
-          0.01);
-    CHECK(std::fabs(std::sqrt(e.floor * e.floor + e.counting_z / 90 + e.wide_z * std::pow(0.625, 6)) - 0.3) <
-          0.02);
-    CHECK(e.split_y == settings.errors.split_y);
   }
 
   TEST_CASE("a file gives back what was written, and several files add up") {

@@ -55,7 +55,8 @@ void Drawing::draw_folder(const std::string& kind, const std::string& output, io
 
 void Drawing::draw(const std::string& kind, const fs::path& drawn) {
   within(folder_.path(), [&] { arrays_.close_file(); });
-  run_python(kind == "page" || kind == "report" ? kind : "draw", {kind, folder_.path() + "/arrays.h5", drawn});
+  run_python(kind == "page" || kind == "report" ? kind : "draw",
+             {kind, folder_.path() + "/arrays.h5", drawn});
 }
 
 }  // namespace driftline
