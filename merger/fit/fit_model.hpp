@@ -4,8 +4,7 @@
 //
 //   - how the errors of the bending plane go with those along the drift;
 //   - how the parameters would change if the track lay 1 cm further from the central electrode. Its hits
-//   would
-//     then have been distorted otherwise, and the model passes that difference through the filter.
+//     would then have been distorted otherwise, and the model passes that difference through the filter.
 #pragma once
 
 #include "core/track/beam.hpp"
