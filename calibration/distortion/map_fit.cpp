@@ -1,5 +1,8 @@
 // The fits of the two sides, as the knots of a calibration's map.
 #include <fmt/format.h>
+
+#include <utility>
+
 #include "calibration/distortion/side_fit.hpp"
 #include "calibration/solvers.hpp"
 #include "core/context/shift_curve.hpp"

@@ -15,6 +15,7 @@
 
 #include <Eigen/Cholesky>
 #include <Eigen/SparseCore>
+#include <utility>
 
 namespace driftline::calibration {
 namespace {
