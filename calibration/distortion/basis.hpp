@@ -59,7 +59,7 @@ struct Layer {
 
 struct MapBasis {
   float inner_wall, log_span;  ///< The radius, and the logarithm of the outer wall's over it.
-  float sector_angle;
+  float sector_angle, drift_length;
   float omega_tau;  ///< The shift round the beam over that outwards, where the field is radial.
 
   // The numbers of splines leave about 0.15 mm of a space charge like ALICE's.
@@ -69,8 +69,8 @@ struct MapBasis {
   DRIFTLINE_ANYWHERE static constexpr Layer along() { return {round().end(), n_along_modes, 8, 1}; }
   /// In place of two modes it has the two directions, both with the first mode.
   DRIFTLINE_ANYWHERE static constexpr Layer periodic() { return {along().end(), 2, 6, 11}; }
-  /// Not of the map: the beam line's x and y, and the g/cm^2 that slow a track inside the first row.
-  DRIFTLINE_ANYWHERE static constexpr Layer beam() { return {periodic().end(), 3, 1, 1}; }
+  /// Not of the map: the beam line's x and y, the g/cm^2 that slow a track inside the first row, and a shift of all vertices in z, as they were found from these very tracks.
+  DRIFTLINE_ANYWHERE static constexpr Layer beam() { return {periodic().end(), 4, 1, 1}; }
   DRIFTLINE_ANYWHERE static constexpr Layer fine() { return {beam().end(), 1, 10, fine_steps * window + 2}; }
   /// It has the second mode.
   DRIFTLINE_ANYWHERE static constexpr Layer coarse() { return {fine().end(), 1, 6, window + 2}; }
@@ -152,7 +152,7 @@ inline MapBasis make_basis(const Detector& detector, float omega_tau) {
   const float inner = std::fmax(first.x - 2 * first.pad_height, first.x / 2);
   const auto corner = static_cast<float>(std::abs(detector.place_of(0, detector.n_rows() - 1, 0)));
   return {inner, std::log((corner + 2 * last.pad_height) / inner),
-          static_cast<float>(detector.sector_angle()), omega_tau};
+          static_cast<float>(detector.sector_angle()), detector.drift_length, omega_tau};
 }
 
 }  // namespace driftline::calibration

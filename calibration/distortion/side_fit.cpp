@@ -20,6 +20,7 @@
 namespace driftline::calibration {
 namespace {
 
+double K(const char* n, double d) { return getenv(n) ? atof(getenv(n)) : d; }
 using Matrix = Eigen::MatrixXd;
 using Vector = Eigen::VectorXd;
 using Sparse = Eigen::SparseMatrix<double>;
@@ -51,20 +52,21 @@ struct Prior {
   int size;
 };
 
-/// The layers in the whole ring. After them comes the change of omega tau.
+/// The layers in the whole ring. After them come the changes of omega tau and of the velocity's slope.
 struct Ring {
   Layer fine, coarse;
   explicit Ring(int n_turns)
       : fine{MapBasis::fine().first, 1, MapBasis::fine().n_radii, MapBasis::fine_steps * n_turns},
         coarse{fine.end(), 1, MapBasis::coarse().n_radii, n_turns} {}
   int omega_tau() const { return coarse.end(); }
-  int size() const { return omega_tau() + 1; }
+  int velocity_slope() const { return omega_tau() + 1; }
+  int size() const { return velocity_slope() + 1; }
 };
 
 /// `terms_of(column)` is what should be small and smooth. Mode n has 1 / n^power of the first's size.
 template <class TermsOf>
 Prior smooth_in_radius(const Ring& ring, Layer layer, double power, const TermsOf& terms_of) {
-  constexpr double bend = 0.2;  // A second difference, as a share of the size.
+  const double bend = K("BD",0.2);  // A second difference, as a share of the size.
   Expectations small;
   for (int mode = 0; mode < layer.n_modes; ++mode) {
     const double size = std::pow(mode + 1, -power);
@@ -105,8 +107,12 @@ Prior smooth_in_sector(const Ring& ring) {
 
 /// A potential's Laplacian is the charge, which is taken to be random. Beyond the walls it is 0.
 Prior random_charge(const Ring& ring, Layer layer) {
+  constexpr double of_mean = 0.002;  // Its mean round the beam belongs to the layers before it.
   Expectations small;
   for (int radius = 0; radius < layer.n_radii; ++radius) {
+    Expectations::Terms mean;
+    for (int azimuth = 0; azimuth < layer.n_azimuths; ++azimuth) mean.emplace_back(layer.column(0, radius, azimuth), 1.0 / layer.n_azimuths);
+    small.add(mean, of_mean);
     for (int azimuth = 0; azimuth < layer.n_azimuths; ++azimuth) {
       Expectations::Terms terms{{layer.column(0, radius, azimuth), -4}};
       for (const int step : {-1, 1}) {
@@ -122,10 +128,40 @@ Prior random_charge(const Ring& ring, Layer layer) {
 }
 
 /// In cm, for the layers of `learnt_priors`: where a scale starts, and the most that it may become.
-constexpr std::array<double, 6> widest_scales{5, 3, 1, 0.3, 0.5, 0.5};
+const std::array<double, 6> widest_scales{K("S0",5), K("S1", 0.1), K("S2", 0.1), 0.3, 0.5, 0.5};
 constexpr double least_scale = 0.003;
 
-std::vector<Prior> learnt_priors(const Ring& ring, const Vector& values, double omega_tau) {
+/// The integral of a mode's shift outwards, from the inner wall to a share of the way in the logarithm of the
+/// radius.
+Expectations::Terms integral_outwards(const MapBasis& basis, int mode, float level) {
+  constexpr int n_samples = 50;
+  constexpr Layer layer = MapBasis::outwards();
+  const float step = basis.inner_wall * std::expm1(level * basis.log_span) / n_samples;
+  Expectations::Terms terms;
+  for (int radius = 0; radius < layer.n_radii; ++radius) terms.emplace_back(layer.column(mode, radius), 0);
+  for (int k = 0; k < n_samples; ++k) {
+    basis.each_term(basis.inner_wall + step * (static_cast<float>(k) + 0.5F), 0, 0, [&](const ShapeTerm& term) {
+      if (term.column < layer.end() && term.mode == mode) terms[term.column - layer.column(mode, 0)].second += step * term.outwards;
+    });
+  }
+  return terms;
+}
+
+std::vector<Prior> learnt_priors(const Ring& ring, const MapBasis& basis, const Vector& values, double velocity_slope) {
+  const double omega_tau = basis.omega_tau;
+  // The slope of the shift outwards along the drift is the radial field, and its integral the potential.
+  const auto beyond_potential = [&](int column) {
+    constexpr Layer layer = MapBasis::along();
+    const int mode = (column - layer.first) / layer.n_radii;
+    const float level = (static_cast<float>(column - layer.column(mode, 0)) - 0.5F) / (layer.n_radii - 2);
+    const double factor = M_PI * (mode + 1) / (2 * basis.drift_length);
+    Expectations::Terms terms{{column, 1}, {ring.velocity_slope(), 0}};
+    for (const auto& [place, length] : integral_outwards(basis, mode, level)) {
+      terms.emplace_back(place, velocity_slope * factor * length);
+      terms[1].second += values[place] * factor * length;
+    }
+    return terms;
+  };
   const auto itself = [](int column) { return Expectations::Terms{{column, 1}}; };
   const auto beyond_radial_field = [&](int column) {
     const int outwards = column - MapBasis::round().first + MapBasis::outwards().first;
@@ -133,7 +169,7 @@ std::vector<Prior> learnt_priors(const Ring& ring, const Vector& values, double 
   };
   return {smooth_in_radius(ring, MapBasis::outwards(), 2, itself),
           smooth_in_radius(ring, MapBasis::round(), 2, beyond_radial_field),
-          smooth_in_radius(ring, MapBasis::along(), 1, itself),
+          smooth_in_radius(ring, MapBasis::along(), 1, beyond_potential),
           smooth_in_sector(ring),
           random_charge(ring, ring.fine),
           random_charge(ring, ring.coarse)};
@@ -141,28 +177,21 @@ std::vector<Prior> learnt_priors(const Ring& ring, const Vector& values, double 
 
 Sparse fixed_prior(const Ring& ring, const MapBasis& basis) {
   constexpr double beam_place = 0.5;    // cm
-  constexpr double inner_material = 3;  // g/cm^2
+  const double inner_material = K("IM",3);  // g/cm^2
+  constexpr double vertex_shift = 5;  // cm
   constexpr double omega_tau_step = 0.5;
-  constexpr double mean_shift =
-      0.001;  // Of the outer wall's radius. It allows for the walls' unknown places.
+  constexpr double velocity_slope_step = 0.3;
+  const double mean_shift = K("MS", 0.0005);  // Of the outer wall's radius. It allows for the walls' unknown places.
   Expectations small;
   small.add({{MapBasis::beam().first, 1}}, beam_place);
   small.add({{MapBasis::beam().first + 1, 1}}, beam_place);
   small.add({{MapBasis::beam().first + 2, 1}}, inner_material);
+  small.add({{MapBasis::beam().first + 3, 1}}, vertex_shift);
   small.add({{ring.omega_tau(), 1}}, omega_tau_step);
-  constexpr int n_samples = 50;
-  const float outer_wall = basis.inner_wall * std::exp(basis.log_span);
-  std::array<Expectations::Terms, MapBasis::n_modes> means;
-  for (int k = 0; k < n_samples; ++k) {
-    const float radius =
-        basis.inner_wall + (outer_wall - basis.inner_wall) * (static_cast<float>(k) + 0.5F) / n_samples;
-    basis.each_term(radius, 0, 0, [&](const ShapeTerm& term) {
-      if (term.column < MapBasis::outwards().end())
-        means[term.mode].emplace_back(term.column, term.outwards / n_samples);
-    });
-  }
+  small.add({{ring.velocity_slope(), 1}}, velocity_slope_step);
+  const double depth = basis.inner_wall * std::expm1(basis.log_span);
   for (int mode = 0; mode < MapBasis::n_modes; ++mode)
-    small.add(means[mode], mean_shift * outer_wall / (mode + 1));
+    small.add(integral_outwards(basis, mode, 1), mean_shift * (basis.inner_wall + depth) * depth / (mode + 1));
   return small.weights(ring.size());
 }
 
@@ -186,7 +215,7 @@ int SideFit::place_of(int column, int turn) const {
 }
 
 void SideFit::step(const double* equations) {
-  constexpr int n_iterations = 3;  // Of the scales and of omega tau. The next look goes on from there.
+  const int n_iterations = K("NI", 4);  // Of the scales and of omega tau. The next look goes on from there.
   constexpr Eigen::Index n_columns = MapBasis::n_columns;
   const Ring ring(n_turns_);
   Matrix normal = Matrix::Zero(ring.size(), ring.size());
@@ -209,7 +238,7 @@ void SideFit::step(const double* equations) {
   Matrix covariance;
   double n_determined = 0;
   for (int iteration = 0; iteration < n_iterations; ++iteration) {
-    const std::vector<Prior> priors = learnt_priors(ring, values_, basis_.omega_tau);
+    const std::vector<Prior> priors = learnt_priors(ring, basis_, values_, velocity_slope_);
     Matrix weights = normal;
     weights += fixed;
     for (size_t k = 0; k < priors.size(); ++k) weights += priors[k].weights / (scales_[k] * scales_[k]);
@@ -226,7 +255,9 @@ void SideFit::step(const double* equations) {
                               least_scale, widest_scales[k]);
     }
     basis_.omega_tau += static_cast<float>(std::exchange(values_[ring.omega_tau()], 0));
+    velocity_slope_ += std::exchange(values_[ring.velocity_slope()], 0);
   }
+  if (getenv("DBG")) printf("      scales %.3f %.3f %.3f %.3f %.3f %.3f slope %.2f beam %.3f %.3f mat %.2f\n", scales_[0], scales_[1], scales_[2], scales_[3], scales_[4], scales_[5], velocity_slope_, values_[MapBasis::beam().first], values_[MapBasis::beam().first+1], values_[MapBasis::beam().first+2]), fflush(stdout);
   significance_ = 0;
   if (covariance.size() == 0) return;
   values_.segment(MapBasis::beam().first, MapBasis::beam().size()).setZero();

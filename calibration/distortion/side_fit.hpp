@@ -42,6 +42,7 @@ class SideFit {
   int n_turns_;
   Eigen::VectorXd values_;
   std::vector<double> scales_;  ///< Of each layer's prior.
+  double velocity_slope_ = 0.5;  ///< d ln v / d ln E, which is 0 for a saturated drift and 1 for a slow one.
   double error_ = 0, significance_ = 0, omega_tau_error_ = 0;
 };
 

@@ -1,6 +1,9 @@
 // Each primary's state at its first hit is propagated through all its rows without being filtered, which
 // gives a helix in the true field, with the loss of energy. The hits' distances from it are averaged in
 // stretches. Fitted residuals would not do: a filter follows a smooth distortion, and hides most of it.
+//
+// A stretch's place and direction, by which the fit weighs its miss, are those of a helix from the vertex, and
+// not of the hits. If they followed the hits' errors, the fit would make those smaller by shrinking the detector.
 #include "calibration/distortion/stretches.hpp"
 
 #include "core/track/beam.hpp"
@@ -15,13 +18,16 @@ constexpr float lever_to_beam = 2;
 struct IsPrimary {
   Geometry geometry;
   SeenTracks seen;
-  float bend, beam_distance;
+  float bend, beam_distance, mip_dedx;
   bool needs_collision;
 
   KOKKOS_FUNCTION bool operator()(uint32_t i) const {
     // The last row's x over the track's radius. A tighter one leaves the window of sectors, and scatters
     // much.
     constexpr float most_tightness = 1.4F;
+    // Of the dE/dx at the minimum. A heavy particle, or an electron, loses more energy than a pion is taken to.
+    constexpr float most_loss = 1.3F;
+    if (mip_dedx > 0 && seen.table.dedx[i] > most_loss * mip_dedx) return false;
     const WorkingTrack& track = seen.traced.tracks[i];
     const TrackState& state = track.inner.state;
     return 3 * track.n_hits >= geometry.n_rows && 2 * track.path.first_row < geometry.n_rows &&
@@ -36,6 +42,9 @@ struct DescribePrimaries {
   SeenTracks seen;
   ConstSpan<uint32_t> chosen;
   float slack, occupancy_error;
+  /// Space charge draws electrons away from the first rows, and a track that is followed on into those takes
+  /// a few hits by chance. They lie where the map so far expects them, and would keep it from changing.
+  int doubtful_hits;
   Span<Primary> primaries;
 
   KOKKOS_FUNCTION const WorkingTrack& track(uint32_t k) const { return seen.traced.tracks[chosen[k]]; }
@@ -56,9 +65,10 @@ struct DescribePrimaries {
     const TrackState& state = local.state;
     const float y = navigator.hits.y(navigator.hits.hit[hit]);
     const float x = geometry.x_at(geometry.rows[row].x, y);
-    const float radius = math::sqrt(x * x + y * y);
-    const float depth =
-        geometry.side(local.sector) * geometry.z_of(local.sector, navigator.hits.hit[hit].time, local.origin);
+    const float radius = math::sqrt(x * x + math::square(y - measured.y + state.y));
+    const float depth = geometry.side(local.sector) * (geometry.z_of(local.sector, navigator.hits.hit[hit].time, local.origin) - measured.z + state.z);
+    const float true_radius2 = state.x * state.x + state.y * state.y;
+    const float round = primary.curvature * true_radius2 / 2;
     const float cos = state.cos_phi();
     const float crowding = 1 + occupancy_error * math::exp(navigator.hits.log_density(hit));
     const float weight = 1 / (crowding * measured.var_y * cos * cos);
@@ -68,8 +78,8 @@ struct DescribePrimaries {
     sums.radius += weight * radius;
     sums.azimuth += weight * math::atan2(y, x);
     sums.drift += weight * (1 - depth / geometry.drift_length);
-    sums.outwards += weight * (state.x * cos + state.y * state.sin_phi) / radius;
-    sums.round += weight * (state.x * state.sin_phi - state.y * cos) / radius;
+    sums.outwards += weight * math::sqrt(math::max(true_radius2 - round * round, 0.0F)) / radius;
+    sums.round += weight * round / radius;
     // Both are from the point of the helix that is nearest in the bending plane.
     sums.miss[bending] += weight * (measured.y - state.y) * cos;
     sums.miss[drifting] +=
@@ -121,6 +131,9 @@ struct DescribePrimaries {
     if (collision != no_collision) {
       beam.miss[drifting] = seen.collisions.z[collision] - state.z + state.tan_lambda * arc;
       beam.variance[drifting] = scattered * secant2 + unknown + math::square(vertex_error);
+      const Geometry& geometry = navigator.geometry;
+      for (int s = 0; s < primary.n_stretches; ++s)
+        primary.stretches[s].drift -= geometry.side(local.sector) * beam.miss[drifting] / geometry.drift_length;
     }
     const float heading =
         navigator.geometry.alpha(local.sector) + math::asin(state.sin_phi) - curvature * arc;
@@ -135,6 +148,7 @@ struct DescribePrimaries {
     LocalStates locals = load_states(pack, [&](uint32_t k) { return track(k).inner; });
     const Material<Floats> material = navigator.medium.material(locals.state);
     int bands[lane_count]{};
+    int n_seen[lane_count]{};
     pack.each([&](int l, uint32_t k) {
       const Span<HitIndex> hits = track(k).path.hits;
       int64_t middle = hits.size() / 2;
@@ -156,7 +170,7 @@ struct DescribePrimaries {
       arc += math::sqrt(math::square(locals.state.x - before.x) + math::square(locals.state.y - before.y));
       const Points seen_at = navigator.measure(locals, row, hit);
       pack.each([&](int l, uint32_t k) {
-        if ((lane_bits(moved && entered) >> l & 1U) == 0) return;
+        if ((lane_bits(moved && entered) >> l & 1U) == 0 || ++n_seen[l] <= doubtful_hits) return;
         add(primaries[k], bands[l], locals[l], row, lane(hit, l),
             {lane(seen_at.y, l), lane(seen_at.z, l), lane(seen_at.var_y, l), lane(seen_at.var_z, l)},
             lane(arc, l));
@@ -172,21 +186,23 @@ struct DescribePrimaries {
 
 }  // namespace
 
-Span<Primary> describe_primaries(const Context& context, const SeenTracks& seen, float slack, Arena& arena) {
+Span<Primary> describe_primaries(const Context& context, const SeenTracks& seen, const SurveyPlan& plan, Arena& arena) {
+  const float slack = plan.slack;
   // In cm. While the map is worse than this, collisions are not found, and their z hardly matters.
   constexpr float rough_slack = 0.3F;
   constexpr float most_sigmas = 2.5F;
+  constexpr int rows_for_doubt = 25;  // For each of a track's first hits that is left out.
   const Navigator navigator = make_navigator(context, seen.hits, context.settings.tracker.max_sin_phi);
   const ConstSpan<uint32_t> chosen =
       select(context.exec, "calibration::select_primaries", seen.traced.tracks.size(),
              IsPrimary{context.geometry, seen, navigator.medium.bend,
-                       context.settings.merger.beam_distance + most_sigmas * lever_to_beam * slack,
+                       context.settings.merger.beam_distance + most_sigmas * lever_to_beam * slack, plan.mip_dedx,
                        context.frame.continuous && slack < rough_slack},
              arena);
   const Span<Primary> primaries = arena.take<Primary>(chosen.size());
   launch<Kernel::fit_path>(
       context.exec, "calibration::describe_primaries", count_packs(chosen.size()),
-      DescribePrimaries{navigator, seen, chosen, slack, context.settings.errors.occupancy, primaries});
+      DescribePrimaries{navigator, seen, chosen, slack, context.settings.errors.occupancy, getenv("DH") ? atoi(getenv("DH")) : context.geometry.n_rows / rows_for_doubt, primaries});
   return primaries;
 }
 

@@ -27,11 +27,11 @@ struct Primary {
   int n_stretches;  ///< The beam line follows them. 0 if the track is of no use.
   float curvature, tan_lambda;
   float scattering;  ///< The variance of the angle for each cm of arc.
-  float by_beam[3];  ///< How the miss at the beam line follows the parameters of `MapBasis::beam`.
+  float by_beam[3];  ///< How the miss at the beam line follows the first parameters of `MapBasis::beam`.
   Stretch stretches[n_lines];
 };
 
 /// The tracks that come from the beam line and are long enough. Waits.
-Span<Primary> describe_primaries(const Context& context, const SeenTracks& seen, float slack, Arena& arena);
+Span<Primary> describe_primaries(const Context& context, const SeenTracks& seen, const SurveyPlan& plan, Arena& arena);
 
 }  // namespace driftline::calibration

@@ -138,8 +138,9 @@ struct WriteLines {
     const Stretch& stretch = primary.stretches[line];
     for (int plane = 0; plane < n_planes; ++plane) at(plane, MapBasis::residual()) = stretch.miss[plane];
     if (line == primary.n_stretches) {
-      for (int k = 0; k < MapBasis::beam().size(); ++k)
-        at(bending, MapBasis::beam().first + k) = primary.by_beam[k];
+      int column = MapBasis::beam().first;
+      for (const float slope : primary.by_beam) at(bending, column++) = slope;
+      at(drifting, column) = 1;
       return;
     }
     float across[MapBasis::n_modes];
@@ -159,6 +160,29 @@ struct WriteLines {
         });
   }
 
+  /// A path that lies a distance d further inside its circle is shorter by k d for each cm, and climbs less.
+  /// Without this term a change of scale would seem to bend a track in z, and so to be measured.
+  KOKKOS_FUNCTION static void allow_for_length(const Primary& primary, Tile& columns) {
+    const int n = primary.n_stretches;
+    const float factor = primary.curvature * primary.tan_lambda;
+    const auto& sideways = columns.of[bending];
+    float integral[tile]{};
+    for (int line = 1; line < n; ++line) {
+      const float step = primary.stretches[line].arc - primary.stretches[line - 1].arc;
+      for (int k = 0; k < tile; ++k) {
+        integral[k] += step * (sideways[line - 1][k] + sideways[line][k]) / 2;
+        columns.of[drifting][line][k] += factor * integral[k];
+      }
+    }
+    // Back to the beam line, under the parabola through it and the first and the last stretch.
+    const float back = primary.stretches[0].arc - primary.stretches[n].arc;
+    const float ahead = primary.stretches[n - 1].arc - primary.stretches[0].arc;
+    for (int k = 0; k < tile; ++k) {
+      const float bend = ((sideways[n - 1][k] - sideways[0][k]) / ahead - (sideways[0][k] - sideways[n][k]) / back) / (back + ahead);
+      columns.of[drifting][n][k] -= factor * back * ((sideways[0][k] + sideways[n][k]) / 2 - bend * back * back / 6);
+    }
+  }
+
   KOKKOS_FUNCTION void operator()(const Team& team) const {
     const Primary& primary = primaries[batch[team.item()]];
     const Whitening& whitening = whitenings[batch[team.item()]];
@@ -169,6 +193,7 @@ struct WriteLines {
       write_line(primary, line, own);
     team.barrier();
     for (int t = team.rank(); t < n_tiles; t += team.size()) {
+      allow_for_length(primary, own[t]);
       for (int plane = 0; plane < n_planes; ++plane) {
         // W is triangular, so from the last line back it needs no copy.
         for (int i = primary.n_stretches; i >= 0; --i) {
@@ -236,7 +261,7 @@ int64_t sum_equations(const Context& context, const SeenTracks& seen, const Surv
   constexpr int64_t batch_size = 1024;  // Its tiles take 85 MB.
   const Exec& exec = context.exec;
   Arena work(context.pool);
-  const Span<Primary> primaries = describe_primaries(context, seen, plan.slack, work);
+  const Span<Primary> primaries = describe_primaries(context, seen, plan, work);
   const Span<Whitening> whitenings = work.take<Whitening>(primaries.size());
   launch<Kernel::walk_path>(exec, "calibration::whiten_misses", primaries.size(),
                             WhitenMisses{primaries, make_medium(context).has_field(), whitenings});
