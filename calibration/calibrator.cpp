@@ -9,8 +9,8 @@
 namespace driftline::calibration {
 namespace {
 
-constexpr int most_rough_looks = 8, least_full_looks = 2, most_full_looks = 4;
-constexpr int64_t rough_tracks = 40'000;
+constexpr int most_rough_looks = 6, least_full_looks = 2, most_full_looks = 3;
+constexpr int64_t rough_tracks = 20'000;
 
 /// In a hit's resolution: a map that changes by less has settled for a rough look, and for a full one.
 constexpr double roughly_settled = 1, fully_settled = 0.3;
@@ -68,8 +68,9 @@ class Calibrator {
   void look_at_pads() {
     Survey survey({});
     look_at_({"digits", result_.calibration, result_.settings, survey, false, INT64_MAX});
-    of_pads_ = mark_bad_pads(detector_, find_bad_pads(detector_, start_, survey.sums()), result_.calibration);
-    gains_.emplace(detector_, result_.calibration);
+    const Sums sums = survey.sums();
+    of_pads_ = mark_bad_pads(detector_, find_bad_pads(detector_, start_, sums), result_.calibration);
+    gains_.emplace(detector_, result_.calibration, sums);
   }
 
   void look_at_tracks(const std::string& title, bool full) {

@@ -4,6 +4,7 @@
 
 #include <memory>
 
+#include "calibration/gains/triples.hpp"
 #include "calibration/peak.hpp"
 #include "core/detector/calibration.hpp"
 #include "core/detector/settings.hpp"
@@ -35,8 +36,8 @@ float find_mip_dedx(const Sums& sums);
 
 class GainFit {
  public:
-  /// Its gains multiply those of `start`.
-  GainFit(const Detector& detector, const Calibration& start);
+  /// Its gains multiply those of `start`. `of_digits` is from a look at the digits with that, or empty.
+  GainFit(const Detector& detector, const Calibration& start, const Sums& of_digits);
   Verdict step(const Sums& sums, Calibration& calibration);
 
  private:
@@ -46,6 +47,7 @@ class GainFit {
 
   const Detector& detector_;
   std::optional<CalibrationGrid> start_;
+  Triples triples_;
   std::vector<double> of_pads_, of_rows_;  ///< Logarithms.
 };
 

@@ -41,6 +41,12 @@ struct ChargeSums {
   Accumulators gains, rows, trends, mip_dedx;
 };
 
+struct TripleSums {
+  Accumulators triples, ramps;
+};
+
+void sum_triples(const Context& context, const Digits& digits, const TripleSums& sums);
+
 void count_digits(const Context& context, const Digits& digits, const Accumulators& pads);
 
 /// Clusters without a pad, charges and widths add nothing. Where `gains` is empty it is left out, and `rows`

@@ -14,6 +14,9 @@ namespace driftline::calibration {
 /// The sums of each pad's digits: all of them, and those with none on the pad to either side.
 enum PadSum : int { all_digits, lone_digits, n_pad_sums };
 
+/// Of three adjacent digits (sum_triples.cpp): the weight, and that times the bulge.
+enum TripleSum : int { triple_weight, triple_bulge, n_triple_sums };
+
 /// A pad's line of the normal equations for the gains: with itself, the next pad, the one after, and the
 /// right side.
 enum GainSum : int { with_itself, with_next, with_second, gain_side, n_gain_sums };
@@ -53,6 +56,10 @@ struct Sums {
   std::map<std::string, int64_t> steps;  ///< See `Observer::count`.
 
   std::vector<double> pads;  ///< By sector, row, pad and `PadSum`.
+  std::vector<double> triples;  ///< By sector, row, pad, half of the digits and `TripleSum`.
+  /// Their slopes by the weight alone. By sector, row, which digit is the lowest (the middle one, or another)
+  /// and `TripleSum`.
+  std::vector<double> ramps;
 
   std::vector<double> gains;     ///< By sector, row, pad and `GainSum`.
   std::vector<double> rows;      ///< By sector, row and `RowSum`.

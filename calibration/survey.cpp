@@ -8,6 +8,8 @@ class Survey::Watcher : public Observer {
 
   void see(const Context& context, const Digits& digits) override {
     count_digits(context, digits, made(context, pads_, n_pads(context) * n_pad_sums));
+    sum_triples(context, digits, {made(context, triples_.triples, n_pads(context) * 2 * n_triple_sums),
+                                  made(context, triples_.ramps, int64_t{context.geometry.n_sector_rows()} * 2 * n_triple_sums)});
   }
 
   void see(const Context& context, const SeenTracks& seen) override {
@@ -25,7 +27,9 @@ class Survey::Watcher : public Observer {
           sum_drift_ends(context, seen, made(context, at_pads_, end_bins().n));
       if (electrode && end_bins().has(*electrode)) ++sums_.electrode[end_bins().bin(*electrode)];
     }
-    if (plan_.distortion) {
+    // More tracks would not improve a map, whose weakest shapes then have their errors from the method.
+    constexpr int64_t enough_primaries = 60'000;
+    if (plan_.distortion && sums_.n_primaries < enough_primaries) {
       if (equations_.empty()) {
         equations_ =
             filled(context.exec, arena_,
@@ -45,6 +49,8 @@ class Survey::Watcher : public Observer {
     const Exec exec;
     Sums all = sums_;
     all.pads = pads_.read(exec);
+    all.triples = triples_.triples.read(exec);
+    all.ramps = triples_.ramps.read(exec);
     all.gains = charges_.gains.read(exec);
     all.rows = charges_.rows.read(exec);
     all.trends = charges_.trends.read(exec);
@@ -71,6 +77,7 @@ class Survey::Watcher : public Observer {
   Pool pool_{size_t{1} << 20};
   Arena arena_{pool_};
   Accumulators pads_, at_pads_, errors_;
+  TripleSums triples_;
   ChargeSums charges_;
   Span<double> equations_;
   Sums sums_;  ///< Those that the host keeps.

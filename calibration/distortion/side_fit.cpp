@@ -128,7 +128,7 @@ Prior random_charge(const Ring& ring, Layer layer) {
 }
 
 /// In cm, for the layers of `learnt_priors`: where a scale starts, and the most that it may become.
-const std::array<double, 6> widest_scales{K("S0",5), K("S1", 0.1), K("S2", 0.1), 0.3, 0.5, 0.5};
+const std::array<double, 6> widest_scales{K("S0",5), K("S1", 0.3), K("S2", 0.3), 0.3, 0.5, 0.5};
 constexpr double least_scale = 0.003;
 
 /// The integral of a mode's shift outwards, from the inner wall to a share of the way in the logarithm of the

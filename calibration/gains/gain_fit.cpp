@@ -1,6 +1,7 @@
-// Gains, as the product of a pad's and its row's. A pad has only some tens of clusters, so its gain is drawn
-// towards 1 as far as the spread of all gains suggests (Wiener's filter), and that spread is estimated from
-// the same sums. A row's gain is relative to that row in the other sectors, so a trend with the radius stays.
+// Gains, as the product of a pad's and its row's. Adjacent digits tell a pad from its neighbours, and the
+// charges along tracks tell what changes more slowly. A pad has only some tens of clusters, so its gain is drawn
+// towards 1 as far as the spread of all gains suggests (Wiener's filter), and that spread is estimated from the
+// same sums. A row's gain is relative to that row in the other sectors, so a trend with the radius stays.
 #include <Eigen/Cholesky>
 #include <Eigen/SparseCholesky>
 
@@ -33,6 +34,18 @@ struct RowEquations {
     const Eigen::VectorXd weights = matrix * Eigen::VectorXd::Ones(n);
     if (weights.sum() > 0) side -= weights * (side.sum() / weights.sum());
   }
+
+  /// Adds what the digits say, in units of the tracks' `noise`.
+  void add(const Triples& triples, size_t line, double noise) {
+    for (Eigen::Index pad = 1; pad + 1 < side.size(); ++pad) {
+      const Triples::Equation equation = triples.of(line, pad);
+      for (Eigen::Index i = 0; i < 3; ++i) {
+        const double factor = noise * equation.weight * equation.slopes[i];
+        side[pad - 1 + i] += factor * equation.excess;
+        for (Eigen::Index j = 0; j < 3; ++j) matrix.coeffRef(pad - 1 + i, pad - 1 + j) += factor * equation.slopes[j];
+      }
+    }
+  }
 };
 
 }  // namespace
@@ -45,9 +58,10 @@ float find_mip_dedx(const Sums& sums) {
   return peak.entries < least_tracks ? 0 : static_cast<float>(std::exp(peak.place));
 }
 
-GainFit::GainFit(const Detector& detector, const Calibration& start)
+GainFit::GainFit(const Detector& detector, const Calibration& start, const Sums& of_digits)
     : detector_(detector),
       start_(start.gain),
+      triples_(detector, gains_of(start, detector).values, of_digits),
       of_pads_(detector.n_sectors() * detector.rows.size() * detector.max_pads()),
       of_rows_(detector.n_sectors() * detector.rows.size()) {}
 
@@ -75,15 +89,20 @@ std::pair<double, double> GainFit::step_pads(const Sums& sums) {
   std::fill(of_pads_.begin(), of_pads_.end(), 0);
   if (!(weight > 0 && squares > 0)) return {};
   noise /= weight;
-  const double variance = (sides - noise * diagonal) / squares;
-  // The model of the noise is good to about a tenth, which matters where the pads have few clusters.
+  // Digits tell the variance better. The model of the tracks' noise is good to about a tenth, which matters
+  // where the pads have few clusters.
   constexpr double noise_error = 0.1;
-  if (variance < least_spread * least_spread + noise_error * noise * diagonal / squares) return {};
+  constexpr double least_sigmas = 5;
+  const bool by_digits = triples_.variance_error() > 0;
+  const double variance = by_digits ? triples_.variance() : (sides - noise * diagonal) / squares;
+  const double doubt = by_digits ? least_sigmas * triples_.variance_error() : noise_error * noise * diagonal / squares;
+  if (variance < least_spread * least_spread + doubt) return {};
 
   double left = 0;
   double n_pads = 0;
   for (size_t line = 0; line < rows.size(); ++line) {
     RowEquations& row = rows[line];
+    row.add(triples_, line, noise);
     row.matrix.diagonal().array() += noise / variance;
     const Eigen::SimplicialLDLT<Eigen::SparseMatrix<double>, Eigen::Lower, Eigen::NaturalOrdering<int>>
         solver(row.matrix);

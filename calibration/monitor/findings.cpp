@@ -44,7 +44,7 @@ Findings find_faults(const Detector& detector, const Calibration& calibration, c
   add_pad_faults(detector, bad, findings.faults);
   if (bad.n_pads == 0)
     findings.unchecked.emplace_back("dead and hot pads: they need digits, and the input has none");
-  const Verdict gains = GainFit(detector, calibration).step(sums, changed);
+  const Verdict gains = GainFit(detector, calibration, sums).step(sums, changed);
   add(gains, "gain_spread", "Uneven gains: " + gains.text, "pads");
   if (distortion.kind == Verdict::found) {
     findings.unchecked.emplace_back("drift and attachment: distorted tracks do not tell them");
