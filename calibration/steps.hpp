@@ -38,7 +38,7 @@ struct Accumulators {
 
 /// Each is as its namesake in `Sums`.
 struct ChargeSums {
-  Accumulators gains, rows, trends, mip_dedx;
+  Accumulators gains, rows, mip_dedx;
 };
 
 struct TripleSums {
@@ -57,6 +57,8 @@ void sum_charges(const Context& context, const SeenTracks& seen, float mip_dedx,
 /// tracks to tell. Waits.
 std::optional<float> sum_drift_ends(const Context& context, const SeenTracks& seen,
                                     const Accumulators& at_pads);
+
+void sum_trends(const Context& context, const SeenTracks& seen, const Accumulators& trends);
 
 /// Returns the number of tracks that it took. Waits.
 int64_t sum_equations(const Context& context, const SeenTracks& seen, const SurveyPlan& plan,

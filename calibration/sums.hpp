@@ -25,8 +25,9 @@ enum GainSum : int { with_itself, with_next, with_second, gain_side, n_gain_sums
 /// ionise least.
 enum RowSum : int { own_weight, own_noise, mip_weight, mip_side, mip_clusters, n_row_sums };
 
-/// The charge along a track is fitted by the drift, and by a parabola in the radius. The last is the charge.
-inline constexpr int n_trends = 3, n_trend_columns = n_trends + 1;
+/// The charge along a track is fitted by the drift, by two other quantities, and by a level for each block of
+/// rows. The last column is the charge.
+inline constexpr int n_blocks = 20, n_trends = 3 + n_blocks, n_trend_columns = n_trends + 1;
 
 /// A cluster's variance is linear in so many coefficients. The last column is the residual's.
 inline constexpr int n_error_terms = 10, n_error_columns = n_error_terms + 1;
@@ -63,7 +64,7 @@ struct Sums {
 
   std::vector<double> gains;     ///< By sector, row, pad and `GainSum`.
   std::vector<double> rows;      ///< By sector, row and `RowSum`.
-  std::vector<double> trends;    ///< A matrix of `n_trend_columns`, and then the number of tracks.
+  std::vector<double> trends;    ///< The upper triangle of `n_trend_columns`, and its degrees of freedom.
   std::vector<double> mip_dedx;  ///< In `dedx_bins`.
   std::vector<double>
       at_pads;  ///< In `end_bins`: the drift that is left where tracks leave through the pads.

@@ -18,10 +18,10 @@ class Survey::Watcher : public Observer {
       made(context, charges_.gains, n_pads(context) * n_gain_sums);
       made(context, charges_.rows, int64_t{context.geometry.n_sector_rows()} * n_row_sums);
     }
-    made(context, charges_.trends, n_trend_columns * n_trend_columns + 1);
     made(context, charges_.mip_dedx, dedx_bins().n);
     sum_charges(context, seen, plan_.mip_dedx, charges_);
     if (plan_.drift) {
+      sum_trends(context, seen, made(context, trends_, n_trend_columns * n_trend_columns + 1));
       sums_.electrode.resize(end_bins().n);
       const std::optional<float> electrode =
           sum_drift_ends(context, seen, made(context, at_pads_, end_bins().n));
@@ -53,7 +53,7 @@ class Survey::Watcher : public Observer {
     all.ramps = triples_.ramps.read(exec);
     all.gains = charges_.gains.read(exec);
     all.rows = charges_.rows.read(exec);
-    all.trends = charges_.trends.read(exec);
+    all.trends = trends_.read(exec);
     all.mip_dedx = charges_.mip_dedx.read(exec);
     all.at_pads = at_pads_.read(exec);
     all.errors = errors_.read(exec);
@@ -76,7 +76,7 @@ class Survey::Watcher : public Observer {
   SurveyPlan plan_;
   Pool pool_{size_t{1} << 20};
   Arena arena_{pool_};
-  Accumulators pads_, at_pads_, errors_;
+  Accumulators pads_, trends_, at_pads_, errors_;
   TripleSums triples_;
   ChargeSums charges_;
   Span<double> equations_;

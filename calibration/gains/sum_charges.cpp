@@ -1,11 +1,10 @@
-// The sums for gains and attachment. A clean cluster's charge for each cm of track, over the track's dE/dx,
-// should be the same everywhere. The logarithm of that ratio goes into three sets of normal equations:
+// The sums for the gains. A clean cluster's charge for each cm of track, over the track's dE/dx,
+// should be the same everywhere. The logarithm of that ratio goes into two sets of normal equations:
 //
 //   - By pad. It is the mean of the pads' log gains, weighted with their shares of the charge.
 //   - By row. A track mostly stays in one sector, and its dE/dx would hide that sector's gain. So for the
 //   rows
 //     only tracks near minimum ionisation count, and against the dE/dx of all such tracks.
-//   - Along each track, against the drift, which gives the attachment.
 //
 // The ratio has a Landau tail, so it is bent by the score of Moyal's distribution, which trusts low values
 // most. One thread takes a track.
@@ -88,9 +87,7 @@ struct SumCharges {
     const float over_mip = mip_dedx > 0 ? math::log(dedx / mip_dedx) : unbounded;
     const bool is_mip = may_be_mip && math::fabs(over_mip) < mip_reach;
 
-    float weight = 0;
-    float means[n_trend_columns]{};
-    float products[n_trend_columns][n_trend_columns]{};
+    if (sums.gains.values.empty()) return;
     const ConstSpan<TrackPoint> points = seen.traced.points.slice(seen.table.cluster_offsets, i);
     for (int k = 0; k < points.size(); ++k) {
       const TrackPoint& point = points[k];
@@ -100,31 +97,15 @@ struct SumCharges {
       const float charge = whole_charge(seen.clusters, cluster, settings.threshold);
       const float log_ratio = math::log(charge / (effective_path(point.path, settings.path_rise) * dedx)) +
                               attachment * point.drift;
-      const Score score(log_ratio);
-      if (!sums.gains.values.empty()) add_to_pads(point, cluster, score);
-      if (!sums.gains.values.empty() && is_mip) {
+      add_to_pads(point, cluster, Score(log_ratio));
+      if (is_mip) {
         const Score absolute(log_ratio + over_mip);
         const int64_t row = (int64_t{point.sector} * geometry.n_rows + point.row) * n_row_sums;
         sums.rows.add(row + mip_weight, absolute.slope);
         sums.rows.add(row + mip_side, absolute.value);
         sums.rows.add(row + mip_clusters, 1);
       }
-      const float level = 2 * static_cast<float>(point.row) / static_cast<float>(geometry.n_rows) - 1;
-      const float columns[n_trend_columns] = {point.drift / geometry.drift_length, level, level * level,
-                                              score.value};
-      weight += 1;
-      for (int a = 0; a < n_trend_columns; ++a) {
-        means[a] += columns[a];
-        for (int b = 0; b < n_trend_columns; ++b) products[a][b] += columns[a] * columns[b];
-      }
     }
-    if (weight == 0) return;
-    // Each track has a level of its own, so only what differs from its means counts.
-    for (int a = 0; a < n_trend_columns; ++a) {
-      for (int b = 0; b < n_trend_columns; ++b)
-        sums.trends.add(a * n_trend_columns + b, products[a][b] - means[a] * means[b] / weight);
-    }
-    sums.trends.add(int64_t{n_trend_columns} * n_trend_columns, weight - 1);
   }
 };
 
