@@ -43,7 +43,7 @@ class Calibrator {
     if (parts_.pads) look_at_pads();
     if (parts_.distortion) slack_ = first_slack(detector_);
     // A single rough look tells the others the usual dE/dx, and the drift roughly.
-    for (int look = 1; look <= (getenv("NR") ? atoi(getenv("NR")) : most_rough_looks); ++look) {
+    for (int look = 1; look <= most_rough_looks; ++look) {
       look_at_tracks(fmt::format("rough look {}", look), false);
       if (map_.change() < roughly_settled * detector_.resolution_y &&
           plan_.slack < 2 * detector_.resolution_y)
@@ -51,7 +51,6 @@ class Calibrator {
     }
     for (int look = 1; look <= most_full_looks; ++look) {
       look_at_tracks(fmt::format("full look {}", look), true);
-      if (getenv("ONE")) break;
       if (look >= least_full_looks && map_.change() < fully_settled * detector_.resolution_y) break;
     }
     result_.verdicts.insert(result_.verdicts.begin(), of_pads_.begin(), of_pads_.end());
@@ -65,6 +64,8 @@ class Calibrator {
   }
 
  private:
+  bool only_errors() const { return !parts_.pads && !parts_.drift && !parts_.distortion; }
+
   void look_at_pads() {
     Survey survey({});
     look_at_({"digits", result_.calibration, result_.settings, survey, false, INT64_MAX});
@@ -103,12 +104,10 @@ class Calibrator {
     if (parts_.distortion) verdicts.push_back(map_.step(sums, calibration));
     // What is left is smaller than the step that was made.
     slack_ = std::min(static_cast<float>(map_.change()) / 2, slack_);
-    if (plan_.errors) verdicts.push_back(step_errors(sums, result_.settings.errors));
+    if (plan_.errors)
+      verdicts.push_back(step_errors(sums, only_errors() || errors_changed_, result_.settings.errors));
+    errors_changed_ = plan_.errors && verdicts.back().kind == Verdict::found;
     keep_in_range(result_.settings);
-    if (getenv("DBG")) {
-      for (auto& v : verdicts) fmt::print(stderr, "   {}: {}\n", v.part, v.text);
-      fmt::print(stderr, "   change {} mip {}\n", map_.change(), mip_dedx_);
-    }
   }
 
   static void keep_in_range(Settings& settings) {
@@ -127,6 +126,7 @@ class Calibrator {
   Calibrated result_;
   std::vector<Verdict> of_pads_;
   SurveyPlan plan_;  ///< Of the last look.
+  bool errors_changed_ = false;
   float slack_ = 0, mip_dedx_ = 0;
 };
 

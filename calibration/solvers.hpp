@@ -84,6 +84,7 @@ class MapFit {
   std::string largest_;
 };
 
-Verdict step_errors(const Sums& sums, ErrorSettings& errors);
+/// Unless `in_any_case`, errors that are about right stay as they are.
+Verdict step_errors(const Sums& sums, bool in_any_case, ErrorSettings& errors);
 
 }  // namespace driftline::calibration

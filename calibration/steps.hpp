@@ -19,6 +19,9 @@ struct Accumulators {
     atomic::fetch_add(values[i],
                       static_cast<atomic::Wide>(static_cast<int64_t>(value * static_cast<float>(steps))));
   }
+  KOKKOS_FUNCTION float operator[](int64_t i) const {
+    return static_cast<float>(static_cast<int64_t>(values[i])) / static_cast<float>(steps);
+  }
   KOKKOS_FUNCTION void fill(const Binning& binning, float value) const {
     if (binning.has(value)) add(binning.bin(value), 1);
   }
@@ -45,7 +48,8 @@ struct TripleSums {
   Accumulators triples, ramps;
 };
 
-void sum_triples(const Context& context, const Digits& digits, const TripleSums& sums);
+/// `frame` counts from 0.
+void sum_triples(const Context& context, const Digits& digits, int64_t frame, const TripleSums& sums);
 
 void count_digits(const Context& context, const Digits& digits, const Accumulators& pads);
 
@@ -65,6 +69,14 @@ int64_t sum_equations(const Context& context, const SeenTracks& seen, const Surv
                       Span<double> equations);
 
 void sum_errors(const Context& context, const SeenTracks& seen, const Accumulators& errors);
+
+/// How many of a track's first hits are left out. Space charge draws electrons away from the first rows, and
+/// a track that is followed on into those takes a few hits by chance. They lie where the map so far expects
+/// them, and would keep it from changing.
+KOKKOS_INLINE_FUNCTION int doubtful_hits(const Geometry& geometry) {
+  constexpr int rows_for_each = 25;
+  return geometry.n_rows / rows_for_each;
+}
 
 inline bool has_shapes(const Clusters& clusters) {
   return !clusters.pad.empty() && !clusters.q_tot.empty() && !clusters.sigma_pad.empty() &&

@@ -11,8 +11,10 @@
 
 namespace driftline::calibration {
 
-/// The sums of each pad's digits: all of them, and those with none on the pad to either side.
-enum PadSum : int { all_digits, lone_digits, n_pad_sums };
+/// The sums of each pad's digits: all of them, and those with none on the pad to either side, in each quarter
+/// of a frame.
+inline constexpr int n_periods = 4;
+enum PadSum : int { all_digits, lone_digits, n_pad_sums = lone_digits + n_periods };
 
 /// Of three adjacent digits (sum_triples.cpp): the weight, and that times the bulge.
 enum TripleSum : int { triple_weight, triple_bulge, n_triple_sums };
@@ -29,8 +31,9 @@ enum RowSum : int { own_weight, own_noise, mip_weight, mip_side, mip_clusters, n
 /// rows. The last column is the charge.
 inline constexpr int n_blocks = 20, n_trends = 3 + n_blocks, n_trend_columns = n_trends + 1;
 
-/// A cluster's variance is linear in so many coefficients. The last column is the residual's.
-inline constexpr int n_error_terms = 10, n_error_columns = n_error_terms + 1;
+/// A cluster's variance is linear in so many coefficients. Then come the columns of what a crowd adds, and of
+/// the residual.
+inline constexpr int n_error_terms = 10, n_error_columns = n_error_terms + 2;
 
 /// A histogram's bins.
 struct Binning {
@@ -56,7 +59,7 @@ struct Sums {
   int64_t n_triggered = 0;               ///< Frames.
   std::map<std::string, int64_t> steps;  ///< See `Observer::count`.
 
-  std::vector<double> pads;  ///< By sector, row, pad and `PadSum`.
+  std::vector<double> pads;     ///< By sector, row, pad and `PadSum`.
   std::vector<double> triples;  ///< By sector, row, pad, half of the digits and `TripleSum`.
   /// Their slopes by the weight alone. By sector, row, which digit is the lowest (the middle one, or another)
   /// and `TripleSum`.
@@ -74,7 +77,9 @@ struct Sums {
   std::vector<double> equations;  ///< For each sector a matrix of `MapBasis::n_columns`: its upper triangle.
   int64_t n_primaries = 0;        ///< The tracks in those.
 
-  std::vector<double> errors;  ///< A matrix of `n_error_columns`, and then the residuals that each term has.
+  /// A matrix of `n_error_columns`, and then the residuals that each term has. In place of its last line it
+  /// has the sums of the last column in y and in z.
+  std::vector<double> errors;
 };
 
 }  // namespace driftline::calibration

@@ -8,8 +8,10 @@ class Survey::Watcher : public Observer {
 
   void see(const Context& context, const Digits& digits) override {
     count_digits(context, digits, made(context, pads_, n_pads(context) * n_pad_sums));
-    sum_triples(context, digits, {made(context, triples_.triples, n_pads(context) * 2 * n_triple_sums),
-                                  made(context, triples_.ramps, int64_t{context.geometry.n_sector_rows()} * 2 * n_triple_sums)});
+    sum_triples(
+        context, digits, n_with_digits_++,
+        {made(context, triples_.triples, n_pads(context) * 2 * n_triple_sums),
+         made(context, triples_.ramps, int64_t{context.geometry.n_sector_rows()} * 2 * n_triple_sums)});
   }
 
   void see(const Context& context, const SeenTracks& seen) override {
@@ -78,6 +80,7 @@ class Survey::Watcher : public Observer {
   Arena arena_{pool_};
   Accumulators pads_, trends_, at_pads_, errors_;
   TripleSums triples_;
+  int64_t n_with_digits_ = 0;
   ChargeSums charges_;
   Span<double> equations_;
   Sums sums_;  ///< Those that the host keeps.

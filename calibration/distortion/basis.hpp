@@ -69,7 +69,8 @@ struct MapBasis {
   DRIFTLINE_ANYWHERE static constexpr Layer along() { return {round().end(), n_along_modes, 8, 1}; }
   /// In place of two modes it has the two directions, both with the first mode.
   DRIFTLINE_ANYWHERE static constexpr Layer periodic() { return {along().end(), 2, 6, 11}; }
-  /// Not of the map: the beam line's x and y, the g/cm^2 that slow a track inside the first row, and a shift of all vertices in z, as they were found from these very tracks.
+  /// Not of the map: the beam line's x and y, the g/cm^2 that slow a track inside the first row, and a shift
+  /// of all vertices in z, as they were found from these very tracks.
   DRIFTLINE_ANYWHERE static constexpr Layer beam() { return {periodic().end(), 4, 1, 1}; }
   DRIFTLINE_ANYWHERE static constexpr Layer fine() { return {beam().end(), 1, 10, fine_steps * window + 2}; }
   /// It has the second mode.

@@ -117,7 +117,8 @@ float MapFit::omega_tau(int side) const { return sides_[side]->omega_tau(); }
 
 Verdict MapFit::step(const Sums& sums, Calibration& calibration) {
   constexpr int64_t least_tracks = 100;
-  constexpr double least_significance = 4;
+  // In chi2, for each track. Decays, and heavy particles that pass for pions, give a perfect detector less.
+  constexpr double least_gain = 0.4;
   constexpr double least_share = 0.3;  // Of a hit's resolution. A map that is smaller would only cost time.
   change_ = 0;
   if (sums.n_primaries < least_tracks) {
@@ -133,7 +134,7 @@ Verdict MapFit::step(const Sums& sums, Calibration& calibration) {
   std::vector<float> shifts = tabulate(detector_, sides_);
   const double size = rms_distance(shifts, {});
   const double error = std::hypot(sides_[0]->error(), sides_[1]->error()) / std::sqrt(2.0);
-  if (std::max(sides_[0]->significance(), sides_[1]->significance()) < least_significance ||
+  if (sides_[0]->gain() + sides_[1]->gain() < least_gain * static_cast<double>(sums.n_primaries) ||
       size < std::max(least_share * detector_.resolution_y, error)) {
     for (const auto& side : sides_) side->forget();
     change_ = rms_distance(std::exchange(shifts_, {}), {});

@@ -6,6 +6,8 @@
 //   - What is the same at every azimuth comes from a radial field. So the shift round the beam is omega tau
 //   times
 //     that outwards, which tells a twist from a change of all curvatures. Omega tau is a parameter too.
+//   - The same field has a potential, and the shift along the drift is a multiple of that. The multiple is a
+//   parameter too.
 //   - Both walls have the same potential. So the shift outwards is 0 on average between them, which fixes the
 //     scale of all radii, and so of all momenta.
 //
@@ -20,7 +22,6 @@
 namespace driftline::calibration {
 namespace {
 
-double K(const char* n, double d) { return getenv(n) ? atof(getenv(n)) : d; }
 using Matrix = Eigen::MatrixXd;
 using Vector = Eigen::VectorXd;
 using Sparse = Eigen::SparseMatrix<double>;
@@ -66,7 +67,7 @@ struct Ring {
 /// `terms_of(column)` is what should be small and smooth. Mode n has 1 / n^power of the first's size.
 template <class TermsOf>
 Prior smooth_in_radius(const Ring& ring, Layer layer, double power, const TermsOf& terms_of) {
-  const double bend = K("BD",0.2);  // A second difference, as a share of the size.
+  constexpr double bend = 0.2;  // A second difference, as a share of the size.
   Expectations small;
   for (int mode = 0; mode < layer.n_modes; ++mode) {
     const double size = std::pow(mode + 1, -power);
@@ -111,7 +112,8 @@ Prior random_charge(const Ring& ring, Layer layer) {
   Expectations small;
   for (int radius = 0; radius < layer.n_radii; ++radius) {
     Expectations::Terms mean;
-    for (int azimuth = 0; azimuth < layer.n_azimuths; ++azimuth) mean.emplace_back(layer.column(0, radius, azimuth), 1.0 / layer.n_azimuths);
+    for (int azimuth = 0; azimuth < layer.n_azimuths; ++azimuth)
+      mean.emplace_back(layer.column(0, radius, azimuth), 1.0 / layer.n_azimuths);
     small.add(mean, of_mean);
     for (int azimuth = 0; azimuth < layer.n_azimuths; ++azimuth) {
       Expectations::Terms terms{{layer.column(0, radius, azimuth), -4}};
@@ -128,7 +130,7 @@ Prior random_charge(const Ring& ring, Layer layer) {
 }
 
 /// In cm, for the layers of `learnt_priors`: where a scale starts, and the most that it may become.
-const std::array<double, 6> widest_scales{K("S0",5), K("S1", 0.3), K("S2", 0.3), 0.3, 0.5, 0.5};
+constexpr std::array<double, 6> widest_scales{5, 0.3, 0.3, 0.3, 1, 0.5};
 constexpr double least_scale = 0.003;
 
 /// The integral of a mode's shift outwards, from the inner wall to a share of the way in the logarithm of the
@@ -140,14 +142,17 @@ Expectations::Terms integral_outwards(const MapBasis& basis, int mode, float lev
   Expectations::Terms terms;
   for (int radius = 0; radius < layer.n_radii; ++radius) terms.emplace_back(layer.column(mode, radius), 0);
   for (int k = 0; k < n_samples; ++k) {
-    basis.each_term(basis.inner_wall + step * (static_cast<float>(k) + 0.5F), 0, 0, [&](const ShapeTerm& term) {
-      if (term.column < layer.end() && term.mode == mode) terms[term.column - layer.column(mode, 0)].second += step * term.outwards;
-    });
+    basis.each_term(basis.inner_wall + step * (static_cast<float>(k) + 0.5F), 0, 0,
+                    [&](const ShapeTerm& term) {
+                      if (term.column < layer.end() && term.mode == mode)
+                        terms[term.column - layer.column(mode, 0)].second += step * term.outwards;
+                    });
   }
   return terms;
 }
 
-std::vector<Prior> learnt_priors(const Ring& ring, const MapBasis& basis, const Vector& values, double velocity_slope) {
+std::vector<Prior> learnt_priors(const Ring& ring, const MapBasis& basis, const Vector& values,
+                                 double velocity_slope) {
   const double omega_tau = basis.omega_tau;
   // The slope of the shift outwards along the drift is the radial field, and its integral the potential.
   const auto beyond_potential = [&](int column) {
@@ -177,11 +182,12 @@ std::vector<Prior> learnt_priors(const Ring& ring, const MapBasis& basis, const 
 
 Sparse fixed_prior(const Ring& ring, const MapBasis& basis) {
   constexpr double beam_place = 0.5;    // cm
-  const double inner_material = K("IM",3);  // g/cm^2
-  constexpr double vertex_shift = 5;  // cm
+  constexpr double inner_material = 3;  // g/cm^2
+  constexpr double vertex_shift = 5;    // cm
   constexpr double omega_tau_step = 0.5;
   constexpr double velocity_slope_step = 0.3;
-  const double mean_shift = K("MS", 0.0005);  // Of the outer wall's radius. It allows for the walls' unknown places.
+  constexpr double mean_shift =
+      0.0005;  // Of the outer wall's radius. It allows for the walls' unknown places.
   Expectations small;
   small.add({{MapBasis::beam().first, 1}}, beam_place);
   small.add({{MapBasis::beam().first + 1, 1}}, beam_place);
@@ -191,7 +197,8 @@ Sparse fixed_prior(const Ring& ring, const MapBasis& basis) {
   small.add({{ring.velocity_slope(), 1}}, velocity_slope_step);
   const double depth = basis.inner_wall * std::expm1(basis.log_span);
   for (int mode = 0; mode < MapBasis::n_modes; ++mode)
-    small.add(integral_outwards(basis, mode, 1), mean_shift * (basis.inner_wall + depth) * depth / (mode + 1));
+    small.add(integral_outwards(basis, mode, 1),
+              mean_shift * (basis.inner_wall + depth) * depth / (mode + 1));
   return small.weights(ring.size());
 }
 
@@ -215,7 +222,7 @@ int SideFit::place_of(int column, int turn) const {
 }
 
 void SideFit::step(const double* equations) {
-  const int n_iterations = K("NI", 4);  // Of the scales and of omega tau. The next look goes on from there.
+  constexpr int n_iterations = 4;  // Of the scales and of omega tau. The next look goes on from there.
   constexpr Eigen::Index n_columns = MapBasis::n_columns;
   const Ring ring(n_turns_);
   Matrix normal = Matrix::Zero(ring.size(), ring.size());
@@ -257,11 +264,11 @@ void SideFit::step(const double* equations) {
     basis_.omega_tau += static_cast<float>(std::exchange(values_[ring.omega_tau()], 0));
     velocity_slope_ += std::exchange(values_[ring.velocity_slope()], 0);
   }
-  if (getenv("DBG")) printf("      scales %.3f %.3f %.3f %.3f %.3f %.3f slope %.2f beam %.3f %.3f mat %.2f\n", scales_[0], scales_[1], scales_[2], scales_[3], scales_[4], scales_[5], velocity_slope_, values_[MapBasis::beam().first], values_[MapBasis::beam().first+1], values_[MapBasis::beam().first+2]), fflush(stdout);
-  significance_ = 0;
+  gain_ = 0;
   if (covariance.size() == 0) return;
   values_.segment(MapBasis::beam().first, MapBasis::beam().size()).setZero();
-  significance_ = values_.dot(normal * values_) / std::max(n_determined, 1.0);
+  constexpr double by_chance = 3;  // For each parameter. It would be 1 if all errors were right.
+  gain_ = values_.dot(normal * values_) - by_chance * n_determined;
   error_ = mean_error(covariance);
   omega_tau_error_ = std::sqrt(covariance(ring.omega_tau(), ring.omega_tau()));
 }

@@ -28,8 +28,8 @@ class SideFit {
 
   /// The rms error of the shift across the drift, over the gas.
   double error() const { return error_; }
-  /// By how much the map lowers the chi2, over what chance would.
-  double significance() const { return significance_; }
+  /// By how much the map lowers the chi2, beyond what chance could.
+  double gain() const { return gain_; }
   float omega_tau() const { return basis_.omega_tau; }
   double omega_tau_error() const { return omega_tau_error_; }
 
@@ -41,9 +41,9 @@ class SideFit {
   MapBasis basis_;
   int n_turns_;
   Eigen::VectorXd values_;
-  std::vector<double> scales_;  ///< Of each layer's prior.
+  std::vector<double> scales_;   ///< Of each layer's prior.
   double velocity_slope_ = 0.5;  ///< d ln v / d ln E, which is 0 for a saturated drift and 1 for a slow one.
-  double error_ = 0, significance_ = 0, omega_tau_error_ = 0;
+  double error_ = 0, gain_ = 0, omega_tau_error_ = 0;
 };
 
 }  // namespace driftline::calibration

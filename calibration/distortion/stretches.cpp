@@ -2,8 +2,9 @@
 // gives a helix in the true field, with the loss of energy. The hits' distances from it are averaged in
 // stretches. Fitted residuals would not do: a filter follows a smooth distortion, and hides most of it.
 //
-// A stretch's place and direction, by which the fit weighs its miss, are those of a helix from the vertex, and
-// not of the hits. If they followed the hits' errors, the fit would make those smaller by shrinking the detector.
+// A stretch's place and direction, by which the fit weighs its miss, are those of a helix from the vertex,
+// and not of the hits. If they followed the hits' errors, the fit would make those smaller by shrinking the
+// detector.
 #include "calibration/distortion/stretches.hpp"
 
 #include "core/track/beam.hpp"
@@ -25,7 +26,8 @@ struct IsPrimary {
     // The last row's x over the track's radius. A tighter one leaves the window of sectors, and scatters
     // much.
     constexpr float most_tightness = 1.4F;
-    // Of the dE/dx at the minimum. A heavy particle, or an electron, loses more energy than a pion is taken to.
+    // Of the dE/dx at the minimum. A heavy particle, or an electron, loses more energy than a pion is taken
+    // to.
     constexpr float most_loss = 1.3F;
     if (mip_dedx > 0 && seen.table.dedx[i] > most_loss * mip_dedx) return false;
     const WorkingTrack& track = seen.traced.tracks[i];
@@ -42,9 +44,6 @@ struct DescribePrimaries {
   SeenTracks seen;
   ConstSpan<uint32_t> chosen;
   float slack, occupancy_error;
-  /// Space charge draws electrons away from the first rows, and a track that is followed on into those takes
-  /// a few hits by chance. They lie where the map so far expects them, and would keep it from changing.
-  int doubtful_hits;
   Span<Primary> primaries;
 
   KOKKOS_FUNCTION const WorkingTrack& track(uint32_t k) const { return seen.traced.tracks[chosen[k]]; }
@@ -66,7 +65,9 @@ struct DescribePrimaries {
     const float y = navigator.hits.y(navigator.hits.hit[hit]);
     const float x = geometry.x_at(geometry.rows[row].x, y);
     const float radius = math::sqrt(x * x + math::square(y - measured.y + state.y));
-    const float depth = geometry.side(local.sector) * (geometry.z_of(local.sector, navigator.hits.hit[hit].time, local.origin) - measured.z + state.z);
+    const float depth =
+        geometry.side(local.sector) *
+        (geometry.z_of(local.sector, navigator.hits.hit[hit].time, local.origin) - measured.z + state.z);
     const float true_radius2 = state.x * state.x + state.y * state.y;
     const float round = primary.curvature * true_radius2 / 2;
     const float cos = state.cos_phi();
@@ -133,7 +134,8 @@ struct DescribePrimaries {
       beam.variance[drifting] = scattered * secant2 + unknown + math::square(vertex_error);
       const Geometry& geometry = navigator.geometry;
       for (int s = 0; s < primary.n_stretches; ++s)
-        primary.stretches[s].drift -= geometry.side(local.sector) * beam.miss[drifting] / geometry.drift_length;
+        primary.stretches[s].drift -=
+            geometry.side(local.sector) * beam.miss[drifting] / geometry.drift_length;
     }
     const float heading =
         navigator.geometry.alpha(local.sector) + math::asin(state.sin_phi) - curvature * arc;
@@ -170,7 +172,8 @@ struct DescribePrimaries {
       arc += math::sqrt(math::square(locals.state.x - before.x) + math::square(locals.state.y - before.y));
       const Points seen_at = navigator.measure(locals, row, hit);
       pack.each([&](int l, uint32_t k) {
-        if ((lane_bits(moved && entered) >> l & 1U) == 0 || ++n_seen[l] <= doubtful_hits) return;
+        if ((lane_bits(moved && entered) >> l & 1U) == 0 || ++n_seen[l] <= doubtful_hits(navigator.geometry))
+          return;
         add(primaries[k], bands[l], locals[l], row, lane(hit, l),
             {lane(seen_at.y, l), lane(seen_at.z, l), lane(seen_at.var_y, l), lane(seen_at.var_z, l)},
             lane(arc, l));
@@ -186,23 +189,23 @@ struct DescribePrimaries {
 
 }  // namespace
 
-Span<Primary> describe_primaries(const Context& context, const SeenTracks& seen, const SurveyPlan& plan, Arena& arena) {
+Span<Primary> describe_primaries(const Context& context, const SeenTracks& seen, const SurveyPlan& plan,
+                                 Arena& arena) {
   const float slack = plan.slack;
   // In cm. While the map is worse than this, collisions are not found, and their z hardly matters.
   constexpr float rough_slack = 0.3F;
   constexpr float most_sigmas = 2.5F;
-  constexpr int rows_for_doubt = 25;  // For each of a track's first hits that is left out.
   const Navigator navigator = make_navigator(context, seen.hits, context.settings.tracker.max_sin_phi);
   const ConstSpan<uint32_t> chosen =
       select(context.exec, "calibration::select_primaries", seen.traced.tracks.size(),
              IsPrimary{context.geometry, seen, navigator.medium.bend,
-                       context.settings.merger.beam_distance + most_sigmas * lever_to_beam * slack, plan.mip_dedx,
-                       context.frame.continuous && slack < rough_slack},
+                       context.settings.merger.beam_distance + most_sigmas * lever_to_beam * slack,
+                       plan.mip_dedx, context.frame.continuous && slack < rough_slack},
              arena);
   const Span<Primary> primaries = arena.take<Primary>(chosen.size());
   launch<Kernel::fit_path>(
       context.exec, "calibration::describe_primaries", count_packs(chosen.size()),
-      DescribePrimaries{navigator, seen, chosen, slack, context.settings.errors.occupancy, getenv("DH") ? atoi(getenv("DH")) : context.geometry.n_rows / rows_for_doubt, primaries});
+      DescribePrimaries{navigator, seen, chosen, slack, context.settings.errors.occupancy, primaries});
   return primaries;
 }
 

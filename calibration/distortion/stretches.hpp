@@ -32,6 +32,7 @@ struct Primary {
 };
 
 /// The tracks that come from the beam line and are long enough. Waits.
-Span<Primary> describe_primaries(const Context& context, const SeenTracks& seen, const SurveyPlan& plan, Arena& arena);
+Span<Primary> describe_primaries(const Context& context, const SeenTracks& seen, const SurveyPlan& plan,
+                                 Arena& arena);
 
 }  // namespace driftline::calibration

@@ -178,8 +178,11 @@ struct WriteLines {
     const float back = primary.stretches[0].arc - primary.stretches[n].arc;
     const float ahead = primary.stretches[n - 1].arc - primary.stretches[0].arc;
     for (int k = 0; k < tile; ++k) {
-      const float bend = ((sideways[n - 1][k] - sideways[0][k]) / ahead - (sideways[0][k] - sideways[n][k]) / back) / (back + ahead);
-      columns.of[drifting][n][k] -= factor * back * ((sideways[0][k] + sideways[n][k]) / 2 - bend * back * back / 6);
+      const float bend =
+          ((sideways[n - 1][k] - sideways[0][k]) / ahead - (sideways[0][k] - sideways[n][k]) / back) /
+          (back + ahead);
+      columns.of[drifting][n][k] -=
+          factor * back * ((sideways[0][k] + sideways[n][k]) / 2 - bend * back * back / 6);
     }
   }
 

@@ -70,22 +70,24 @@ Verdict step_velocity(const Detector& detector, const Calibration& start, const 
 Verdict step_attachment(const Detector& detector, const Calibration& start, const Sums& sums,
                         Calibration& calibration) {
   constexpr double least_blocks = 500;
-  // Diffusion changes what the threshold takes, and the shape of the Landau tail, by about this over the
-  // drift.
+  // Diffusion changes what the threshold and the neighbours take, by about this over the drift.
   constexpr double method_error = 0.02;
   constexpr double most_attachment = 0.9;
   if (sums.trends.empty() || sums.trends.back() < least_blocks)
     return {"attachment", "it needs more tracks, whose clusters have pads, charges and widths",
             Verdict::no_data};
   const Eigen::MatrixXd products =
-      Eigen::Map<const Eigen::MatrixXd>(sums.trends.data(), n_trend_columns, n_trend_columns).selfadjointView<Eigen::Lower>();
+      Eigen::Map<const Eigen::MatrixXd>(sums.trends.data(), n_trend_columns, n_trend_columns)
+          .selfadjointView<Eigen::Lower>();
   // Only the differences of the blocks' levels are measured, and some blocks may be empty. Each level is
   // held near 0, with the weight of a hundredth of a block.
   constexpr double hold = 0.01;
-  const Eigen::MatrixXd matrix = products.topLeftCorner(n_trends, n_trends) + hold * Eigen::MatrixXd::Identity(n_trends, n_trends);
+  const Eigen::MatrixXd matrix =
+      products.topLeftCorner(n_trends, n_trends) + hold * Eigen::MatrixXd::Identity(n_trends, n_trends);
   const Eigen::VectorXd of_drift = matrix.ldlt().solve(Eigen::VectorXd::Unit(n_trends, 0));
   const double slope = of_drift.dot(products.col(n_trends).head(n_trends));
-  const double error = std::hypot(std::sqrt(of_drift[0] * products(n_trends, n_trends) / sums.trends.back()), method_error);
+  const double error =
+      std::hypot(std::sqrt(of_drift[0] * products(n_trends, n_trends) / sums.trends.back()), method_error);
   if (!std::isfinite(slope + error))
     return {"attachment", "its tracks do not run along the drift", Verdict::no_data};
 

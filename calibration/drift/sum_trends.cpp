@@ -1,7 +1,8 @@
 // The sums for the attachment: how the charge falls along a track as its drift grows. Single clusters would
-// not tell. Diffusion evens out the charges of adjacent rows, so the usual one grows with the drift, by as much
-// as attachment takes. The sum over a block of rows is free of that. Its logarithm is fitted by the drift and by
-// what else may change it: the path in a row, the crowd, and the block itself. One thread takes a track.
+// not tell. Diffusion evens out the charges of adjacent rows, so the usual one grows with the drift, by as
+// much as attachment takes. The sum over a block of rows is free of that. Its logarithm is fitted by the
+// drift and by what else may change it: the path in a row, the crowd, and the block itself. One thread takes
+// a track.
 #include "calibration/steps.hpp"
 #include "core/track/cluster_charge.hpp"
 
@@ -28,7 +29,8 @@ struct SumTrends {
   KOKKOS_FUNCTION void add(const TrackPoint& point, Block& block) const {
     constexpr float steepest = 0.7F;  // In sin(phi). Beyond it clusters fall apart.
     const uint32_t cluster = seen.hits.cluster[point.hit];
-    if (math::fabs(point.sin_phi) > steepest || (seen.clusters.flags[cluster] & cluster_flag::edge) != 0) return;
+    if (math::fabs(point.sin_phi) > steepest || (seen.clusters.flags[cluster] & cluster_flag::edge) != 0)
+      return;
     ++block.n_hits;
     block.charge += whole_charge(seen.clusters, cluster, threshold) * math::exp(attachment * point.drift);
     block.path += point.path;
@@ -49,7 +51,8 @@ struct SumTrends {
       for (int b = 0; b < n_blocks; ++b) {
         const Block& block = blocks[b];
         if (block.n_hits != block_rows()) continue;
-        float columns[n_trend_columns] = {block.drift / (n * geometry.drift_length), math::log(block.path / n), block.density / n};
+        float columns[n_trend_columns] = {block.drift / (n * geometry.drift_length),
+                                          math::log(block.path / n), block.density / n};
         columns[n_trends - n_blocks + b] = 1;
         columns[n_trends] = math::log(block.charge / block.path);
         visit(columns);
@@ -66,7 +69,8 @@ struct SumTrends {
     each_whole_block([&](const float* columns) {
       for (int a = 0; a < n_trend_columns; ++a) {
         for (int b = a; b < n_trend_columns && columns[a] != 0; ++b) {
-          if (totals[b] != 0) sums.add(a * n_trend_columns + b, columns[a] * (columns[b] - totals[b] / n_whole));
+          if (totals[b] != 0)
+            sums.add(a * n_trend_columns + b, columns[a] * (columns[b] - totals[b] / n_whole));
         }
       }
     });
@@ -79,8 +83,8 @@ struct SumTrends {
 void sum_trends(const Context& context, const SeenTracks& seen, const Accumulators& trends) {
   if (!has_shapes(seen.clusters)) return;
   launch<Kernel::walk_path>(context.exec, "calibration::sum_trends", seen.traced.tracks.size(),
-                            SumTrends{context.geometry, seen, context.settings.dedx.threshold, context.conditions.attachment,
-                                      context.frame.continuous, trends});
+                            SumTrends{context.geometry, seen, context.settings.dedx.threshold,
+                                      context.conditions.attachment, context.frame.continuous, trends});
 }
 
 }  // namespace driftline::calibration

@@ -6,7 +6,7 @@
 
 namespace driftline::calibration {
 
-Verdict step_errors(const Sums& sums, ErrorSettings& errors) {
+Verdict step_errors(const Sums& sums, bool in_any_case, ErrorSettings& errors) {
   constexpr double least_residuals = 2000;
   constexpr double least_support = 200;  // A coefficient that fewer residuals depend on keeps its value.
   // A step is held back by an error of so many times the coefficient, and shrinks it to no less than this
@@ -25,11 +25,22 @@ Verdict step_errors(const Sums& sums, ErrorSettings& errors) {
   }
   const Eigen::Map<const Eigen::Matrix<double, n_error_columns, n_error_columns, Eigen::RowMajor>> products(
       sums.errors.data());
+  // Errors that are a little narrow cost a track a few hits, and keep wrong ones out.
+  constexpr double tolerance = 0.15;
+  const auto width = [&](int plane) {
+    return std::sqrt(std::max(1 + 2 * products(n_error_columns - 1, plane) / n_residuals, 0.0));
+  };
+  if (!in_any_case && std::fabs(width(0) - 1) < tolerance && std::fabs(width(1) - 1) < tolerance)
+    return {"errors",
+            fmt::format("residuals are {:.2f} times their errors in y, and {:.2f} in z", width(0), width(1)),
+            Verdict::no_need};
   const auto linear = [](const ErrorSettings& settings, const ErrorTerm& term) {
     return std::pow(double{settings.*term.setting}, term.squared ? 2 : 1);
   };
-  Eigen::MatrixXd matrix = products.topLeftCorner(n_error_terms, n_error_terms);
-  Eigen::VectorXd side = products.topRightCorner(n_error_terms, 1);
+  Eigen::MatrixXd matrix = products.topLeftCorner(n_error_terms + 1, n_error_terms + 1);
+  Eigen::VectorXd side = products.topRightCorner(n_error_terms + 1, 1);
+  // Where the density hardly varies, the crowd's term could stand in for all the others. It is near 1 cm^2.
+  matrix(n_error_terms, n_error_terms) += 1;
   for (int k = 0; k < n_error_terms; ++k) {
     matrix(k, k) +=
         std::pow(trust * std::max(linear(errors, error_terms[k]), linear({}, error_terms[k])), -2);

@@ -1,7 +1,9 @@
 // The sums for the clusters' errors. An unbiased residual r has the variance V of its cluster and its track
 // together, and the cluster's is a sum of terms t, each times a coefficient. One step of Fisher's scoring
 // towards the likeliest coefficients is then a linear fit of r^2 - V by the terms, with the weight 1 / V^2.
-// One thread takes a track.
+// Two things keep the errors from growing wide, which would let wrong hits in. A large r^2 is bent, so that
+// the core of the residuals counts. And a further term takes up what grows with the density of hits. One
+// thread takes a track.
 #include "calibration/errors/terms.hpp"
 #include "calibration/steps.hpp"
 #include "core/track/cluster_errors.hpp"
@@ -19,12 +21,20 @@ struct SumErrors {
 
   struct Own {
     float products[n_error_columns][n_error_columns];
-    float support[n_error_terms];
+    float support[n_error_columns];
 
-    KOKKOS_FUNCTION void add(float (&columns)[n_error_columns], float residual, float variance) {
-      columns[n_error_terms] = residual * residual - variance;
+    KOKKOS_FUNCTION void add(float (&columns)[n_error_columns], float residual, float variance, float density,
+                             int plane) {
+      columns[n_error_terms] = density * variance;
+      // Student's distribution, and what it gives for a normal one: the mean, and the slope of that by ln V.
+      constexpr float freedom = 3;
+      constexpr float mean = 0.76F;
+      constexpr float slope = 0.48F;
+      const float chi2 = residual * residual / variance;
+      columns[n_error_terms + 1] = variance * ((freedom + 1) * chi2 / (freedom + chi2) - mean) / slope;
       for (float& column : columns) column /= variance;
-      for (int a = 0; a < n_error_terms; ++a) {
+      products[n_error_columns - 1][plane] += columns[n_error_columns - 1];
+      for (int a = 0; a <= n_error_terms; ++a) {
         if (columns[a] == 0) continue;
         support[a] += 1;
         for (int b = 0; b < n_error_columns; ++b) products[a][b] += columns[a] * columns[b];
@@ -55,8 +65,9 @@ struct SumErrors {
     const float height2 = math::square(pads.pad_height) / (1 - math::square(point.sin_phi));
     of_y[n_error_terms - 1] = height2 * math::square(point.sin_phi);
     of_z[n_error_terms - 1] = height2 * math::square(point.tan_lambda);
-    own.add(of_y, point.residual_y, point.hit_var_y + point.track_var_y);
-    own.add(of_z, point.residual_z, point.hit_var_z + point.track_var_z);
+    const float density = math::exp(seen.hits.log_density(point.hit));
+    own.add(of_y, point.residual_y, point.hit_var_y + point.track_var_y, density, 0);
+    own.add(of_z, point.residual_z, point.hit_var_z + point.track_var_z, density, 1);
   }
 
   KOKKOS_FUNCTION void operator()(int64_t i) const {
@@ -70,7 +81,7 @@ struct SumErrors {
       if (point.hit != no_hit && math::fabs(point.sin_phi) < steepest && point.track_var_y < point.hit_var_y)
         add(point, own);
     }
-    for (int a = 0; a < n_error_terms; ++a) {
+    for (int a = 0; a < n_error_columns; ++a) {
       for (int b = 0; b < n_error_columns; ++b) sums.add(a * n_error_columns + b, own.products[a][b]);
       sums.add(n_error_columns * n_error_columns + a, own.support[a]);
     }

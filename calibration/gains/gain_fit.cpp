@@ -1,7 +1,8 @@
 // Gains, as the product of a pad's and its row's. Adjacent digits tell a pad from its neighbours, and the
-// charges along tracks tell what changes more slowly. A pad has only some tens of clusters, so its gain is drawn
-// towards 1 as far as the spread of all gains suggests (Wiener's filter), and that spread is estimated from the
-// same sums. A row's gain is relative to that row in the other sectors, so a trend with the radius stays.
+// charges along tracks tell what changes more slowly. A pad has only some tens of clusters, so its gain is
+// drawn towards 1 as far as the spread of all gains suggests (Wiener's filter), and that spread is estimated
+// from the same sums. A row's gain is relative to that row in the other sectors, so a trend with the radius
+// stays.
 #include <Eigen/Cholesky>
 #include <Eigen/SparseCholesky>
 
@@ -42,7 +43,8 @@ struct RowEquations {
       for (Eigen::Index i = 0; i < 3; ++i) {
         const double factor = noise * equation.weight * equation.slopes[i];
         side[pad - 1 + i] += factor * equation.excess;
-        for (Eigen::Index j = 0; j < 3; ++j) matrix.coeffRef(pad - 1 + i, pad - 1 + j) += factor * equation.slopes[j];
+        for (Eigen::Index j = 0; j < 3; ++j)
+          matrix.coeffRef(pad - 1 + i, pad - 1 + j) += factor * equation.slopes[j];
       }
     }
   }
@@ -95,7 +97,8 @@ std::pair<double, double> GainFit::step_pads(const Sums& sums) {
   constexpr double least_sigmas = 5;
   const bool by_digits = triples_.variance_error() > 0;
   const double variance = by_digits ? triples_.variance() : (sides - noise * diagonal) / squares;
-  const double doubt = by_digits ? least_sigmas * triples_.variance_error() : noise_error * noise * diagonal / squares;
+  const double doubt =
+      by_digits ? least_sigmas * triples_.variance_error() : noise_error * noise * diagonal / squares;
   if (variance < least_spread * least_spread + doubt) return {};
 
   double left = 0;
@@ -116,7 +119,7 @@ std::pair<double, double> GainFit::step_pads(const Sums& sums) {
 std::pair<double, double> GainFit::step_rows(const Sums& sums) {
   constexpr double least_clusters = 30;
   constexpr int reach =
-      4;  // Rows to either side. A median of those keeps the step from one stack to the next.
+      8;  // Rows to either side. A median of those keeps the step from one stack to the next.
   constexpr double track_spread = 0.12;  // Of the dE/dx of those tracks, which all their rows share.
   const int n_rows = detector_.n_rows();
   const auto sum = [&](int sector, int row, RowSum which) {
@@ -142,7 +145,9 @@ std::pair<double, double> GainFit::step_rows(const Sums& sums) {
     std::vector<double> near;
     const int row = line % n_rows;
     for (int step = -std::min(reach, row); step <= std::min(reach, n_rows - 1 - row); ++step) {
-      if (std::isfinite(measured[line + step])) near.push_back(measured[line + step]);
+      // Pads of another size are most likely in another chamber.
+      const bool is_alike = detector_.rows[row + step].pad_height == detector_.rows[row].pad_height;
+      if (is_alike && std::isfinite(measured[line + step])) near.push_back(measured[line + step]);
     }
     of_rows_[line] = median_of(near);
     squares += of_rows_[line] * of_rows_[line];

@@ -89,7 +89,7 @@ struct SumCharges {
 
     if (sums.gains.values.empty()) return;
     const ConstSpan<TrackPoint> points = seen.traced.points.slice(seen.table.cluster_offsets, i);
-    for (int k = 0; k < points.size(); ++k) {
+    for (int k = doubtful_hits(geometry); k < points.size(); ++k) {
       const TrackPoint& point = points[k];
       if (point.hit == no_hit) continue;
       const uint32_t cluster = seen.hits.cluster[point.hit];

@@ -47,7 +47,8 @@ Triples::Triples(const Detector& detector, const std::vector<float>& gain, const
         weight += a.weight * b.weight / (a.weight + b.weight);
         products += a.excess * b.excess;
         squares += std::pow(a.excess * b.excess, 2);
-        for_unit_variance += a.weight * b.weight * (std::pow(own.by_own, 2) + 2 * std::pow(own.by_neighbour, 2));
+        for_unit_variance +=
+            a.weight * b.weight * (std::pow(own.by_own, 2) + 2 * std::pow(own.by_neighbour, 2));
       }
     }
     if (noise > 0) own.precision = weight / noise;
@@ -69,7 +70,8 @@ void Triples::take_usual_off(const Detector& detector, int row) {
     for (size_t pad = 0; pad < max_pads_; ++pad) {
       for (const int first : {0, detector.sectors_per_side}) {
         take_mean_off([&](const auto& visit) {
-          for (int turn = 0; turn < detector.sectors_per_side; ++turn) visit(half(line_of(first + turn), pad, which));
+          for (int turn = 0; turn < detector.sectors_per_side; ++turn)
+            visit(half(line_of(first + turn), pad, which));
         });
       }
     }

@@ -47,7 +47,8 @@ Plots::Plots(const Detector& detector) : detector_(detector) {
   const PlotAxis y = span_of(outline, 1, n_map_bins);
   const PlotAxis z = span_of(outline, 2, n_map_bins);
   const PlotAxis one{"", {1, -1, 1}};
-  const auto add_plot = [&](const char* name, const char* title, const PlotAxis& across, const PlotAxis& up, const char* mean_of = "") {
+  const auto add_plot = [&](const char* name, const char* title, const PlotAxis& across, const PlotAxis& up,
+                            const char* mean_of = "") {
     Plot& added = plots_.emplace_back();
     added.name = name;
     added.title = title;
@@ -69,9 +70,11 @@ Plots::Plots(const Detector& detector) : detector_(detector) {
     add_plot("drift_charge", "Their charge along the drift", along, one, charge);
     add_plot("residual_y", "Residuals across the track", along, rows, "residual in y (mm)");
     add_plot("residual_z", "Residuals along the drift", along, rows, "residual in z (mm)");
-    add_plot("residual_sectors", "Residuals across the track, by sector", sectors, rows, "residual in y (mm)");
+    add_plot("residual_sectors", "Residuals across the track, by sector", sectors, rows,
+             "residual in y (mm)");
     add_plot("pull_y", "Pulls of the residuals in y", {"residual over its error", {n_map_bins, -5, 5}}, one);
-    add_plot("d0", "Distance from the beam line, above 0.5 GeV/c", {"d0 (cm)", {2 * n_map_bins, -10, 10}}, one);
+    add_plot("d0", "Distance from the beam line, above 0.5 GeV/c", {"d0 (cm)", {2 * n_map_bins, -10, 10}},
+             one);
     add_plot("hits", "Clusters on a track", counted_axis("clusters", detector.n_rows() + 1), one);
   } else {
     add_plot("occupancy_xy", "Hits, seen along z", x, y);
@@ -80,9 +83,11 @@ Plots::Plots(const Detector& detector) : detector_(detector) {
     add_plot("charge_xy", "Their charge, seen along z", x, y, charge);
     add_plot("hits", "Hits on a track", {"hits", {n_map_bins / 2, 0.5, 4}, true}, one);
   }
-  add_plot("chi2", "Quality of the fits", {"chi2 for each degree of freedom", {n_map_bins, -1.5, 1.5}, true}, one);
+  add_plot("chi2", "Quality of the fits", {"chi2 for each degree of freedom", {n_map_bins, -1.5, 1.5}, true},
+           one);
   add_plot("directions", "Tracks", {"phi (degrees)", {72, -180, 180}}, {"eta", {50, -2.5, 2.5}});
-  add_plot("dedx", "Loss of energy", {"momentum over charge (GeV/c)", {160, -2.5, 1.5}, true}, {"dE/dx", {400, -1, 7}, true});
+  add_plot("dedx", "Loss of energy", {"momentum over charge (GeV/c)", {160, -2.5, 1.5}, true},
+           {"dE/dx", {400, -1, 7}, true});
 }
 
 Plot& Plots::plot(const std::string& name) {

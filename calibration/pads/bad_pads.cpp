@@ -26,8 +26,11 @@ class PadJudge {
   size_t number(int sector, int row, int pad) const {
     return (static_cast<size_t>(sector) * detector_.n_rows() + row) * max_pads_ + pad;
   }
+  /// Lone digits count by the quarter of the frames that has fewest. A slow electron can stay on one pad for
+  /// a whole drift, but only noise goes on all the time.
   double count(int sector, int row, int pad, PadSum sum) const {
-    return sums_.pads[number(sector, row, pad) * n_pad_sums + sum];
+    const double* own = &sums_.pads[number(sector, row, pad) * n_pad_sums + sum];
+    return sum == all_digits ? *own : n_periods * *std::min_element(own, own + n_periods);
   }
 
   double in_other_sectors(int first_sector, int row, int pad, PadSum sum) {

@@ -130,7 +130,8 @@ CalibrationGrid gains_of(const Calibration& calibration, const Detector& detecto
   CalibrationGrid gain =
       calibration.gain
           ? *calibration.gain
-          : CalibrationGrid{{static_cast<size_t>(detector.n_sectors()), detector.rows.size(), n_pads}, std::vector<float>(detector.n_sectors() * detector.rows.size() * n_pads, 1)};
+          : CalibrationGrid{{static_cast<size_t>(detector.n_sectors()), detector.rows.size(), n_pads},
+                            std::vector<float>(detector.n_sectors() * detector.rows.size() * n_pads, 1)};
   for (size_t i = 0; calibration.hot_pads && i < calibration.hot_pads->values.size(); i += 3) {
     const auto number = [&](size_t k) { return static_cast<size_t>(calibration.hot_pads->values[i + k]); };
     gain.values[(number(0) * detector.rows.size() + number(1)) * n_pads + number(2)] = 0;

@@ -30,24 +30,31 @@ OrderedJson json_of(const Plot& plot) {
   return json;
 }
 
-/// What a look at the first frames says that the rows' gains are measured against.
-float find_mip_dedx(Inputs& inputs) {
+/// A look at the first frames tells the usual dE/dx, and whether tracks must be allowed to be far off.
+calibration::SurveyPlan plan_survey(Inputs& inputs) {
   constexpr int64_t enough_tracks = 5000;
-  calibration::Survey survey({});
+  const Job& job = inputs.job();
+  calibration::SurveyPlan plan{false, false, true, false, 0, calibration::first_slack(job.detector())};
+  calibration::Survey survey(plan);
   inputs.each([&](const std::string& place, const Frame& frame) {
     Frame result;
     inputs.process(place, frame, shown_to(survey, true), result);
     return survey.n_tracks() < enough_tracks;
   });
-  return calibration::find_mip_dedx(survey.sums());
+  const calibration::Sums sums = survey.sums();
+  Calibration changed = job.calibration();
+  if (calibration::MapFit(job.detector(), changed).step(sums, changed).kind != calibration::Verdict::found)
+    plan.slack = 0;
+  plan.gains = plan.drift = true;
+  plan.mip_dedx = calibration::find_mip_dedx(sums);
+  return plan;
 }
 
 OrderedJson make_report(Inputs& inputs) {
   const Job& job = inputs.job();
   const Detector& detector = job.detector();
   const bool barrel = detector.is_barrel();
-  calibration::Survey survey({true, true, true, false, barrel ? find_mip_dedx(inputs) : 0,
-                              barrel ? calibration::first_slack(detector) : 0});
+  calibration::Survey survey(barrel ? plan_survey(inputs) : calibration::SurveyPlan{});
   calibration::Plots plots(detector);
   Wanted wanted;
   wanted.positions = wanted.residuals = barrel;

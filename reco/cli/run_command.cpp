@@ -7,6 +7,7 @@
 #include "policies/devices.hpp"
 #include "reco/cli/commands.hpp"
 #include "reco/cli/table_output.hpp"
+#include "reco/production/fit_health.hpp"
 #include "reco/production/json_text.hpp"
 #include "reco/production/pipeline.hpp"
 #include "reco/production/signals.hpp"
@@ -214,6 +215,8 @@ class Run {
           "reco: {}: few of its hits make tracks; check the tube map, the field and the drift curve\n",
           options_.input);
     }
+    if (const std::string suspect = describe_suspect_tracks(counts); !suspect.empty())
+      console_.warnings << fmt::format("reco: {}: {}\n", options_.input, suspect);
     std::ostream& out = console_.out;
     const std::string frames =
         fmt::format("{} of {}", counted(tally_.finished, "frame"), job_->detector().name);

@@ -7,6 +7,7 @@
 #include <set>
 
 #include "io/files/text.hpp"
+#include "reco/production/fit_health.hpp"
 #include "reco/production/signals.hpp"
 
 namespace driftline {
@@ -206,7 +207,8 @@ class Pipeline {
     result.channel_digits = std::move(input.channel_digits);
     result.straw_hits = std::move(input.straw_hits);
     result.trd_tracklets = std::move(input.trd_tracklets);
-    const Counts counts = count_tables(input, result, wanted_);
+    Counts counts = count_tables(input, result, wanted_);
+    count_suspect_tracks(job_.detector(), result, counts);
     input = {};
     ++times_.frames;
     writing_ = aside(times_.writing_ms, [this, frame, counts] {

@@ -123,7 +123,8 @@ rings = { count = 2, first = 3, pads = 4, pad_height = 1 })"),
     const std::string digits = folder.write("digits.csv", waveform_list(true));
     const std::vector<std::string> pedestals{"--pedestals", folder.write("empty.csv", waveform_list(false))};
     const std::vector<std::string> calibrated{"--calibration", folder / "pedestals.h5"};
-    CHECK_HAS(reco({"calibrate", "pedestals", pedestals[1], "--detector", box, "-o", calibrated[1]}).out, "256 channels");
+    CHECK_HAS(reco({"calibrate", "pedestals", pedestals[1], "--detector", box, "-o", calibrated[1]}).out,
+              "256 channels");
     for (std::vector<std::string> arguments : {pedestals, calibrated, std::vector<std::string>{}}) {
       arguments.insert(arguments.begin(), {"run", digits, "--detector", box, "-o", folder / "out.h5"});
       REQUIRE(reco(arguments).status == 0);

@@ -29,7 +29,8 @@ rows = [{ count = 32, first = 30, pad_height = 1.25, pad_width = 0.7, margin = 0
   Detector detector = io::find_detector(description);
 
   explicit SmallBarrel(std::vector<std::string> options) {
-    options.insert(options.begin(), {"simulate", "--detector", description, "-o", frames, "--write-calibration", true_maps});
+    options.insert(options.begin(),
+                   {"simulate", "--detector", description, "-o", frames, "--write-calibration", true_maps});
     REQUIRE(reco(options).status == 0);
   }
 
@@ -42,14 +43,16 @@ rows = [{ count = 32, first = 30, pad_height = 1.25, pad_width = 0.7, margin = 0
   double pt_width(std::vector<std::string> options) const {
     options.insert(options.begin(), {"run", frames, "-o", folder / "out.h5"});
     REQUIRE(reco(options).status == 0);
-    return nlohmann::json::parse(reco({"qa", frames, folder / "out.h5", "--json"}).out)["primaries"]["width"]["pt"];
+    return nlohmann::json::parse(
+        reco({"qa", frames, folder / "out.h5", "--json"}).out)["primaries"]["width"]["pt"];
   }
 
   std::string findings(std::vector<std::string> options = {}) const {
     options.insert(options.begin(), {"monitor", frames, "--json"});
     const nlohmann::json report = nlohmann::json::parse(reco(options).out);
     std::string kinds;
-    for (const nlohmann::json& finding : report["findings"]) kinds += finding["kind"].get<std::string>() + " ";
+    for (const nlohmann::json& finding : report["findings"])
+      kinds += finding["kind"].get<std::string>() + " ";
     return kinds;
   }
 };
@@ -95,9 +98,12 @@ TEST_SUITE("self_calibration") {
       Frame result;
       Graph(alice(), look.settings, look.calibration).run(input, shown_to(look.survey, look.tracks), result);
     };
-    const ErrorSettings e = calibration::calibrate(alice(), start, {}, {false, false, false, true}, look_at).settings.errors;
-    CHECK(std::fabs(std::sqrt(e.floor * e.floor + e.counting_y / 90 + e.wide_y * std::pow(0.5, 6)) - 0.15) < 0.01);
-    CHECK(std::fabs(std::sqrt(e.floor * e.floor + e.counting_z / 90 + e.wide_z * std::pow(0.625, 6)) - 0.3) < 0.02);
+    const ErrorSettings e =
+        calibration::calibrate(alice(), start, {}, {false, false, false, true}, look_at).settings.errors;
+    CHECK(std::fabs(std::sqrt(e.floor * e.floor + e.counting_y / 90 + e.wide_y * std::pow(0.5, 6)) - 0.15) <
+          0.01);
+    CHECK(std::fabs(std::sqrt(e.floor * e.floor + e.counting_z / 90 + e.wide_z * std::pow(0.625, 6)) - 0.3) <
+          0.02);
     CHECK(e.split_y == start.errors.split_y);
   }
 
@@ -111,7 +117,8 @@ TEST_SUITE("self_calibration") {
   }
 
   TEST_CASE("the drift velocity and the time offset are found") {
-    const SmallBarrel barrel({"--frames", "3", "--particles", "150", "--drift-error", "0.02", "--time-offset", "3"});
+    const SmallBarrel barrel(
+        {"--frames", "3", "--particles", "150", "--drift-error", "0.02", "--time-offset", "3"});
     CHECK_HAS(barrel.findings(), "drift");
     const Drift drift = barrel.calibrate("drift").drift.value();
     CHECK(std::fabs(drift.cm_per_time_bin / 0.51 - 1) < 0.003);
@@ -124,7 +131,6 @@ TEST_SUITE("self_calibration") {
     CHECK(barrel.findings() == "");
     const Calibration found = barrel.calibrate("all");
     CHECK_FALSE((found.distortion || found.drift || found.gain || found.hot_pads));
-    CHECK(found.errors);
   }
 
   TEST_CASE("dead pads, a dead stack and a hot pad are told by their digits") {
@@ -135,7 +141,8 @@ TEST_SUITE("self_calibration") {
     };
     const auto count = [&](size_t pad, double all, double lone) {
       sums.pads[pad * calibration::n_pad_sums + calibration::all_digits] = all;
-      sums.pads[pad * calibration::n_pad_sums + calibration::lone_digits] = lone;
+      std::fill_n(&sums.pads[pad * calibration::n_pad_sums + calibration::lone_digits],
+                  calibration::n_periods, lone / calibration::n_periods);
     };
     sums.pads.resize(at(detector.n_sectors(), 0, 0) * calibration::n_pad_sums);
     for (size_t pad = 0; pad < at(detector.n_sectors(), 0, 0); ++pad) count(pad, 300, 20);
@@ -144,10 +151,13 @@ TEST_SUITE("self_calibration") {
     count(at(3, 5, 8), 300, 300);  // Between two dead ones.
     count(at(3, 5, 9), 0, 0);
     count(at(4, 100, 30), 900, 600);
+    count(at(4, 100, 50), 900, 600);
+    sums.pads[at(4, 100, 50) * calibration::n_pad_sums + calibration::lone_digits] = 5;  // It pauses.
     const calibration::BadPads bad = calibration::find_bad_pads(detector, {}, sums);
     CHECK(bad.hot == std::vector{at(4, 100, 30)});
     CHECK(bad.dead.front() == at(3, 5, 7));
-    CHECK(bad.dead.size() == 2 + detector.rows[10].n_pads + detector.rows[11].n_pads + detector.rows[12].n_pads + detector.rows[13].n_pads);
+    CHECK(bad.dead.size() == 2 + detector.rows[10].n_pads + detector.rows[11].n_pads +
+                                 detector.rows[12].n_pads + detector.rows[13].n_pads);
     CHECK(std::array{bad.stack_sector, bad.stack_first_row, bad.stack_rows} == std::array{20, 10, 4});
   }
 
