@@ -27,9 +27,11 @@ void put(const Detector& detector, const Calibration& start, const Drift& drift,
 
 Verdict step_velocity(const Detector& detector, const Calibration& start, const Sums& sums,
                       Calibration& calibration) {
-  // As shares of the drift: how far the ends scatter, and how well the method knows the last hit's place.
+  // How far the ends scatter, as a share of the drift, and how well the method knows the last hit's place, as
+  // one of its row.
   constexpr double reach = 0.005;
-  constexpr double method_error = 0.0003;
+  constexpr double row_share = 0.08;
+  const double method_error = row_share * detector.rows.back().pad_height / detector.drift_length;
   constexpr double least_tracks = 20;
   const Peak pads = sums.at_pads.empty() ? Peak{} : find_peak(sums.at_pads.data(), end_bins(), reach);
   const Peak electrode =

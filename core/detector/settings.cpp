@@ -264,7 +264,8 @@ Settings settings_for(const Detector& detector) {
   const double tied = std::min(
       gas.diffusion_transverse * std::sqrt(detector.drift_length) / detector.rows.front().pad_height / 0.44,
       1.0);
-  scale(settings.errors.track_y, (1 + 0.4 * tied) / 1.4);
+  constexpr double untied = 0.32;  // It brings the pulls of the built-in detectors' simulations near 1.
+  scale(settings.errors.track_y, untied + (1 - untied) * tied);
   follow_cluster_size(detector, settings);
   follow_gain(detector, settings);
   return settings;

@@ -44,7 +44,7 @@ rows = [{ count = 32, first = 30, pad_height = 1.25, pad_width = 0.7, margin = 0
     options.insert(options.begin(), {"run", frames, "-o", folder / "out.h5"});
     REQUIRE(reco(options).status == 0);
     return nlohmann::json::parse(
-        reco({"qa", frames, folder / "out.h5", "--json"}).out)["primaries"]["width"]["pt"];
+        reco({"qa", frames, folder / "out.h5", "--json"}).out)["primaries"]["width"]["q_over_pt"];
   }
 
   std::string findings(std::vector<std::string> options = {}) const {
@@ -86,7 +86,7 @@ TEST_SUITE("self_calibration") {
     CHECK(std::fabs(residuals.residual_y[0] - 0.1) < 0.006);
     CHECK(std::fabs(residuals.residual_z[70] + 0.1) < 0.006);
     CHECK(std::fabs(residuals.residual_y[70]) < 0.006);
-    CHECK(residuals.error_y[0] > residuals.error_y[20]);
+    CHECK(residuals.error_y[0] > residuals.error_y[3]);
     CHECK(residuals.tan_lambda[70] == doctest::Approx(0.3).epsilon(0.01));
   }
 
@@ -113,6 +113,7 @@ TEST_SUITE("self_calibration") {
     CHECK(barrel.calibrate("distortion").distortion);
     const double best = barrel.pt_width({"--calibration", barrel.true_maps});
     CHECK(barrel.pt_width({}) > 2 * best);
+    CHECK_HAS(reco({"run", barrel.frames, "-o", barrel.folder / "out.h5"}).err, "narrowly miss the beam line");
     CHECK(barrel.pt_width({"--calibration", barrel.maps}) < 1.3 * best);
   }
 
@@ -129,6 +130,7 @@ TEST_SUITE("self_calibration") {
   TEST_CASE("a perfect detector has no findings, and gets no maps") {
     const SmallBarrel barrel({"--frames", "3", "--particles", "150"});
     CHECK(barrel.findings() == "");
+    CHECK(reco({"run", barrel.frames, "-o", barrel.folder / "out.h5"}).err == "");
     const Calibration found = barrel.calibrate("all");
     CHECK_FALSE((found.distortion || found.drift || found.gain || found.hot_pads));
   }
