@@ -29,10 +29,18 @@ BadPads find_bad_pads(const Detector& detector, const Calibration& known, const 
 /// Adds them to the calibration.
 std::vector<Verdict> mark_bad_pads(const Detector& detector, const BadPads& bad, Calibration& calibration);
 
+std::vector<Verdict> judge_bad_pads(size_t n_pads, size_t n_unsure, size_t n_dead, size_t n_hot);
 std::vector<Verdict> judge_pedestals(const Pedestals& pedestals, size_t n_samples);
 
 /// That of the tracks that ionise least, or 0.
 float find_mip_dedx(const Sums& sums);
+
+/// A gain times e to a power, within what a file allows. A dead pad stays dead.
+inline float changed_gain(float gain, double log_factor) {
+  constexpr float least = 0.1F;
+  constexpr float most = 10;
+  return gain > 0 ? std::clamp(gain * static_cast<float>(std::exp(log_factor)), least, most) : 0;
+}
 
 class GainFit {
  public:

@@ -3,14 +3,16 @@
 #include <Eigen/Cholesky>
 
 #include <fmt/format.h>
-#include "calibration/peak.hpp"
-#include "calibration/solvers.hpp"
+#include "calibration/modules/module_sums.hpp"
 
 namespace driftline::calibration {
 namespace {
 
 /// A change counts if it is so many times its error.
 constexpr double least_sigmas = 3;
+
+/// So many must end at one place.
+constexpr double least_tracks = 20;
 
 Drift drift_of(const Detector& detector, const Calibration& calibration) {
   return calibration.drift.value_or(Drift{detector.cm_per_time_bin, 0});
@@ -23,25 +25,20 @@ void put(const Detector& detector, const Calibration& start, const Drift& drift,
   calibration.drift = is_nominal && !start.drift ? std::nullopt : std::optional(drift);
 }
 
-}  // namespace
+/// Where the two ends of the drift seem to be: how far from the pads, and how far short of the cathode. Both
+/// are shares of its length. One without entries was not seen.
+struct DriftEnds {
+  Peak pads, cathode;
+  double method_error;
+  bool triggered;  ///< Otherwise each collision's time was taken from the cathode.
+};
 
-Verdict step_velocity(const Detector& detector, const Calibration& start, const Sums& sums,
-                      Calibration& calibration) {
-  // How far the ends scatter, as a share of the drift, and how well the method knows the last hit's place, as
-  // one of its row.
-  constexpr double reach = 0.005;
-  constexpr double row_share = 0.08;
-  const double method_error = row_share * detector.rows.back().pad_height / detector.drift_length;
-  constexpr double least_tracks = 20;
-  const Peak pads = sums.at_pads.empty() ? Peak{} : find_peak(sums.at_pads.data(), end_bins(), reach);
-  const Peak electrode =
-      sums.electrode.empty() ? Peak{} : find_peak(sums.electrode.data(), end_bins(), reach);
-  const bool triggered = sums.n_triggered > 0;
-  const bool has_pads = pads.entries >= least_tracks;
-  // A continuous frame takes each collision's time from the electrode.
+Verdict step_between(const DriftEnds& ends, const Detector& detector, const Calibration& start,
+                     Calibration& calibration) {
+  const auto& [pads, electrode, method_error, triggered] = ends;
+  const bool has_pads = pads.entries > 0;
   const bool has_velocity = triggered ? electrode.entries > 0 : has_pads;
-  if (!has_pads && !has_velocity)
-    return {"drift", "too few tracks from collisions leave through the pads", Verdict::no_data};
+  if (!has_pads && !has_velocity) return {"drift", "too few tracks show where it ends", Verdict::no_data};
 
   const Drift first = drift_of(detector, start);
   Drift drift = drift_of(detector, calibration);
@@ -61,12 +58,47 @@ Verdict step_velocity(const Detector& detector, const Calibration& start, const 
   const std::string of_velocity =
       has_velocity ? fmt::format("{:.5g} +- {:.1g} cm a time bin, {:+.2f} % from the description's", velocity,
                                  velocity * velocity_error, 100 * (velocity / detector.cm_per_time_bin - 1))
-                   : "no velocity, as no collision has tracks on both sides";
+                   : "too few tracks show the cathode to tell the velocity";
   const std::string of_offset =
       !triggered ? "continuous frames cannot tell the time offset"
       : has_pads ? fmt::format("a time offset of {:.2f} +- {:.2f} bins", offset, offset_error)
                  : "too few tracks leave through the pads to tell the time offset";
   return {"drift", of_velocity + "; " + of_offset, differs ? Verdict::found : Verdict::no_need};
+}
+
+}  // namespace
+
+Verdict step_velocity(const Detector& detector, const Calibration& start, const Sums& sums,
+                      Calibration& calibration) {
+  // How far the ends scatter, as a share of the drift, and how well the method knows the last hit's place, as
+  // one of its row.
+  constexpr double reach = 0.005;
+  constexpr double row_share = 0.08;
+  const Peak pads = sums.at_pads.empty() ? Peak{} : find_peak(sums.at_pads.data(), end_bins(), reach);
+  return step_between(
+      {pads.entries < least_tracks ? Peak{} : pads,
+       sums.electrode.empty() ? Peak{} : find_peak(sums.electrode.data(), end_bins(), reach),
+       row_share * detector.rows.back().pad_height / detector.drift_length, sums.n_triggered > 0},
+      detector, start, calibration);
+}
+
+Verdict step_module_drift(const Detector& detector, const Calibration& start, const ModuleSums& sums,
+                          Calibration& calibration) {
+  constexpr double known_to = 0.15;   // Of the scatter of the ends.
+  constexpr double least_excess = 2;  // Over the tracks that stop nearby.
+  if (sums.n_events == 0) return {"drift", "it needs digits, and the input has none", Verdict::no_data};
+  const double scatter = std::hypot(std::sqrt(detector.chamber->pad_width * detector.chamber->pad_height),
+                                    detector.gas.diffusion_longitudinal * std::sqrt(detector.drift_length),
+                                    detector.cm_per_time_bin) /
+                         detector.drift_length;
+  const auto clear_peak = [&](const std::vector<double>& counts) {
+    const Peak peak = find_peak(counts.data(), end_bins(), scatter);
+    const double others = std::accumulate(counts.begin(), counts.end(), 0.0) - peak.entries;
+    return peak.entries >= least_tracks + least_excess * others * 2 * scatter / end_bins().high ? peak
+                                                                                                : Peak{};
+  };
+  return step_between({clear_peak(sums.ends[0]), clear_peak(sums.ends[1]), known_to * scatter, true},
+                      detector, start, calibration);
 }
 
 Verdict step_attachment(const Detector& detector, const Calibration& start, const Sums& sums,

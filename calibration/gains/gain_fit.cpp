@@ -161,8 +161,6 @@ std::pair<double, double> GainFit::step_rows(const Sums& sums) {
 }
 
 Verdict GainFit::step(const Sums& sums, Calibration& calibration) {
-  constexpr float least_gain = 0.1F;
-  constexpr float most_gain = 10;
   if (find_mip_dedx(sums) == 0 || sums.gains.empty())
     return {"gains", "they need more tracks, whose clusters have pads, charges and widths", Verdict::no_data};
   const auto [pad_spread, pad_error] = step_pads(sums);
@@ -174,9 +172,7 @@ Verdict GainFit::step(const Sums& sums, Calibration& calibration) {
   const auto max_pads = static_cast<size_t>(detector_.max_pads());
   for (size_t i = 0; i < of_pads_.size(); ++i) {
     float& gain = calibration.gain->values[i];
-    if (gain > 0)
-      gain = std::clamp(gain * static_cast<float>(std::exp(of_pads_[i] + of_rows_[i / max_pads])), least_gain,
-                        most_gain);
+    gain = changed_gain(gain, of_pads_[i] + of_rows_[i / max_pads]);
   }
   const auto describe = [](double spread, double error, const char* between) {
     return spread == 0 ? fmt::format("no clear spread between {}", between)

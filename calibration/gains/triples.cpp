@@ -10,10 +10,6 @@ Triples::Triples(const Detector& detector, const std::vector<float>& gain, const
     halves_[i] = {static_cast<float>(sums.triples[i * n_triple_sums + triple_weight]),
                   static_cast<float>(sums.triples[i * n_triple_sums + triple_bulge])};
   }
-  // The two halves share only the gains, so the mean of their product is a measure of those.
-  double products = 0;
-  double squares = 0;
-  double for_unit_variance = 0;
   const size_t n_lines = gain.size() / max_pads_;
   for (size_t row = 0; row < rows_.size(); ++row) {
     Half all{};
@@ -36,26 +32,18 @@ Triples::Triples(const Detector& detector, const std::vector<float>& gain, const
     own.by_neighbour = (by_weight(1) - 1) / 2;
     take_usual_off(detector, static_cast<int>(row));
 
-    double noise = 0;
-    double weight = 0;
+    HalfSums in_row;
+    const double sensitivity = std::pow(own.by_own, 2) + 2 * std::pow(own.by_neighbour, 2);
     for (size_t line = row; line < n_lines; line += rows_.size()) {
       for (size_t pad = 0; pad < max_pads_; ++pad) {
         const Half a = half(line, pad, 0);
         const Half b = half(line, pad, 1);
-        if (a.weight == 0 || b.weight == 0) continue;
-        noise += std::pow(a.excess * b.weight - b.excess * a.weight, 2) / std::pow(a.weight + b.weight, 2);
-        weight += a.weight * b.weight / (a.weight + b.weight);
-        products += a.excess * b.excess;
-        squares += std::pow(a.excess * b.excess, 2);
-        for_unit_variance +=
-            a.weight * b.weight * (std::pow(own.by_own, 2) + 2 * std::pow(own.by_neighbour, 2));
+        for (HalfSums* each : {&in_row, &all_})
+          each->add(a.weight, a.excess, b.weight, b.excess, sensitivity);
       }
     }
-    if (noise > 0) own.precision = weight / noise;
+    own.precision = in_row.precision();
   }
-  if (for_unit_variance == 0) return;
-  variance_ = products / for_unit_variance;
-  variance_error_ = std::sqrt(squares) / for_unit_variance;
 }
 
 void Triples::take_usual_off(const Detector& detector, int row) {

@@ -3,6 +3,7 @@
 
 #include <array>
 
+#include "calibration/gains/half_sums.hpp"
 #include "calibration/sums.hpp"
 
 namespace driftline::calibration {
@@ -13,8 +14,8 @@ class Triples {
   Triples(const Detector& detector, const std::vector<float>& gain, const Sums& sums);
 
   /// That of the pads' log gains, and its error. Both are 0 without digits.
-  double variance() const { return variance_; }
-  double variance_error() const { return variance_error_; }
+  double variance() const { return all_.variance(); }
+  double variance_error() const { return all_.variance_error(); }
 
   /// A pad's mean bulge less the usual one is `slopes` times the log gains of it and its neighbours.
   struct Equation {
@@ -40,7 +41,7 @@ class Triples {
   size_t max_pads_;
   std::vector<Half> halves_;
   std::vector<Row> rows_;
-  double variance_ = 0, variance_error_ = 0;
+  HalfSums all_;
 };
 
 }  // namespace driftline::calibration

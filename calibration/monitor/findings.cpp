@@ -25,35 +25,50 @@ void add_pad_faults(const Detector& detector, const BadPads& bad, std::vector<Fi
         {"hot_pads", fmt::format("Hot pads: {} fire by themselves; {}", bad.hot.size(), remedy)});
 }
 
+/// `part` is that of `reco calibrate`.
+void add_verdict(const Verdict& verdict, const char* kind, const std::string& text, const char* part,
+                 Findings& findings) {
+  if (verdict.kind == Verdict::found)
+    findings.faults.push_back({kind, fmt::format("{}; run `reco calibrate {}`", text, part)});
+  if (verdict.kind == Verdict::no_data) findings.unchecked.push_back(verdict.part + ": " + verdict.text);
+}
+
 }  // namespace
 
+Findings find_faults(const Detector& detector, const Calibration& calibration, const ModuleSums& sums) {
+  constexpr std::array<std::array<const char*, 2>, 3> of_channels{
+      {{"dead_pads", "Dead pads: "}, {"hot_pads", "Hot pads: "}, {"gain_spread", "Uneven gains: "}}};
+  Findings findings{{}, {"distortion and attachment: those checks are for a barrel"}};
+  Calibration changed = calibration;
+  const std::vector<Verdict> verdicts = step_channels(detector, sums, changed);
+  for (size_t k = 0; k < verdicts.size(); ++k)
+    add_verdict(verdicts[k], of_channels[k][0], of_channels[k][1] + verdicts[k].text, "pads", findings);
+  const Verdict velocity = step_module_drift(detector, calibration, sums, changed);
+  add_verdict(velocity, "drift", "The drift is not as assumed: " + velocity.text, "drift", findings);
+  return findings;
+}
+
 Findings find_faults(const Detector& detector, const Calibration& calibration, const Sums& sums) {
-  if (!detector.is_barrel())
-    return {{}, {"pads, gains, drift and distortion: those checks are for a barrel"}};
   Findings findings;
   Calibration changed = calibration;
-  const auto add = [&](const Verdict& verdict, const char* kind, const std::string& text, const char* part) {
-    if (verdict.kind == Verdict::found)
-      findings.faults.push_back({kind, fmt::format("{}; run `reco calibrate {}`", text, part)});
-    if (verdict.kind == Verdict::no_data) findings.unchecked.push_back(verdict.part + ": " + verdict.text);
-  };
   MapFit map(detector, calibration);
   const Verdict distortion = map.step(sums, changed);
-  add(distortion, "distortion", "Distortion: hits are shifted by about " + map.largest(), "distortion");
+  add_verdict(distortion, "distortion", "Distortion: hits are shifted by about " + map.largest(),
+              "distortion", findings);
   const BadPads bad = find_bad_pads(detector, calibration, sums);
   add_pad_faults(detector, bad, findings.faults);
   if (bad.n_pads == 0)
     findings.unchecked.emplace_back("dead and hot pads: they need digits, and the input has none");
   const Verdict gains = GainFit(detector, calibration, sums).step(sums, changed);
-  add(gains, "gain_spread", "Uneven gains: " + gains.text, "pads");
+  add_verdict(gains, "gain_spread", "Uneven gains: " + gains.text, "pads", findings);
   if (distortion.kind == Verdict::found) {
     findings.unchecked.emplace_back("drift and attachment: distorted tracks do not tell them");
     return findings;
   }
   const Verdict velocity = step_velocity(detector, calibration, sums, changed);
-  add(velocity, "drift", "The drift is not as assumed: " + velocity.text, "drift");
+  add_verdict(velocity, "drift", "The drift is not as assumed: " + velocity.text, "drift", findings);
   const Verdict attachment = step_attachment(detector, calibration, sums, changed);
-  add(attachment, "attachment", "Attachment: " + attachment.text, "drift");
+  add_verdict(attachment, "attachment", "Attachment: " + attachment.text, "drift", findings);
   return findings;
 }
 

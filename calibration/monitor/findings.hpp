@@ -2,7 +2,7 @@
 // that would change something.
 #pragma once
 
-#include "calibration/solvers.hpp"
+#include "calibration/modules/module_sums.hpp"
 
 namespace driftline::calibration {
 
@@ -17,6 +17,7 @@ struct Findings {
 
 /// The sums must be of a look with `calibration`, at both digits and tracks.
 Findings find_faults(const Detector& detector, const Calibration& calibration, const Sums& sums);
+Findings find_faults(const Detector& detector, const Calibration& calibration, const ModuleSums& sums);
 
 /// A step of the row tracker, with what is left after it.
 struct Step {

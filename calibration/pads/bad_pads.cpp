@@ -127,12 +127,16 @@ std::vector<Verdict> mark_bad_pads(const Detector& detector, const BadPads& bad,
       calibration.hot_pads->values.push_back(static_cast<float>(index));
     ++calibration.hot_pads->shape[0];
   }
-  std::string text = fmt::format("{} of {}", bad.dead.size(), bad.n_pads);
-  if (bad.n_unsure > 0) text += fmt::format("; {} have too few digits to tell", bad.n_unsure);
-  const Verdict::Kind without = 2 * bad.n_unsure > bad.n_pads ? Verdict::no_data : Verdict::no_need;
-  return {{"dead pads", text, bad.dead.empty() ? without : Verdict::found},
-          {"hot pads", fmt::format("{} of {}", bad.hot.size(), bad.n_pads),
-           bad.hot.empty() ? Verdict::no_need : Verdict::found}};
+  return judge_bad_pads(bad.n_pads, bad.n_unsure, bad.dead.size(), bad.hot.size());
+}
+
+std::vector<Verdict> judge_bad_pads(size_t n_pads, size_t n_unsure, size_t n_dead, size_t n_hot) {
+  std::string text = fmt::format("{} of {}", n_dead, n_pads);
+  if (n_unsure > 0) text += fmt::format("; {} have too few digits to tell", n_unsure);
+  const Verdict::Kind without = 2 * n_unsure > n_pads ? Verdict::no_data : Verdict::no_need;
+  return {
+      {"dead pads", text, n_dead == 0 ? without : Verdict::found},
+      {"hot pads", fmt::format("{} of {}", n_hot, n_pads), n_hot == 0 ? Verdict::no_need : Verdict::found}};
 }
 
 }  // namespace driftline::calibration

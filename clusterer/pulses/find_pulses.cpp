@@ -23,13 +23,20 @@ struct Channels {
   InEvents<ChannelDigits> digits;
   ConstSpan<uint32_t> starts;
   Electronics electronics;
-  Span<float> signal;      ///< For each digit.
-  Span<float> thresholds;  ///< For each channel.
+  ConstSpan<uint16_t> inverse_gain;  ///< By channel, as far as it reaches.
+  Span<float> signal;                ///< For each digit.
+  Span<float> thresholds;            ///< For each channel.
 
   KOKKOS_FUNCTION Range range(int64_t k) const {
     return {starts[k], k + 1 < starts.size() ? starts[k + 1] : static_cast<uint32_t>(signal.size())};
   }
   KOKKOS_FUNCTION uint32_t channel(int64_t k) const { return digits.table.channel[starts[k]]; }
+  /// What a channel's charge is multiplied by: 0 if it is dead.
+  KOKKOS_FUNCTION float factor(uint32_t of_channel) const {
+    return of_channel < inverse_gain.size()
+               ? static_cast<float>(inverse_gain[of_channel]) / Conditions::unit_factor
+               : 1;
+  }
   KOKKOS_FUNCTION bool is_whole(int64_t k) const {
     return static_cast<int64_t>(range(k).end - starts[k]) == electronics.time_bins;
   }
@@ -157,6 +164,7 @@ struct ListPulses {
   }
 
   KOKKOS_FUNCTION void operator()(int64_t k, Sink<Range>& sink) const {
+    if (all.factor(all.channel(k)) == 0) return;
     const Range own = all.range(k);
     const ConstSpan<uint32_t> time = all.digits.table.time;
     const auto counts = [&](uint32_t i) { return all.signal[i] > 0 && all.signal[i] >= all.thresholds[k]; };
@@ -180,7 +188,7 @@ struct PlacePulses {
   Channels all;
   ConstSpan<Range> pulses;
   ChamberView chamber;
-  float cm_per_time_bin;
+  float cm_per_time_bin, time_offset, attachment;
   PointTable<Span> points;
 
   KOKKOS_FUNCTION void operator()(int64_t k) const {
@@ -196,13 +204,14 @@ struct PlacePulses {
     const PadStrip& strip =
         chamber.strips[strip_below(chamber.strips.data(), chamber.strips.size(), channel)];
     Vec local = strip.centre(static_cast<float>(channel - strip.first_channel));
-    local.z = (static_cast<float>(digits.time[pulse.begin]) - all.electronics.time_offset + moment / charge) *
-              cm_per_time_bin;
+    local.z =
+        (static_cast<float>(digits.time[pulse.begin]) - time_offset + moment / charge) * cm_per_time_bin;
     const Vec place = chamber.modules[strip.module].to_global(local);
     points.x[k] = place.x;
     points.y[k] = place.y;
     points.z[k] = place.z;
-    points.charge[k] = charge;
+    const float drift = math::clamp(local.z, 0.0F, chamber.modules[strip.module].drift_length);
+    points.charge[k] = charge * all.factor(channel) * math::exp(attachment * drift);
     points.first_digit[k] = pulse.begin;
     points.n_digits[k] = pulse.end - pulse.begin;
   }
@@ -228,8 +237,12 @@ InEvents<PointColumns> find_pulses(const Context& context, const ChamberView& ch
   Arena work(context.pool);
   const ConstSpan<uint32_t> starts =
       select(exec, "pulses::find_channels", digits.table.channel.size(), StartsChannel{digits}, work);
-  const Channels channels{digits, starts, chamber.host->electronics,
-                          work.take<float>(digits.table.channel.size()), work.take<float>(starts.size())};
+  const Channels channels{digits,
+                          starts,
+                          chamber.host->electronics,
+                          context.conditions.inverse_gain.values,
+                          work.take<float>(digits.table.channel.size()),
+                          work.take<float>(starts.size())};
   const Span<uint8_t> is_measured = work.take<uint8_t>(starts.size());
   launch<Kernel::walk_path>(
       exec, "pulses::subtract_baselines", starts.size(),
@@ -252,7 +265,10 @@ InEvents<PointColumns> find_pulses(const Context& context, const ChamberView& ch
   for (Span<uint32_t>* column : {&points.first_digit, &points.n_digits})
     *column = arena.take<uint32_t>(pulses.size());
   launch(exec, "pulses::place_pulses", pulses.size(),
-         PlacePulses{channels, pulses, chamber, context.detector.cm_per_time_bin, points});
+         PlacePulses{channels, pulses, chamber, context.detector.cm_per_time_bin,
+                     channels.electronics.time_offset +
+                         static_cast<float>(context.conditions.time_offset) / position_scale,
+                     context.conditions.attachment, points});
   const Span<uint32_t> offsets = arena.take<uint32_t>(digits.events.offsets.size());
   launch(exec, "pulses::find_first_pulses", offsets.size(),
          FindFirstPulses{digits.events.offsets, pulses, offsets});

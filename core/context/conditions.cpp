@@ -204,6 +204,17 @@ FieldTable resample(const Exec& exec, const Detector& detector, const FieldMap& 
   return table;
 }
 
+uint16_t inverse_of(float gain) {
+  return gain == 0 ? 0 : static_cast<uint16_t>(std::lround(Conditions::unit_factor / gain));
+}
+
+/// The channels of a TPC of modules count as one long row.
+void add_channels(const Exec& exec, const std::vector<float>& gain, Conditions& conditions, Arena& arena) {
+  std::vector<uint16_t> inverse(gain.size());
+  std::transform(gain.begin(), gain.end(), inverse.begin(), inverse_of);
+  conditions.inverse_gain = {keep(exec, inverse, arena), 1, static_cast<int>(gain.size())};
+}
+
 void add_pads(const Exec& exec, const Detector& detector, const CalibrationGrid& gain, Conditions& conditions,
               Arena& arena) {
   const int max_pads = detector.max_pads();
@@ -217,8 +228,7 @@ void add_pads(const Exec& exec, const Detector& detector, const CalibrationGrid&
     for (int pad = 0; pad < n_pads; ++pad) {
       states[first + pad] = pad_state(gains, n_pads, pad);
       any_dead = any_dead || gains[pad] == 0;
-      if (gains[pad] != 0)
-        inverse[first + pad] = static_cast<uint16_t>(std::lround(Conditions::unit_factor / gains[pad]));
+      inverse[first + pad] = inverse_of(gains[pad]);
     }
   }
   conditions.inverse_gain = {keep(exec, inverse, arena), detector.n_rows(), max_pads};
@@ -247,8 +257,11 @@ Distortion with_second_velocity(const Calibration& calibration, const Detector& 
 Conditions make_conditions(const Exec& exec, const Detector& detector, const Calibration& calibration,
                            Arena& arena) {
   Conditions conditions{};
-  if (calibration.gain || calibration.hot_pads)
+  if (detector.chamber && calibration.gain) {
+    add_channels(exec, calibration.gain->values, conditions, arena);
+  } else if (calibration.gain || calibration.hot_pads) {
     add_pads(exec, detector, gains_of(calibration, detector), conditions, arena);
+  }
   if (calibration.drift) {
     conditions.time_offset = std::llround(calibration.drift->time_offset * position_scale);
     conditions.attachment = -std::log1p(-calibration.drift->attachment) / detector.drift_length;

@@ -54,10 +54,11 @@ void require_within(const char* name, const CalibrationGrid& grid, double limit)
 void check_gain(const CalibrationGrid& gain, const Detector& detector) {
   constexpr float least = 0.1F;
   constexpr float most = 10;
-  const size_t n_pads = gain.shape[2];
+  const size_t n_pads = gain.shape.back();
   for (size_t i = 0; i < gain.values.size(); ++i) {
     const float value = gain.values[i];
-    const bool exists = static_cast<int>(i % n_pads) < detector.rows[i / n_pads % gain.shape[1]].n_pads;
+    const bool exists =
+        detector.chamber || static_cast<int>(i % n_pads) < detector.rows[i / n_pads % gain.shape[1]].n_pads;
     if (exists && value != 0 && !(value >= least && value <= most)) {
       throw Error("{} is {}, but must be from {} to {}, or 0 for a dead pad", place_in("gain", gain, i),
                   value, least, most);
@@ -147,7 +148,9 @@ void validate(const Calibration& calibration, const Detector& detector) {
   const Axis rows = exactly("rows", detector.n_rows());
   const double nominal = detector.cm_per_time_bin;
   if (calibration.gain) {
-    require_shape("gain", *calibration.gain, {sectors, rows, exactly("pads", detector.max_pads())});
+    require_shape("gain", *calibration.gain,
+                  detector.chamber ? std::vector<Axis>{{"channels", 1, max_grid_values}}
+                                   : std::vector{sectors, rows, exactly("pads", detector.max_pads())});
     check_gain(*calibration.gain, detector);
   }
   if (calibration.hot_pads) check_hot_pads(*calibration.hot_pads, detector);
@@ -155,6 +158,8 @@ void validate(const Calibration& calibration, const Detector& detector) {
     require_range("drift/cm_per_time_bin", calibration.drift->cm_per_time_bin, nominal / 4, nominal * 4);
     require_range("drift/time_offset", calibration.drift->time_offset, -1e5, 1e5);
     require_range("drift/attachment", calibration.drift->attachment, 0, 0.99);
+    if (detector.chamber && calibration.drift->negative_z)
+      throw Error("drift/cm_per_time_bin_negative_z is for a barrel");
     const float velocity = calibration.drift->cm_per_time_bin;
     require_range("drift/cm_per_time_bin_negative_z", calibration.drift->negative_z.value_or(velocity),
                   0.9 * velocity, 1.1 * velocity);

@@ -67,7 +67,7 @@ Pedestals read_pedestals(const Group& group) {
 constexpr const char* part_list = "gain, hot_pads, drift, distortion, field, material, errors and pedestals";
 
 void read_part(const Group& root, const std::string& part, const Detector& detector, Calibration& into) {
-  if (detector.is_barrel() == (part == "pedestals")) {
+  if (part != "gain" && part != "drift" && detector.is_barrel() == (part == "pedestals")) {
     throw Error("its part '{}' is for {}, and {} is {}", part,
                 detector.is_barrel() ? "digits by channel" : "a barrel", detector.name, detector.kind());
   }

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <chrono>
 
+#include "calibration/modules/module_sums.hpp"
 #include "core/input/points.hpp"
 #include "io/hdf5/calibration_file.hpp"
 #include "reco/cli/inputs.hpp"
@@ -23,6 +24,37 @@ calibration::Calibrated measure_pedestals(Inputs& inputs) {
   const Pedestals& pedestals = result.calibration.pedestals.emplace(sums.pedestals());
   if (pedestals.channel.empty()) throw Error("{}: it has no digits", inputs.job().options().input);
   result.verdicts = calibration::judge_pedestals(pedestals, n_samples);
+  return result;
+}
+
+/// The pads come first, so that hot ones are gone when the ends of the drift are sought.
+calibration::Calibrated calibrate_modules(Inputs& inputs, const std::string& part, std::ostream& progress) {
+  Job& job = inputs.job();
+  const Calibration start = job.calibration();
+  calibration::Calibrated result{start, {}, {}};
+  const auto look = [&](const char* title) {
+    job.change_calibration(result.calibration);
+    calibration::ModuleSums sums;
+    inputs.each([&](const std::string& place, const Frame& frame) {
+      Frame found;
+      if (frame.channel_digits) inputs.process(place, frame, {}, found);
+      sums.add(job.detector(), frame, found);
+      return true;
+    });
+    progress << fmt::format("{}: {} with digits", title, counted(sums.n_events, "frame"))
+             << std::endl;  // NOLINT(performance-avoid-endl): it is progress.
+    return sums;
+  };
+  if (part != "drift")
+    result.verdicts =
+        calibration::step_channels(job.detector(), look("look at the pads"), result.calibration);
+  if (part == "pads") return result;
+  Verdict drift =
+      calibration::step_module_drift(job.detector(), start, look("look at the drift"), result.calibration);
+  if (drift.kind == Verdict::found)
+    drift = calibration::step_module_drift(job.detector(), start, look("second look at the drift"),
+                                           result.calibration);
+  result.verdicts.push_back(drift);
   return result;
 }
 
@@ -64,16 +96,15 @@ void calibrate_command(const JobOptions& options, const RunOptions& run, const s
   const Detector& detector = job.detector();
   if (part == "pedestals" && !detector.chamber)
     throw Error("pedestals are for digits by channel, and {} is {}", detector.name, detector.kind());
-  if (part != "pedestals" && detector.chamber) {
-    throw Error(
-        "'calibrate {}' is for a barrel, and {} is {}; 'calibrate pedestals' serves it, from empty events",
-        part, detector.name, detector.kind());
-  }
-  if (part != "pedestals") job.need_barrel(fmt::format("'calibrate {}'", part));
+  if (!detector.is_described() && !detector.has_straws())
+    throw Error("'calibrate' needs a description of the detector");
+  if (!detector.chamber || part == "distortion" || part == "errors")
+    job.need_barrel(fmt::format("'calibrate {}'", part));
 
-  const calibration::Calibrated result =
-      part == "pedestals" ? measure_pedestals(inputs)
-                          : calibrate_barrel(inputs, part, run.output.empty() ? nullptr : &console.out);
+  std::ostream* progress = run.output.empty() ? nullptr : &console.out;
+  const calibration::Calibrated result = part == "pedestals" ? measure_pedestals(inputs)
+                                         : detector.chamber  ? calibrate_modules(inputs, part, *progress)
+                                                             : calibrate_barrel(inputs, part, progress);
   job.warn_of_reading_and_field();
   if (run.output.empty()) return print_errors(result, job.options().input, console.out);
   for (const Verdict& verdict : result.verdicts) {

@@ -55,6 +55,7 @@ OrderedJson make_report(Inputs& inputs) {
   const Detector& detector = job.detector();
   const bool barrel = detector.is_barrel();
   calibration::Survey survey(barrel ? plan_survey(inputs) : calibration::SurveyPlan{});
+  calibration::ModuleSums of_modules;
   calibration::Plots plots(detector);
   Wanted wanted;
   wanted.positions = wanted.residuals = barrel;
@@ -66,6 +67,7 @@ OrderedJson make_report(Inputs& inputs) {
     if (frame.digits || frame.pages) inputs.process(place, frame, shown_to(survey, false), result);
     inputs.process(place, frame, wanted, result);
     plots.add(frame, result);
+    if (!barrel) of_modules.add(detector, frame, result);
     n_hits += count_hits(result.clusters || result.points ? result : frame);
     n_tracks += count_tracks(result);
     return true;
@@ -78,7 +80,9 @@ OrderedJson make_report(Inputs& inputs) {
                      {"hits", n_hits},
                      {"tracks", n_tracks}};
   for (const char* list : {"findings", "not_checked", "steps", "plots"}) report[list] = OrderedJson::array();
-  const calibration::Findings findings = calibration::find_faults(detector, job.calibration(), sums);
+  const calibration::Findings findings =
+      barrel ? calibration::find_faults(detector, job.calibration(), sums)
+             : calibration::find_faults(detector, job.calibration(), of_modules);
   for (const calibration::Finding& finding : findings.faults)
     report["findings"].push_back({{"kind", finding.kind}, {"text", finding.text}});
   report["not_checked"] = findings.unchecked;

@@ -91,11 +91,10 @@ struct Graph::State {
     Arena made(constants_pool);
     const ChamberView view = make_chamber_view(
         context.exec, described.chamber ? *described.chamber : barrel_modules, calibration, made);
-    if (described.is_barrel()) {
-      const Geometry geometry = make_geometry(context.exec, changed, made);
-      context.conditions = make_conditions(context.exec, changed, calibration, made);
-      context.geometry = geometry;
-    }
+    const Geometry geometry =
+        described.is_barrel() ? make_geometry(context.exec, changed, made) : context.geometry;
+    context.conditions = make_conditions(context.exec, changed, calibration, made);
+    context.geometry = geometry;
     chamber = view;
     detector = std::move(changed);
     conditions.clear();
