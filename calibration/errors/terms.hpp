@@ -7,8 +7,10 @@
 namespace driftline::calibration {
 
 struct ErrorTerm {
+  using Member = float ErrorSettings::*;
+
   const char* name;
-  float ErrorSettings::*setting;
+  Member setting;
   bool squared;
 };
 

@@ -32,7 +32,7 @@ std::vector<Patch> make_patches(const Chamber& chamber, const std::vector<float>
 std::vector<Verdict> mark_bad_channels(const std::vector<Patch>& patches, const ModuleSums& sums,
                                        std::vector<float>& gain) {
   // A live pad that expects so many pulses has none once in 160,000 times.
-  constexpr double least_expected = 12;
+  constexpr double least_pulses = 12;
   // A hot pad has so many times the usual pulses on no track, and so many more.
   constexpr double hot_factor = 10;
   constexpr double hot_excess = 20;
@@ -50,7 +50,7 @@ std::vector<Verdict> mark_bad_channels(const std::vector<Patch>& patches, const 
     // The lower quartile, as a beam may light only a part of the patch.
     std::vector<double> sorted = all;
     std::sort(sorted.begin(), sorted.end());
-    const bool is_busy = sorted[sorted.size() / 4] >= least_expected;
+    const bool is_busy = sorted[sorted.size() / 4] >= least_pulses;
     const double most_astray = hot_factor * median_of(astray) + hot_excess;
     n_pads += patch.size();
     n_unsure += is_busy ? 0 : patch.size();
@@ -69,7 +69,7 @@ std::vector<Verdict> mark_bad_channels(const std::vector<Patch>& patches, const 
 /// their product tells the spread of those, and their difference the noise. Wiener's filter does the rest.
 Verdict fit_channel_gains(const std::vector<Patch>& patches, const ModuleSums& sums,
                           std::vector<float>& gain) {
-  constexpr double least_sigmas = 5;
+  constexpr double clear_sigmas = 3;
   // Pads differ in more than their gain, such as their size and the tracks that they see.
   constexpr double least_channel_spread = 0.05;
   std::vector<std::array<ModuleSums::Charges, 2>> excess(gain.size());
@@ -94,7 +94,7 @@ Verdict fit_channel_gains(const std::vector<Patch>& patches, const ModuleSums& s
   for (const auto& [a, b] : excess) halves.add(a.weight, a.sum, b.weight, b.sum, slope * slope);
   if (!(halves.variance_error() > 0)) return {"gains", "they need more tracks", Verdict::no_data};
   const double variance = halves.variance();
-  const double least = least_channel_spread * least_channel_spread + least_sigmas * halves.variance_error();
+  const double least = least_channel_spread * least_channel_spread + clear_sigmas * halves.variance_error();
   if (variance < least)
     return {"gains", fmt::format("they show no spread above {:.0f} %", 100 * std::sqrt(least)),
             Verdict::no_need};

@@ -20,11 +20,11 @@ struct TrackPulses {
 /// A pulse is compared with those before and after it, since a slow particle's loss rises along its path. A
 /// small one counts for little: whether it was seen at all depends on the gain.
 void add_charges(const TrackPulses& pulses, ModuleSums& sums) {
-  constexpr size_t reach = 15;
+  constexpr size_t n_around = 15;
   constexpr double highest = 1.5;  // Of the logarithm. Beyond it lies Landau's tail.
   for (size_t k = 0; k < pulses.size; ++k) {
-    const size_t first = k - std::min(k, reach);
-    const size_t end = std::min(k + reach + 1, pulses.size);
+    const size_t first = k - std::min(k, n_around);
+    const size_t end = std::min(k + n_around + 1, pulses.size);
     double around = 0;
     for (size_t other = first; other < end; ++other)
       around += other == k ? 0 : std::log(pulses.charge(other));

@@ -113,7 +113,8 @@ TEST_SUITE("self_calibration") {
     CHECK(barrel.calibrate("distortion").distortion);
     const double best = barrel.pt_width({"--calibration", barrel.true_maps});
     CHECK(barrel.pt_width({}) > 2 * best);
-    CHECK_HAS(reco({"run", barrel.frames, "-o", barrel.folder / "out.h5"}).err, "narrowly miss the beam line");
+    CHECK_HAS(reco({"run", barrel.frames, "-o", barrel.folder / "out.h5"}).err,
+              "narrowly miss the beam line");
     CHECK(barrel.pt_width({"--calibration", barrel.maps}) < 1.3 * best);
   }
 
@@ -161,6 +162,42 @@ TEST_SUITE("self_calibration") {
     CHECK(bad.dead.size() == 2 + detector.rows[10].n_pads + detector.rows[11].n_pads +
                                  detector.rows[12].n_pads + detector.rows[13].n_pads);
     CHECK(std::array{bad.stack_sector, bad.stack_first_row, bad.stack_rows} == std::array{20, 10, 4});
+  }
+
+  TEST_CASE("a box finds its dead and hot pads, its gains and its drift") {
+    const TemporaryFolder folder;
+    const std::string box = folder.write("box.toml", R"(name = "box"
+bz = 0
+down = "-y"
+drift = { length = 20, cm_per_time_bin = 0.2 }
+modules = [{ centre = [0, 0, 20], drift = "+z", grid = { columns = 12, rows = 24, pad_width = 0.5, pad_height = 0.5 } }]
+)");
+    // Tracks run along the columns, and leave through the pads or the cathode. The truth is 0.21 cm and 4
+    // bins.
+    validation::Random random(2, 0);
+    std::string digits = "event,channel,time,adc\n";
+    for (int event = 0; event < 240; ++event) {
+      const double end = 7 + 3 * random.flat();
+      for (int row = 0; 0.5 * row < end; ++row) {
+        const double depth = 0.5 * (end - 0.5 * row);
+        const int channel = 12 * row + event / 2 % 12;
+        if (channel == 40) continue;
+        const double time = 4 + (event % 4 < 2 ? depth : 20 - depth) / 0.21;
+        digits += fmt::format("{},{},{:.0f},{:.0f}\n", event, channel, time,
+                              (channel % 5 == 0 ? 130 : 100) + 10 * random.gauss());
+      }
+      digits += fmt::format("{},287,{},50\n", event, 30 + event % 40);
+    }
+    const Outcome outcome = reco({"calibrate", "all", folder.write("digits.csv", digits), "--detector", box,
+                                  "-o", folder / "maps.h5"});
+    INFO(outcome.out, outcome.err);
+    const Calibration found = io::read_calibration({folder / "maps.h5"}, io::find_detector(box));
+    const std::vector<float>& gain = found.gain.value().values;
+    CHECK(std::count(gain.begin(), gain.end(), 0) == 2);
+    CHECK(gain[40] + gain[287] == 0);
+    CHECK(std::fabs(gain[50] / gain[51] - 1.3) < 0.1);
+    CHECK(std::fabs(found.drift.value().cm_per_time_bin - 0.21) < 0.002);
+    CHECK(std::fabs(found.drift->time_offset - 4) < 1);
   }
 
   TEST_CASE("too few tracks give no file, and the reason") {
