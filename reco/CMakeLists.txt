@@ -6,10 +6,11 @@ driftline_library(reco
 driftline_library(engine HOST engine/engine.cpp engine/event_batch.cpp engine/files.cpp USES driftline_reco driftline_io)
 
 add_library(driftline_commands STATIC
-  cli/command_line.cpp job/job.cpp job/python.cpp cli/table_output.cpp cli/pictures/drawing.cpp cli/run_command.cpp cli/convert_command.cpp cli/bench_command.cpp cli/calibrate_command.cpp cli/monitor_command.cpp cli/inputs.cpp
+  cli/command_line.cpp job/job.cpp job/python.cpp job/fit_health.cpp cli/table_output.cpp cli/pictures/drawing.cpp cli/run_command.cpp cli/convert_command.cpp cli/bench_command.cpp
+  cli/calibration/calibrate_command.cpp cli/calibration/monitor_command.cpp cli/calibration/inputs.cpp
   cli/detector_command.cpp cli/display_command.cpp cli/info_command.cpp cli/qa_command.cpp cli/simulate_command.cpp cli/tune_command.cpp
   cli/refit_command.cpp cli/pictures/point_scene.cpp cli/pictures/straw_scene.cpp cli/pictures/tpc_scene.cpp production/frame_list.cpp production/journal.cpp production/records.cpp production/join.cpp
-  production/part_files.cpp production/pipeline.cpp production/fit_health.cpp production/ranks.cpp production/signals.cpp production/folder_lock.cpp)
+  production/part_files.cpp production/pipeline.cpp production/ranks.cpp production/signals.cpp production/folder_lock.cpp)
 target_include_directories(driftline_commands SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
 target_link_libraries(driftline_commands
   PUBLIC driftline_engine driftline_calibration driftline_validation
@@ -24,7 +25,7 @@ if(SKBUILD)
 else()
   set(modules_from_reco ../${driftline_modules})
 endif()
-set_property(SOURCE job/python.cpp PROPERTY COMPILE_DEFINITIONS
+set_property(SOURCE job/python.cpp job/fit_health.cpp PROPERTY COMPILE_DEFINITIONS
   DRIFTLINE_PYTHON="${DRIFTLINE_PYTHON}" DRIFTLINE_MODULES="${modules_from_reco}")
 
 add_executable(reco cli/main.cpp)

@@ -79,3 +79,15 @@ def test_straws_and_an_empty_event(browser, reco, engine, hits, straws_file, tmp
 def test_too_many_hits_are_sampled(engine, hits, monkeypatch):
     monkeypatch.setattr("driftline._page.MOST_HITS", 300)
     assert "hits, the stiffest first" in engine.run(hits, 5).show().html
+
+
+def test_the_monitor_names_a_fault_and_keeps_a_name_as_text(browser, reco, tmp_path):
+    frames = tmp_path / "<b>run.h5"
+    reco("simulate", "-o", frames, "--detector", "star-tpc", "--particles", 500, "--distortion", 3)
+    reco("monitor", frames, "-o", tmp_path / "report.html")
+    with opened(browser, tmp_path / "report.html") as page:
+        page.wait_for_selector(".plots .main-svg")
+        assert page.inner_text("h1") == "<b>run.h5: star-tpc"
+        assert "reco calibrate distortion" in page.inner_text(".finding")
+        assert "seeds" in page.inner_text("table")
+        assert page.locator(".plots .js-plotly-plot").count() > 12

@@ -7,7 +7,7 @@
 #include "policies/devices.hpp"
 #include "reco/cli/commands.hpp"
 #include "reco/cli/table_output.hpp"
-#include "reco/production/fit_health.hpp"
+#include "reco/job/fit_health.hpp"
 #include "reco/production/json_text.hpp"
 #include "reco/production/pipeline.hpp"
 #include "reco/production/signals.hpp"

@@ -7,7 +7,7 @@
 #include <set>
 
 #include "io/files/text.hpp"
-#include "reco/production/fit_health.hpp"
+#include "reco/job/fit_health.hpp"
 #include "reco/production/signals.hpp"
 
 namespace driftline {

@@ -5,7 +5,7 @@
 
 #include "io/config/detector_file.hpp"
 #include "io/hdf5/calibration_file.hpp"
-#include "reco/cli/inputs.hpp"
+#include "reco/cli/calibration/inputs.hpp"
 #include "unit_tests/support/command.hpp"
 #include "unit_tests/support/fixtures.hpp"
 #include "validation/qa/qa.hpp"

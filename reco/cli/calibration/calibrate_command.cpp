@@ -4,7 +4,7 @@
 #include "calibration/modules/module_sums.hpp"
 #include "core/input/points.hpp"
 #include "io/hdf5/calibration_file.hpp"
-#include "reco/cli/inputs.hpp"
+#include "reco/cli/calibration/inputs.hpp"
 
 namespace driftline {
 namespace {

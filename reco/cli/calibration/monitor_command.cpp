@@ -1,6 +1,6 @@
 #include "calibration/monitor/findings.hpp"
 #include "calibration/monitor/plots.hpp"
-#include "reco/cli/inputs.hpp"
+#include "reco/cli/calibration/inputs.hpp"
 #include "reco/cli/pictures/drawing.hpp"
 #include "reco/production/json_text.hpp"
 

@@ -1,6 +1,6 @@
 // Chi2 alone would not do. A distorted track is cut into pieces that each fit well, but those no longer
 // point to the beam line.
-#include "reco/production/fit_health.hpp"
+#include "reco/job/fit_health.hpp"
 
 #include <fmt/format.h>
 #include "core/base/physics.hpp"
@@ -19,7 +19,8 @@ double most_d0_error(const HostTracks& tracks, size_t i, float bz) {
 
 }  // namespace
 
-void count_suspect_tracks(const Detector& detector, const Frame& result, Counts& counts) {
+void count_suspect_tracks(const Detector& detector, const Frame& result,
+                          std::map<std::string, size_t>& counts) {
   constexpr double stiff = 0.5;    // GeV/c. A softer track scatters too much before the gas.
   constexpr double poor_chi2 = 2;  // For each degree of freedom.
   // As shares of the first row's x. Material moves a primary by less, and a distortion by no more.
@@ -42,7 +43,7 @@ void count_suspect_tracks(const Detector& detector, const Frame& result, Counts&
   }
 }
 
-std::string describe_suspect_tracks(Counts counts) {
+std::string describe_suspect_tracks(std::map<std::string, size_t> counts) {
   constexpr size_t least_tracks = 100;
   // Decays give about a sixth.
   constexpr double most_share = 0.4;

@@ -1,4 +1,4 @@
-#include "reco/cli/inputs.hpp"
+#include "reco/cli/calibration/inputs.hpp"
 
 #include <future>
 
