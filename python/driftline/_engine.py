@@ -260,7 +260,10 @@ class Engine:
             options.get("tree", ""),
             lambda path: open_file(path, self._engine.detector, "", self._drop_strays, bz, options),
         )
-        asked = {name: options.get(name) for name in ("tracks", "digits", "residuals", "compress", "round", "reject")}
+        asked = {
+            name: options.get(name)
+            for name in ("tracks", "digits", "residuals", "compress", "round", "reject")
+        }
         request = filled(core().Request(), **asked)
         stated = {"bz": bz, **{name: options.get(name) for name in ("readout", "n_time_bins", "first_orbit")}}
         return self._run_all(reader.events(data), request, stated, options.get("progress", True))

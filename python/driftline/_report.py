@@ -21,7 +21,9 @@ td, th { padding: 0.1em 0.8em 0.1em 0; text-align: left } td.count { text-align:
 
 
 def centres(axis: Json) -> HostArray:
-    places: HostArray = axis["low"] + (np.arange(axis["bins"]) + 0.5) * (axis["high"] - axis["low"]) / axis["bins"]
+    places: HostArray = (
+        axis["low"] + (np.arange(axis["bins"]) + 0.5) * (axis["high"] - axis["low"]) / axis["bins"]
+    )
     return 10**places if axis["log10"] else places
 
 
@@ -45,7 +47,9 @@ def colours_of(plot: Json, values: HostArray) -> Json:
 def figure_of(plot: Json) -> Json:
     counts = np.array(plot["counts"], float).reshape(-1, plot["x"]["bins"])
     if "means" in plot:
-        values = np.where(counts >= LEAST_FOR_MEAN, np.array(plot["means"], float).reshape(counts.shape), np.nan)
+        values = np.where(
+            counts >= LEAST_FOR_MEAN, np.array(plot["means"], float).reshape(counts.shape), np.nan
+        )
     else:
         values = np.where(counts > 0, counts, np.nan if "y" in plot else 0)
     unit = plot.get("mean_of", "entries")
