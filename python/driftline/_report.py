@@ -82,7 +82,8 @@ def make_report(report: Json) -> str:
     plotly = need("plotly.io", "the monitor's page")
     title = html.escape(f"{report['input']}: {report['detector']}")
     parts = [
-        f'<!DOCTYPE html><html><head><meta charset="utf-8"><title>{title}</title><style>{STYLE}</style></head>',
+        '<!DOCTYPE html><html><head><meta charset="utf-8">',
+        f"<title>{title}</title><style>{STYLE}</style></head>",
         f"<body><h1>{title}</h1>",
         paragraph(f"Frames: {report['frames']:,}. Hits: {report['hits']:,}. Tracks: {report['tracks']:,}."),
         "<h2>Findings</h2>",
