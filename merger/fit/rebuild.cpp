@@ -153,9 +153,12 @@ struct SplitAtKinks {
   float occupancy_error;
   float unsure_distance;  ///< From the beam line. The z of a looper beyond it is a guess, and that matters.
 
-  /// Distortions that are corrected for a wrong z bend a track, most of all the later legs of a looper.
+  /// Two kinds of track seem to have kinks. Distortions that are corrected for a wrong z bend one, most of
+  /// all the later legs of a looper. And a nucleus scatters more than a pion. It is known by a chi2 far below
+  /// the usual 2 for each hit, since its large clusters are more exact than their widths say.
   KOKKOS_FUNCTION float price_of(const WorkingTrack& track) const {
-    constexpr float unsure_factor = 2;  // Chosen on simulated frames.
+    constexpr float unsure_factor = 2, chi2_of_nucleus = 0.6F;  // Chosen on simulated frames.
+    if (track.chi2 < chi2_of_nucleus * static_cast<float>(track.n_hits)) return unsure_factor * kink_chi2;
     const Navigator& navigator = buffers.navigator;
     const TrackState& state = track.inner.state;
     const bool unsure = loops(navigator.geometry, navigator.medium.bend, state) &&

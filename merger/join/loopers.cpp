@@ -200,6 +200,14 @@ struct ChooseFirstLegs {
     return (leaves_beam ? of_beam_line : 0) + (leaves_collision ? of_collision : 0);
   }
 
+  /// A looper from afar comes back to the beam line in every turn, and may do so where collisions are. Such a
+  /// leg points less well than the far end, and is seldom in the central third of that region.
+  KOKKOS_FUNCTION bool passes_by_chance(const WorkingTrack& leg, const TrackState& far_end) const {
+    return math::fabs(distance_to_beam(far_end, bend)) <
+               math::fabs(distance_to_beam(leg.inner.state, bend)) &&
+           math::fabs(shift_to_beam(geometry, bend, leg.inner)) > vertex_reach / 3;
+  }
+
   KOKKOS_FUNCTION void operator()(int64_t nearest) const {
     int64_t first = nearest;
     float best = merit(tracks[nearest], 1);
@@ -214,8 +222,9 @@ struct ChooseFirstLegs {
           (math::fabs(rival.q_over_pt) - math::fabs(own.q_over_pt)) / math::sqrt(rival.cov.q_q + own.cov.q_q);
       const float own_merit = merit(tracks[far], -1);
       const float lead = wider + own_merit - best;
-      const bool in_doubt =
-          own_merit == of_beam_line && best == of_beam_line && math::fabs(lead) < clear_lead;
+      const bool even = best == of_beam_line ? math::fabs(lead) < clear_lead
+                                             : lead <= 0 && wider > 0 && passes_by_chance(tracks[first], own);
+      const bool in_doubt = own_merit == of_beam_line && best >= of_beam_line && even;
       if (!(lead > 0 || in_doubt) || 2 * tracks[far].n_hits < tracks[first].n_hits) continue;
       tracks[first].later_leg = !in_doubt;
       tracks[first = far].later_leg = false;
