@@ -55,8 +55,8 @@ def figure_of(plot: Json) -> Json:
     unit = plot.get("mean_of", "entries")
     layout = {
         "title": {"text": plot["title"], "font": {"size": 15}},
-        "xaxis": layout_of(plot["x"], counts.any(axis=0)),
-        "yaxis": layout_of(plot["y"], counts.any(axis=1)) if "y" in plot else {"title": unit},
+        "xaxis": layout_of(plot["x"], counts.sum(axis=0)),
+        "yaxis": layout_of(plot["y"], counts.sum(axis=1)) if "y" in plot else {"title": unit},
         "width": 460,
         "height": 380,
         "margin": {"l": 60, "r": 20, "t": 40, "b": 50},
