@@ -70,6 +70,6 @@ def test_it_ends_cleanly(case, digits_file):
         [sys.executable, "-c", program, digits_file], capture_output=True, text=True, timeout=300
     )
     assert done.returncode == 0, done.stderr
-    assert all("events" in line for line in done.stderr.splitlines() if line.strip()), (
-        done.stderr
-    )  # A progress bar.
+    # A slow run shows progress bars, which move the cursor up when there are several.
+    lines = done.stderr.replace("\x1b[A", "").splitlines()
+    assert all("events" in line for line in lines if line.strip()), done.stderr
