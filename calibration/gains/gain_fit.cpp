@@ -118,19 +118,25 @@ std::pair<double, double> GainFit::step_pads(const Sums& sums) {
 
 std::pair<double, double> GainFit::step_rows(const Sums& sums) {
   constexpr double least_clusters = 30;
-  constexpr int reach =
-      8;  // Rows to either side. A median of those keeps the step from one stack to the next.
+  // A row with under this share of the usual number has lost its tracks, and what it has left is odd.
+  constexpr double least_share = 0.3;
+  // A row gets the median of so many round it, which keeps the step from one stack to the next.
+  constexpr size_t n_near = 25;
   constexpr double track_spread = 0.12;  // Of the dE/dx of those tracks, which all their rows share.
   const int n_rows = detector_.n_rows();
   const auto sum = [&](int sector, int row, RowSum which) {
     return sums.rows[(static_cast<size_t>(sector) * n_rows + row) * n_row_sums + which];
   };
   std::vector<double> measured(of_rows_.size(), NAN);
-  std::vector<double> counts;
+  std::vector<double> counts(of_rows_.size());
+  for (size_t line = 0; line < counts.size(); ++line)
+    counts[line] = sums.rows[line * n_row_sums + mip_clusters];
+  const double enough = std::max(least_clusters, least_share * median_of(counts));
+  counts.clear();
   for (int row = 0; row < n_rows; ++row) {
     std::vector<double> all;
     for (int sector = 0; sector < detector_.n_sectors(); ++sector) {
-      if (sum(sector, row, mip_clusters) < least_clusters) continue;
+      if (sum(sector, row, mip_clusters) < enough) continue;
       const size_t line = static_cast<size_t>(sector) * n_rows + row;
       all.push_back(measured[line] =
                         of_rows_[line] + sum(sector, row, mip_side) / sum(sector, row, mip_weight));
@@ -144,7 +150,9 @@ std::pair<double, double> GainFit::step_rows(const Sums& sums) {
   for (int line = 0; line < static_cast<int>(measured.size()); ++line) {
     std::vector<double> near;
     const int row = line % n_rows;
-    for (int step = -std::min(reach, row); step <= std::min(reach, n_rows - 1 - row); ++step) {
+    // The nearest first, on both sides in turn.
+    for (int step = 0; std::abs(step) < n_rows && near.size() < n_near; step = step > 0 ? -step : 1 - step) {
+      if (row + step < 0 || row + step >= n_rows) continue;
       // Pads of another size are most likely in another chamber.
       const bool is_alike = detector_.rows[row + step].pad_height == detector_.rows[row].pad_height;
       if (is_alike && std::isfinite(measured[line + step])) near.push_back(measured[line + step]);

@@ -34,6 +34,7 @@ struct SumCharges {
   Geometry geometry;
   SeenTracks seen;
   PadTable<PadState> pad_states;
+  PadTable<uint16_t> inverse_gain;
   DedxSettings settings;
   float attachment, mip_dedx;
   bool has_field;
@@ -94,7 +95,10 @@ struct SumCharges {
       if (point.hit == no_hit) continue;
       const uint32_t cluster = seen.hits.cluster[point.hit];
       if (!is_clean(point, cluster)) continue;
-      const float charge = whole_charge(seen.clusters, cluster, settings.threshold);
+      const int pad = nearest_pad(seen.clusters.pad[cluster], geometry.n_pads[point.row]);
+      const float charge =
+          whole_charge(seen.clusters, cluster,
+                       threshold_on_pad(settings.threshold, inverse_gain, point.sector, point.row, pad));
       const float log_ratio = math::log(charge / (effective_path(point.path, settings.path_rise) * dedx)) +
                               attachment * point.drift;
       add_to_pads(point, cluster, Score(log_ratio));
@@ -115,8 +119,9 @@ void sum_charges(const Context& context, const SeenTracks& seen, float mip_dedx,
   if (!has_shapes(seen.clusters)) return;
   launch<Kernel::walk_path>(
       context.exec, "calibration::sum_charges", seen.traced.tracks.size(),
-      SumCharges{context.geometry, seen, context.conditions.pad_states, context.settings.dedx,
-                 context.conditions.attachment, mip_dedx, make_medium(context).has_field(), sums});
+      SumCharges{context.geometry, seen, context.conditions.pad_states, context.conditions.inverse_gain,
+                 context.settings.dedx, context.conditions.attachment, mip_dedx,
+                 make_medium(context).has_field(), sums});
 }
 
 }  // namespace driftline::calibration

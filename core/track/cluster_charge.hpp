@@ -1,6 +1,7 @@
 // From a cluster's charge to a track's loss of energy.
 #pragma once
 
+#include "core/context/conditions.hpp"
 #include "core/tables/transfer.hpp"
 
 namespace driftline {
@@ -10,6 +11,13 @@ namespace driftline {
 KOKKOS_INLINE_FUNCTION float charge_variance(uint8_t sigma) {
   constexpr float width_floor = 0.2F;
   return math::square(static_cast<float>(sigma) / width_scale) + width_floor;
+}
+
+/// Zero suppression comes before a digit is divided by its pad's gain, so the threshold is divided too.
+KOKKOS_INLINE_FUNCTION float threshold_on_pad(float threshold, const PadTable<uint16_t>& inverse_gain,
+                                              int sector, int row, int pad) {
+  if (inverse_gain.empty()) return threshold;
+  return threshold * static_cast<float>(inverse_gain.row(sector, row)[pad]) / Conditions::unit_factor;
 }
 
 /// With what zero suppression took. A bell loses the threshold times 2 pi times its two widths, whatever its

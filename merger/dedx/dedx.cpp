@@ -68,6 +68,7 @@ struct DescribeCharges {
   Hits hits;
   Clusters clusters;
   PadTable<PadState> pad_states;
+  PadTable<uint16_t> inverse_gain;
   float threshold;
   bool shaped;  ///< Otherwise a cluster has only its charge, which is taken as it is.
   Span<Charge> charges;
@@ -87,15 +88,16 @@ struct DescribeCharges {
       }
       const float var_pad = charge_variance(clusters.sigma_pad[i]);
       const float var_time = charge_variance(clusters.sigma_time[i]);
-      const float total = whole_charge(clusters, i, threshold);
+      const int pad = on_pads ? nearest_pad(clusters.pad[i], geometry.n_pads[row]) : 0;
+      const float total = whole_charge(
+          clusters, i, on_pads ? threshold_on_pad(threshold, inverse_gain, sector, row, pad) : threshold);
       // Its top is sampled too low if it lies between two pads or two bins.
       const float slope = on_pads ? math::square(off_centre(clusters.pad[i])) / var_pad +
                                         math::square(off_centre(clusters.time[i])) / var_time
                                   : 0;
       const bool lost =
           (clusters.flags[i] & cluster_flag::edge) != 0 ||
-          (on_pads && !pad_states.empty() &&
-           pad_states.row(sector, row)[nearest_pad(clusters.pad[i], geometry.n_pads[row])] != PadState::live);
+          (on_pads && !pad_states.empty() && pad_states.row(sector, row)[pad] != PadState::live);
       const bool split = (clusters.flags[i] & (cluster_flag::split_pad | cluster_flag::split_time)) != 0;
       charges[hit] = {lost    ? lossy_cluster
                       : split ? split_cluster
@@ -202,7 +204,7 @@ Losses measure_dedx(const Context& context, const Clusters& clusters, const Hits
   launch_teams<Kernel::whole_row>(
       exec, "merger::describe_charges", context.geometry.n_sector_rows(), 0,
       DescribeCharges{context.geometry, hits, clusters, context.conditions.pad_states,
-                      context.settings.dedx.threshold, shaped, charges});
+                      context.conditions.inverse_gain, context.settings.dedx.threshold, shaped, charges});
   const Packs packs = pack_tracks(context, tracks, scratch);
   launch<Kernel::fit_path>(
       exec, "merger::measure_dedx", packs.size(),
