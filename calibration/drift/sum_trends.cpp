@@ -1,8 +1,8 @@
 // The sums for the attachment: how the charge falls along a track as its drift grows. Single clusters would
 // not tell. Diffusion evens out the charges of adjacent rows, so the usual one grows with the drift, by as
 // much as attachment takes. The sum over a block of rows is free of that. Its logarithm is fitted by the
-// drift and by what else may change it: the path in a row, the crowd's share, and the block itself. One
-// thread takes a track.
+// drift and by what else may change it: the path in a row, the crowd, and the block itself. One thread takes
+// a track.
 #include "calibration/steps.hpp"
 #include "core/track/cluster_charge.hpp"
 
@@ -28,13 +28,7 @@ struct SumTrends {
 
   KOKKOS_FUNCTION void add(const TrackPoint& point, Block& block) const {
     constexpr float steepest = 0.7F;  // In sin(phi). Beyond it clusters fall apart.
-    // In time bins: a cluster has five, and shaping and diffusion fill two. A longer pulse loses its ends,
-    // and more so in the taller rows, which would pass for a gain with the drift.
-    constexpr float longest = 3;
     const uint32_t cluster = seen.hits.cluster[point.hit];
-    const float along_z =
-        point.path * math::fabs(point.tan_lambda) / math::sqrt(1 + math::square(point.tan_lambda));
-    if (along_z * geometry.ticks_per_cm > longest * position_scale) return;
     if (math::fabs(point.sin_phi) > steepest || (seen.clusters.flags[cluster] & cluster_flag::edge) != 0)
       return;
     ++block.n_hits;
@@ -58,7 +52,7 @@ struct SumTrends {
         const Block& block = blocks[b];
         if (block.n_hits != block_rows()) continue;
         float columns[n_trend_columns] = {block.drift / (n * geometry.drift_length),
-                                          math::log(block.path / n), block.density / block.path};
+                                          math::log(block.path / n), block.density / n};
         columns[n_trends - n_blocks + b] = 1;
         columns[n_trends] = math::log(block.charge / block.path);
         visit(columns);
