@@ -157,8 +157,9 @@ struct SplitAtKinks {
   /// all the later legs of a looper. And a nucleus scatters more than a pion. It is known by a chi2 far below
   /// the usual 2 for each hit, since its large clusters are more exact than their widths say.
   KOKKOS_FUNCTION float price_of(const WorkingTrack& track) const {
-    constexpr float unsure_factor = 2, chi2_of_nucleus = 0.6F;  // Chosen on simulated frames.
-    if (track.chi2 < chi2_of_nucleus * static_cast<float>(track.n_hits)) return unsure_factor * kink_chi2;
+    // Chosen on simulated frames.
+    constexpr float unsure_factor = 2, nucleus_factor = 1.35F, chi2_of_nucleus = 0.6F;
+    if (track.chi2 < chi2_of_nucleus * static_cast<float>(track.n_hits)) return nucleus_factor * kink_chi2;
     const Navigator& navigator = buffers.navigator;
     const TrackState& state = track.inner.state;
     const bool unsure = loops(navigator.geometry, navigator.medium.bend, state) &&
