@@ -12,7 +12,7 @@ namespace {
 constexpr double least_sigmas = 3;
 
 /// So many must end at one place.
-constexpr double least_tracks = 20;
+constexpr double least_ends = 20;
 
 Drift drift_of(const Detector& detector, const Calibration& calibration) {
   return calibration.drift.value_or(Drift{detector.cm_per_time_bin, 0});
@@ -74,10 +74,17 @@ Verdict step_velocity(const Detector& detector, const Calibration& start, const 
   // one of its row.
   constexpr double reach = 0.005;
   constexpr double row_share = 0.08;
+  // Hits that end far from the pads while the electrode is in its place are cut off by a gate. An offset and
+  // a velocity would hardly cancel so well. Both are shares: of the drift, and of that distance.
+  constexpr double least_gate = 0.03;
+  constexpr double in_place = 0.05;
   const Peak pads = sums.at_pads.empty() ? Peak{} : find_peak(sums.at_pads.data(), end_bins(), reach);
+  const Peak electrode =
+      sums.electrode.empty() ? Peak{} : find_peak(sums.electrode.data(), end_bins(), reach);
+  const bool is_gated =
+      electrode.entries > 0 && pads.place > least_gate && std::fabs(electrode.place) < in_place * pads.place;
   return step_between(
-      {pads.entries < least_tracks ? Peak{} : pads,
-       sums.electrode.empty() ? Peak{} : find_peak(sums.electrode.data(), end_bins(), reach),
+      {pads.entries < least_ends || is_gated ? Peak{} : pads, electrode,
        row_share * detector.rows.back().pad_height / detector.drift_length, sums.n_triggered > 0},
       detector, start, calibration);
 }
@@ -94,8 +101,7 @@ Verdict step_module_drift(const Detector& detector, const Calibration& start, co
   const auto clear_peak = [&](const std::vector<double>& counts) {
     const Peak peak = find_peak(counts.data(), end_bins(), scatter);
     const double others = std::accumulate(counts.begin(), counts.end(), 0.0) - peak.entries;
-    return peak.entries >= least_tracks + least_excess * others * 2 * scatter / end_bins().high ? peak
-                                                                                                : Peak{};
+    return peak.entries >= least_ends + least_excess * others * 2 * scatter / end_bins().high ? peak : Peak{};
   };
   return step_between({clear_peak(sums.ends[0]), clear_peak(sums.ends[1]), known_to * scatter, true},
                       detector, start, calibration);

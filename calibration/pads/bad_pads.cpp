@@ -17,7 +17,7 @@ constexpr double dead_share = 0.01;
 // A hot pad has so many times the usual lone digits, and so many more, and so many times all the usual
 // digits.
 constexpr double lone_factor = 4, lone_excess = 60, all_factor = 1.3;
-constexpr int reach = 5;  ///< Pads to either side.
+constexpr int pad_reach = 5;  ///< Pads to either side.
 
 class PadJudge {
  public:
@@ -42,8 +42,8 @@ class PadJudge {
 
   double beside(int sector, int row, int pad, PadSum sum) {
     values_.clear();
-    for (int other = std::max(pad - reach, 0); other < std::min(pad + reach + 1, detector_.rows[row].n_pads);
-         ++other)
+    for (int other = std::max(pad - pad_reach, 0);
+         other < std::min(pad + pad_reach + 1, detector_.rows[row].n_pads); ++other)
       values_.push_back(count(sector, row, other, sum));
     return median_of(values_);
   }

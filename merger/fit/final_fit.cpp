@@ -61,11 +61,11 @@ struct YieldHits {
 };
 
 /// The rebuilt tracks that are no copies. Their `n_hits` may be too high.
-Span<WorkingTrack> contest(const Context& context, const Hits& hits, const MergedTracks& merged, Arena& paths,
-                           Arena& arena) {
+Span<WorkingTrack> contest(const Context& context, const Hits& hits, const MergedTracks& merged,
+                           Arena& for_paths, Arena& for_tracks) {
   const Exec& exec = context.exec;
   Arena scratch(context.pool);
-  const Rebuilt rebuilt = rebuild(context, hits, merged, paths, scratch);
+  const Rebuilt rebuilt = rebuild(context, hits, merged, for_paths, scratch);
   const Span<WorkingTrack> rivals = survivors<WorkingTrack>(context, rebuilt.tracks, scratch);
   tally(context, "merged tracks", merged.size());
   tally(context, "rebuilt tracks", rivals.size());
@@ -74,7 +74,7 @@ Span<WorkingTrack> contest(const Context& context, const Hits& hits, const Merge
       exec, "merger::drop_copies", static_cast<int>(rivals.size()), 0,
       DropCopies{contest_hits<WorkingTrack>(exec, rivals, hits.size(), scratch),
                  context.settings.merger.min_clusters, rebuilt.scores, rivals, best_scores});
-  const Span<WorkingTrack> tracks = survivors<WorkingTrack>(context, rivals, arena);
+  const Span<WorkingTrack> tracks = survivors<WorkingTrack>(context, rivals, for_tracks);
   launch_teams<Kernel::whole_path>(exec, "merger::yield_hits", static_cast<int>(tracks.size()), 0,
                                    YieldHits{rebuilt.scores, best_scores, tracks});
   return tracks;

@@ -158,7 +158,9 @@ struct SplitAtKinks {
   /// the usual 2 for each hit, since its large clusters are more exact than their widths say.
   KOKKOS_FUNCTION float price_of(const WorkingTrack& track) const {
     // Chosen on simulated frames.
-    constexpr float unsure_factor = 2, nucleus_factor = 1.35F, chi2_of_nucleus = 0.6F;
+    constexpr float unsure_factor = 2;
+    constexpr float nucleus_factor = 1.35F;
+    constexpr float chi2_of_nucleus = 0.6F;
     if (track.chi2 < chi2_of_nucleus * static_cast<float>(track.n_hits)) return nucleus_factor * kink_chi2;
     const Navigator& navigator = buffers.navigator;
     const TrackState& state = track.inner.state;

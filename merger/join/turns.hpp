@@ -134,8 +134,8 @@ struct TurnMatch {
              d.centre_y * at.cos - d.centre_x * at.sin, a.slope + b.slope, d.drift + at.arc * d.slope / 2}};
   }
 
-  KOKKOS_FUNCTION Five variances(const Turn& a, const Turn& b, float radius, float arc,
-                                 float cm_per_gev) const {
+  KOKKOS_FUNCTION static Five variances(const Turn& a, const Turn& b, float radius, float arc,
+                                        float cm_per_gev) {
     // The errors of the two radii count with this share of their variance, since the circles of two legs err
     // alike where they are near each other. Those of the slopes leave out the scattering in the turn.
     constexpr float radius_share = 0.6F;

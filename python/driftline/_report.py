@@ -98,5 +98,6 @@ def make_report(report: Json) -> str:
         parts.append("</table>")
     parts.append('<h2>Plots</h2><div class="plots">')
     for place, plot in enumerate(report["plots"]):
-        parts.append(plotly.to_html(figure_of(plot), include_plotlyjs=place == 0, full_html=False))
+        bare = {"displayModeBar": False}  # It would lie on the title.
+        parts.append(plotly.to_html(figure_of(plot), bare, include_plotlyjs=place == 0, full_html=False))
     return "\n".join([*parts, "</div></body></html>\n"])

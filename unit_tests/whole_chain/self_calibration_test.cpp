@@ -3,6 +3,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "calibration/solvers.hpp"
 #include "io/config/detector_file.hpp"
 #include "io/hdf5/calibration_file.hpp"
 #include "reco/cli/calibration/inputs.hpp"
@@ -126,6 +127,26 @@ TEST_SUITE("self_calibration") {
     CHECK(std::fabs(drift.cm_per_time_bin / 0.51 - 1) < 0.003);
     CHECK(std::fabs(drift.time_offset - 3) < 0.4);
     CHECK(drift.attachment == 0);
+  }
+
+  TEST_CASE("a gate that hides the start of the drift is not taken for a time offset") {
+    const auto drift_from = [](double at_pads, double at_electrode) {
+      const auto peak_at = [](double place) {
+        const auto bins = calibration::end_bins();
+        std::vector<double> counts(bins.n);
+        counts.at(static_cast<size_t>((place - bins.low) / (bins.high - bins.low) * bins.n)) = 100;
+        return counts;
+      };
+      calibration::Sums sums;
+      sums.n_triggered = 100;
+      sums.at_pads = peak_at(at_pads);
+      sums.electrode = peak_at(at_electrode);
+      Calibration found;
+      calibration::step_velocity(alice(), {}, sums, found);
+      return found.drift;
+    };
+    CHECK_FALSE(drift_from(0.05, 0));
+    CHECK(drift_from(0.05, -0.05).value().time_offset > 20);
   }
 
   TEST_CASE("a perfect detector has no findings, and gets no maps") {
