@@ -4,6 +4,9 @@
 #include "calibration/calibrator.hpp"
 
 #include <fmt/format.h>
+
+#include <algorithm>
+
 #include "calibration/errors/terms.hpp"
 
 namespace driftline::calibration {

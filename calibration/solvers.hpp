@@ -2,6 +2,7 @@
 // far, so each solver takes one step of Gauss and Newton from there.
 #pragma once
 
+#include <algorithm>
 #include <memory>
 
 #include "calibration/gains/triples.hpp"

@@ -1,6 +1,7 @@
 // The fits of the two sides, as the knots of a calibration's map.
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <utility>
 
 #include "calibration/distortion/side_fit.hpp"

@@ -17,6 +17,7 @@
 
 #include <Eigen/Cholesky>
 #include <Eigen/SparseCore>
+#include <algorithm>
 #include <utility>
 
 namespace driftline::calibration {

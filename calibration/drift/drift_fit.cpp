@@ -3,6 +3,9 @@
 #include <Eigen/Cholesky>
 
 #include <fmt/format.h>
+
+#include <algorithm>
+
 #include "calibration/modules/module_sums.hpp"
 
 namespace driftline::calibration {

@@ -7,6 +7,9 @@
 #include <Eigen/SparseCholesky>
 
 #include <fmt/format.h>
+
+#include <algorithm>
+
 #include "calibration/peak.hpp"
 #include "calibration/solvers.hpp"
 

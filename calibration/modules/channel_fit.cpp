@@ -1,6 +1,9 @@
 // Dead pads, hot pads and gains of a TPC of modules. It has no like sectors, so a pad is judged against a
 // patch of pads round it. What changes from patch to patch thus stays.
 #include <fmt/format.h>
+
+#include <algorithm>
+
 #include "calibration/modules/module_sums.hpp"
 
 namespace driftline::calibration {

@@ -1,6 +1,7 @@
 // A run from its checks to its summary (docs/production.md).
 #include <unistd.h>
 
+#include <algorithm>
 #include <chrono>
 #include <mutex>
 

@@ -1,6 +1,7 @@
 // From a simulation to scores with the free finder, in TPCs of modules and in a barrel.
 #include <doctest/doctest.h>
 
+#include <algorithm>
 #include <cmath>
 
 #include "core/tables/track_summary.hpp"

@@ -2,6 +2,7 @@
 // ones.
 #include <doctest/doctest.h>
 
+#include <algorithm>
 #include <cmath>
 #include <random>
 

@@ -3,6 +3,8 @@
 
 #include <nlohmann/json.hpp>
 
+#include <algorithm>
+
 #include "calibration/solvers.hpp"
 #include "io/config/detector_file.hpp"
 #include "io/hdf5/calibration_file.hpp"
