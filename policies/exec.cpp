@@ -1,5 +1,6 @@
 #include "policies/exec.hpp"
 
+#include <algorithm>
 #include <stdexcept>
 
 #include "policies/devices.hpp"
@@ -14,7 +15,7 @@ Exec::Exec() : tuning(policies::architecture), mailbox_("driftline::mailbox", ma
 int Exec::width() const {
   constexpr int threads_per_multiprocessor = 2048;
   const int threads = space_.concurrency();  // NOLINT(readability-static-accessed-through-instance)
-  return policies::device_is_host ? threads : threads / threads_per_multiprocessor + 1;
+  return policies::device_is_host ? threads : std::max(threads / threads_per_multiprocessor, 1);
 }
 
 Exec Exec::with_own_queue(bool urgent) {

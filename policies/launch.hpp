@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <mutex>
 
+#include "policies/atomics.hpp"
 #include "policies/crowding.hpp"
 #include "policies/devices.hpp"
 #include "policies/exec.hpp"
@@ -118,6 +119,26 @@ class Team {
 #else
       return Kokkos::atomic_fetch_add(&value, step);
 #endif
+    }
+  }
+
+  /// Likewise gives a word a value if it is 0, and returns what it then is.
+  KOKKOS_FUNCTION static uint32_t claim_if_zero(uint32_t& word, uint32_t value) {
+#if defined(__CUDA_ARCH__)
+    const uint32_t was = atomicCAS(&word, 0U, value);
+#else
+    const uint32_t was = Kokkos::atomic_compare_exchange(&word, 0U, value);
+#endif
+    return was == 0 ? value : was;
+  }
+
+  /// Likewise sets a bit of a word, if `value` is 1 and not 0.
+  KOKKOS_FORCEINLINE_FUNCTION static void set_bit(unsigned long long& word, int bit, int value) {
+    if constexpr (policies::solitary_teams) {
+      word |= static_cast<unsigned long long>(value) << bit;
+    } else if (value != 0) {
+      // Scratch memory has quick atomics only for 32 bits.
+      atomic::set_bits(reinterpret_cast<uint32_t*>(&word)[bit / 32], 1U << bit % 32);
     }
   }
 

@@ -88,6 +88,17 @@ KOKKOS_FORCEINLINE_FUNCTION int lowest_bit(uint64_t bits) {
 #endif
 }
 
+/// The position of the highest set bit. There must be one.
+KOKKOS_FORCEINLINE_FUNCTION int highest_bit(uint32_t bits) {
+#if defined(__CUDA_ARCH__)
+  int position = 0;
+  asm("bfind.u32 %0, %1;" : "=r"(position) : "r"(bits));
+  return position;
+#else
+  return 31 - __builtin_clz(bits);
+#endif
+}
+
 /// The number of bits up to the highest that is set; 0 for 0.
 KOKKOS_FORCEINLINE_FUNCTION int bit_width(uint32_t bits) {
 #if defined(__CUDA_ARCH__)

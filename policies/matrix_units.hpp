@@ -1,6 +1,7 @@
 // A GPU's units for small matrix products, which a whole warp calls at once.
 #pragma once
 
+#include "policies/math.hpp"
 #include "policies/spaces.hpp"
 
 namespace driftline::policies {
@@ -25,13 +26,19 @@ struct alignas(16) Fragment {
   static constexpr int right_column(int thread, int k) { return thread / 4 + k / 4 * 8; }
 };
 
-KOKKOS_FORCEINLINE_FUNCTION Fragment to_half([[maybe_unused]] const float (&numbers)[Fragment::size]) {
-  Fragment fragment{};
+/// Two numbers in half precision, with the first in the low bits.
+KOKKOS_FORCEINLINE_FUNCTION uint32_t to_halves([[maybe_unused]] float first, [[maybe_unused]] float second) {
+  uint32_t pair = 0;  // NOLINT(misc-const-correctness)
 #if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800
-#pragma unroll
-  for (int k = 0; k < Fragment::size; k += 2)
-    asm("cvt.rn.f16x2.f32 %0, %1, %2;" : "=r"(fragment.pairs[k / 2]) : "f"(numbers[k + 1]), "f"(numbers[k]));
+  asm("cvt.rn.f16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(second), "f"(first));
 #endif
+  return pair;
+}
+
+KOKKOS_FORCEINLINE_FUNCTION Fragment to_half(const float (&numbers)[Fragment::size]) {
+  Fragment fragment{};
+  DRIFTLINE_UNROLL
+  for (int k = 0; k < Fragment::size; k += 2) fragment.pairs[k / 2] = to_halves(numbers[k], numbers[k + 1]);
   return fragment;
 }
 

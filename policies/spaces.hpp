@@ -50,6 +50,9 @@ inline constexpr bool single_threaded = false;
 /// Hosts run teams of one thread, which need neither barriers nor atomics among themselves.
 inline constexpr bool solitary_teams = architecture == Architecture::cpu;
 
+/// So many successive threads of a launch run in step, and are quickest with neighbouring addresses.
+inline constexpr int warp_threads = device_is_host ? 1 : 32;
+
 /// The working space of a network's batch, for each unit of `Exec::width`.
 inline constexpr size_t batch_bytes_per_team = size_t{4} << 20;
 

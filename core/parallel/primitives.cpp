@@ -40,7 +40,29 @@ struct PlaceMembers {
   }
 };
 
+struct ListMarked {
+  using value_type = uint32_t;
+  ConstSpan<uint16_t> marks;
+  Span<uint32_t> chosen;
+  uint64_t* count;
+
+  KOKKOS_FUNCTION void operator()(int64_t run, uint32_t& slot, bool final) const {
+    uint32_t next = slot;
+    for (uint32_t bits = marks[run]; final && bits != 0; bits &= bits - 1)
+      chosen[next++] = static_cast<uint32_t>(run * detail::select_run + math::lowest_bit(bits));
+    slot += math::popcount(marks[run]);
+    if (final && run + 1 == marks.size()) *count = slot;
+  }
+};
+
 }  // namespace
+
+ConstSpan<uint32_t> detail::select_marked(const Exec& exec, ConstSpan<uint16_t> marks, Arena& arena) {
+  const ListMarked list{marks, arena.take<uint32_t>(marks.size() * select_run), exec.mailbox()};
+  launch_scan(exec, "core::list_marked", marks.size(), list);
+  exec.fence();
+  return list.chosen.part(0, static_cast<int64_t>(*exec.mailbox()));
+}
 
 void counts_to_offsets(const Exec& exec, Span<uint32_t> counts) {
   launch_scan(exec, "core::scan", counts.size(), ScanInPlace<uint32_t>{counts});

@@ -2,6 +2,8 @@
 // thread came first.
 #pragma once
 
+#include <algorithm>
+
 #include "core/context/context.hpp"
 #include "core/parallel/lane_runs.hpp"
 #include "core/tables/transfer.hpp"
@@ -16,7 +18,19 @@ template <class T>
 struct Fill {
   Span<T> values;
   T value;
-  KOKKOS_FUNCTION void operator()(int64_t i) const { values[i] = value; }
+  KOKKOS_FUNCTION void operator()(int64_t i) const {
+    if constexpr (alignof(T) == 16) {
+      store_as(values[i], value);
+    } else {
+      values[i] = value;
+    }
+  }
+};
+
+template <class T>
+struct alignas(16) SixteenBytes {
+  static constexpr int size = 16 / sizeof(T);
+  T values[size];
 };
 
 template <class Predicate>
@@ -40,6 +54,30 @@ struct Select {
     if (final && i + 1 == chosen.size()) *count = slot;
   }
 };
+
+/// A scan costs a GPU far more for each item than most predicates do. So with many items, a thread first asks
+/// a run of them and keeps a bit for each, and only the runs are scanned.
+inline constexpr int64_t many_to_select = 1 << 20;
+inline constexpr int select_run = 16;
+
+template <class Predicate>
+struct MarkKept {
+  Predicate keep;
+  int64_t n;
+  Span<uint16_t> marks;
+
+  KOKKOS_FUNCTION void operator()(int64_t run) const {
+    uint32_t bits = 0;
+    for (int k = 0; k < select_run; ++k) {
+      if (const int64_t i = run * select_run + k; i < n)
+        bits |= (keep(static_cast<uint32_t>(i)) ? 1U : 0U) << k;
+    }
+    marks[run] = static_cast<uint16_t>(bits);
+  }
+};
+
+/// Waits.
+ConstSpan<uint32_t> select_marked(const Exec& exec, ConstSpan<uint16_t> marks, Arena& arena);
 
 template <class T>
 struct Gather {
@@ -65,7 +103,16 @@ struct Gather {
 template <class T>
 Span<T> filled(const Exec& exec, Arena& arena, int64_t n, T value) {
   const Span<T> values = arena.take<T>(n);
-  launch(exec, "core::fill", n, detail::Fill<T>{values, value});
+  if constexpr (!policies::device_is_host && std::is_arithmetic_v<T>) {
+    // A GPU's thread stores 16 bytes. An arena's arrays have room for that at their ends.
+    using Many = detail::SixteenBytes<T>;
+    Many many{};
+    std::fill_n(many.values, Many::size, value);
+    const Span<Many> all(reinterpret_cast<Many*>(values.data()), (n + Many::size - 1) / Many::size);
+    launch(exec, "core::fill", all.size(), detail::Fill<Many>{all, many});
+  } else {
+    launch(exec, "core::fill", n, detail::Fill<T>{values, value});
+  }
   return values;
 }
 
@@ -82,11 +129,24 @@ template <class Predicate>
 ConstSpan<uint32_t> select(const Exec& exec, const char* label, int64_t n, const Predicate& keep,
                            Arena& arena) {
   if (n == 0) return {};
+  if constexpr (!policies::device_is_host) {
+    if (n >= detail::many_to_select) {
+      const Span<uint16_t> marks = arena.take<uint16_t>((n - 1) / detail::select_run + 1);
+      launch(exec, label, marks.size(), detail::MarkKept<Predicate>{keep, n, marks});
+      return detail::select_marked(exec, marks, arena);
+    }
+  }
   const detail::Select<Predicate> functor{keep, arena.take<uint32_t>(n), exec.mailbox()};
   launch_scan(exec, label, n, functor);
   exec.fence();
   return functor.chosen.part(0, static_cast<int64_t>(*exec.mailbox()));
 }
+
+/// A predicate for `select`, where a kernel has worked out the answers.
+struct IsFlagged {
+  ConstSpan<uint8_t> flags;
+  KOKKOS_FUNCTION bool operator()(uint32_t i) const { return flags[i] != 0; }
+};
 
 /// The values at some indices.
 template <class T>

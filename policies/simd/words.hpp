@@ -25,7 +25,42 @@ KOKKOS_FORCEINLINE_FUNCTION To load_as(const Record& record) {
   return value;
 }
 
-/// The reverse.
+/// Words at any address. A GPU loads the aligned ones round them, and so up to four bytes more.
+template <int N>
+class UnalignedWords {
+ public:
+  UnalignedWords() = default;
+  KOKKOS_FORCEINLINE_FUNCTION explicit UnalignedWords(const uint8_t* bytes) {
+#if defined(__CUDA_ARCH__)
+    offset_ = static_cast<uint32_t>(reinterpret_cast<uintptr_t>(bytes) % sizeof(uint32_t));
+    DRIFTLINE_UNROLL
+    for (int k = 0; k <= N; ++k) words_[k] = reinterpret_cast<const uint32_t*>(bytes - offset_)[k];
+#else
+    __builtin_memcpy(words_, bytes, N * sizeof(uint32_t));
+#endif
+  }
+
+  KOKKOS_FORCEINLINE_FUNCTION uint32_t operator[](int k) const {
+    return static_cast<uint32_t>((uint64_t{words_[k + 1]} << 32 | words_[k]) >> (8 * offset_ & 31));
+  }
+
+ private:
+  uint32_t words_[N + 1]{};
+  uint32_t offset_ = 0;
+};
+
+/// At an aligned address. On a GPU it has no branch, where the compiler would jump over the work on the
+/// address.
+KOKKOS_FORCEINLINE_FUNCTION void store_if(bool wanted, void* memory, uint64_t value) {
+#if defined(__CUDA_ARCH__)
+  asm volatile("{.reg .pred p; setp.ne.s32 p, %0, 0; @p st.u64 [%1], %2;}" ::"r"(int{wanted}), "l"(memory),
+               "l"(value));
+#else
+  if (wanted) __builtin_memcpy(memory, &value, sizeof value);
+#endif
+}
+
+/// The reverse of `load_as`.
 template <class Record, class From>
 KOKKOS_FORCEINLINE_FUNCTION void store_as(Record& record, const From& value) {
   policies::RawWords<Record> raw{};
