@@ -37,16 +37,15 @@ KOKKOS_INLINE_FUNCTION bool loops(const Geometry& geometry, float bend, const Tr
 
 /// In a crowd, a neighbour pulls at the clusters of several rows in the same way. This is the factor on their
 /// variances.
-KOKKOS_FORCEINLINE_FUNCTION Floats crowding_at(const Hits& hits, Words hit, float occupancy_error) {
-  return 1 + occupancy_error * math::rough_exp(hits.log_densities(hit));
+KOKKOS_FORCEINLINE_FUNCTION Floats crowding_at(const Hits& hits, const Visit& visit, float occupancy_error) {
+  return 1 + occupancy_error * math::rough_exp(visit.log_density(hits));
 }
 
 /// A hit as the last fit weighs it.
-KOKKOS_FORCEINLINE_FUNCTION Points in_crowd(const Navigator& navigator,
-                                            const Navigator::HitToMeasurement& conversion, Words hit,
-                                            float occupancy_error) {
-  Points point = navigator.measure(conversion, hit);
-  const Floats crowding = crowding_at(navigator.hits, hit, occupancy_error);
+KOKKOS_FORCEINLINE_FUNCTION Points in_crowd(const Navigator& navigator, const LocalStates& locals,
+                                            const Visit& visit, float occupancy_error) {
+  Points point = visit.measure_hit(navigator, locals);
+  const Floats crowding = crowding_at(navigator.hits, visit, occupancy_error);
   point.var_y *= crowding;
   point.var_z *= crowding;
   return point;

@@ -101,49 +101,101 @@ struct KinkFitter {
   }
 };
 
-struct ChooseDaughters {
+/// Goes through the starts near a mother's end that pass the cheap tests.
+class NearStarts {
+ public:
+  KOKKOS_FUNCTION NearStarts(const KinkFitter& fitter, const StartGrid& grid, const Groups& starts,
+                             uint32_t mother)
+      : fitter_(fitter),
+        grid_(grid),
+        starts_(starts),
+        index_(mother),
+        mother_(grid.scene.flights[mother]),
+        rough_end_(mother_.start.after(mother_.arc, mother_.bend * mother_.start.q_over_pt).place) {}
+
+  /// Returns false if none is left.
+  KOKKOS_FUNCTION bool next() {
+    for (;;) {
+      while (bucket_.begin < bucket_.end) {
+        if (daughter = starts_.members[bucket_.begin++]; suits()) return true;
+      }
+      if (corner_ == 8) return false;
+      const auto offset = [&](int bit) { return (corner_ & bit) != 0 ? grid_.max_gap : -grid_.max_gap; };
+      const uint32_t key = grid_.bucket(mother_, rough_end_, {offset(1), offset(2), offset(4)});
+      bucket_ = {starts_.offsets[key], starts_.offsets[key + 1]};
+      ++corner_;
+    }
+  }
+
+  /// For the mother's time.
+  KOKKOS_FUNCTION Vec place() const {
+    const Flight& flight = grid_.scene.flights[daughter];
+    return flight.start.place + Vec{0, 0, flight.slide * fitter_.shift_of(mother_, flight)};
+  }
+
+  uint32_t daughter = 0;
+
+ private:
+  KOKKOS_FUNCTION bool suits() const {
+    // Of the arc: how far the end may be from where a plain helix puts it.
+    constexpr float lost_share = 0.03F;
+    const Flight& flight = grid_.scene.flights[daughter];
+    const Vec off = place() - rough_end_;
+    // One outside the eight cubes is here only by the chance of the hash.
+    return math::max(math::max(math::fabs(off.x), math::fabs(off.y)), math::fabs(off.z)) < grid_.max_gap &&
+           daughter != index_ && length_of(off) < grid_.max_gap + lost_share * mother_.arc &&
+           flight.event == mother_.event && (flight.start.q_over_pt > 0) == (mother_.start.q_over_pt > 0) &&
+           (!grid_.scene.continuous || flight.side == mother_.side);
+  }
+
+  const KinkFitter& fitter_;
+  const StartGrid& grid_;
+  const Groups& starts_;
+  uint32_t index_;
+  const Flight& mother_;
+  Vec rough_end_;
+  int corner_ = 0;
+  Range bucket_{0, 0};
+};
+
+/// Few ends have a start nearby, and only those are worth a thread of a warp that fits.
+struct HasNearStart {
   KinkFitter fitter;
   StartGrid grid;
   Groups starts;
-  Span<atomic::Wide> choices,
-      offers;  ///< For a mother, and for a daughter: the chi2 above the other's number.
+  Span<uint8_t> flags;
 
   KOKKOS_FUNCTION void operator()(int64_t i) const {
+    flags[i] = grid.scene.flights[i].ends_in_gas &&
+               NearStarts(fitter, grid, starts, static_cast<uint32_t>(i)).next();
+  }
+};
+
+struct ChooseDaughters {
+  HasNearStart search;
+  ConstSpan<uint32_t> mothers;
+  /// For a mother, and for a daughter: the chi2 above the other's number.
+  Span<atomic::Wide> choices, offers;
+
+  KOKKOS_FUNCTION void operator()(int64_t k) const {
     constexpr float steps = 1024;
-    constexpr float lost_share =
-        0.03F;  // Of the arc: how far the end may be from where a plain helix puts it.
-    const Flight& mother = grid.scene.flights[i];
-    if (!mother.ends_in_gas) return;
-    const Vec rough_end = mother.start.after(mother.arc, mother.bend * mother.start.q_over_pt).place;
-    const float gap = grid.max_gap;
-    bool has_end = false;
-    SpaceState end{};
-    for (int corner = 0; corner < 8; ++corner) {
-      const uint32_t bucket = grid.bucket(
-          mother, rough_end,
-          {(corner & 1) != 0 ? gap : -gap, (corner & 2) != 0 ? gap : -gap, (corner & 4) != 0 ? gap : -gap});
-      for (uint32_t k = starts.offsets[bucket]; k < starts.offsets[bucket + 1]; ++k) {
-        const uint32_t other = starts.members[k];
-        const Flight& daughter = grid.scene.flights[other];
-        const Vec start =
-            daughter.start.place + Vec{0, 0, daughter.slide * fitter.shift_of(mother, daughter)};
-        // One outside the eight cubes is here only by the chance of the hash.
-        const Vec off = start - rough_end;
-        if (!(math::max(math::max(math::fabs(off.x), math::fabs(off.y)), math::fabs(off.z)) < gap)) continue;
-        if (other == i || !(length_of(off) < gap + lost_share * mother.arc) ||
-            daughter.event != mother.event ||
-            (daughter.start.q_over_pt > 0) != (mother.start.q_over_pt > 0) ||
-            (grid.scene.continuous && daughter.side != mother.side))
-          continue;
-        if (!has_end) end = fitter.end_of(mother);
-        has_end = true;
-        if (!(length_of(start - end.place) < gap)) continue;
-        const float chi2 = fitter(mother, end, daughter).chi2;
-        if (!(chi2 < unbounded)) continue;
-        const auto rank = static_cast<atomic::Wide>(steps * chi2) << 32;
-        choices[i] = math::min(choices[i], rank | other);
-        atomic::lower(offers[other], rank | static_cast<uint32_t>(i));
+    const uint32_t i = mothers[k];
+    const ConstSpan<Flight> flights = search.grid.scene.flights;
+    const SpaceState end = search.fitter.end_of(flights[i]);
+    NearStarts near(search.fitter, search.grid, search.starts, i);
+    // The threads of a warp each find their next start, and then all fit at once.
+    const auto next_start = [&] {
+      while (near.next()) {
+        if (length_of(near.place() - end.place) < search.grid.max_gap) return true;
       }
+      return false;
+    };
+    while (next_start()) {
+      const float chi2 = search.fitter(flights[i], end, flights[near.daughter]).chi2;
+      if (!(chi2 < unbounded)) continue;
+      const auto rank = static_cast<atomic::Wide>(steps * chi2) << 32;
+      choices[i] = math::min(choices[i], rank | near.daughter);
+      atomic::lower(offers[near.daughter], rank | i);
     }
   }
 };
@@ -186,9 +238,13 @@ Kinks find_kinks(const Context& context, const Scene& scene, Arena& arena) {
   const Span<uint32_t> keys = work.take<uint32_t>(n);
   launch(exec, "analysis::key_starts", n, KeyStarts{grid, keys});
   const KinkFitter fitter{scene, settings.max_gap, settings.max_chi2};
-  const ChooseDaughters choose{fitter, grid, group_by_key(context, keys, grid.n_buckets, work),
+  const HasNearStart search{fitter, grid, group_by_key(context, keys, grid.n_buckets, work),
+                            work.take<uint8_t>(n)};
+  launch<Kernel::walk_path>(exec, "analysis::look_for_starts", n, search);
+  const ChooseDaughters choose{search,
+                               select(exec, "analysis::select_ends", n, IsFlagged{search.flags}, work),
                                filled(exec, work, n, no_kink), filled(exec, work, n, no_kink)};
-  launch<Kernel::walk_path>(exec, "analysis::choose_daughters", n, choose);
+  launch<Kernel::walk_path>(exec, "analysis::choose_daughters", choose.mothers.size(), choose);
   const ConstSpan<uint32_t> mothers =
       select(exec, "analysis::select_mothers", n, IsMother{choose.choices, choose.offers}, work);
   const KinkTable<Span> out = take_table<KinkTable>(arena, mothers.size());

@@ -72,16 +72,14 @@ struct Hits {
     return {cells[first_cell(sector, row)], cells[first_cell(sector, row + 1)]};
   }
 
-  /// Fetches what a window that starts at a hit will need.
+  /// Has a host fetch what a window that starts at a hit will need.
   KOKKOS_FORCEINLINE_FUNCTION void prefetch_from(HitIndex first) const {
     constexpr int line_hits = 8;  // In a cache line of 64 bytes.
-    prefetch_anywhere(hit.data() + first);
-    prefetch_anywhere(hit.data() + first + line_hits);
-    prefetch_anywhere(occupancy.data() + first);
-    if constexpr (lane_count > 1) {
-      prefetch(ys.data() + first);
-      prefetch(ys.data() + first + spare);
-    }
+    prefetch(hit.data() + first);
+    prefetch(hit.data() + first + line_hits);
+    prefetch(occupancy.data() + first);
+    prefetch(ys.data() + first);
+    prefetch(ys.data() + first + spare);
   }
 
   /// For lanes: the entry of `cells` that has a time bin.

@@ -13,11 +13,10 @@ namespace driftline {
 inline constexpr float longest_reach = 6;
 
 /// The likeliest hit near each expected position, if there is one within `max_chi2`. The rows that follow in
-/// the direction of `step` are made ready. On a GPU that pays only in a kernel with `FewThreads`.
-template <bool FewThreads>
+/// the direction of `step` are made ready on a host.
 KOKKOS_FORCEINLINE_FUNCTION HitMatch best_hit_in_row(const Navigator& navigator, const LocalStates& locals,
                                                      int row, int step, const Points& expected,
-                                                     float max_chi2, Mask wanted) {
+                                                     float max_chi2, Mask wanted, const Crew& crew = {}) {
   // A window allows for a cluster with this error, in `Hits::cm_per_error`: 1.6 times the typical resolution.
   constexpr int poor_error = 64;
   constexpr float most_whole = 1e9F;  // Within the range of an int32_t.
@@ -38,12 +37,11 @@ KOKKOS_FORCEINLINE_FUNCTION HitMatch best_hit_in_row(const Navigator& navigator,
                            math::max(whole(reach_y * (2 / hits.cm_per_y)), 0)};
 
   // The next windows lie at nearly the same time. Each takes two loads, of which the second needs the first.
-  const bool looks_ahead =
-      (FewThreads || policies::device_is_host) && row + 2 * step >= 0 && row + 2 * step < hits.n_rows;
+  const bool looks_ahead = policies::device_is_host && row + 2 * step >= 0 && row + 2 * step < hits.n_rows;
   const Apart<int32_t> cell(first_cells(hits, locals.sector, row, windows));
   HitIndex next[lane_count]{};
   for (int l = 0; l < lane_count && looks_ahead; ++l) {
-    prefetch_anywhere(&hits.cells[cell[l] + 2 * step * hits.n_cells]);
+    prefetch(&hits.cells[cell[l] + 2 * step * hits.n_cells]);
     next[l] = hits.cells[cell[l] + step * hits.n_cells];
   }
   const HitRuns runs = find_runs(hits, locals.sector, row, windows, wanted);
@@ -51,7 +49,7 @@ KOKKOS_FORCEINLINE_FUNCTION HitMatch best_hit_in_row(const Navigator& navigator,
 
   HitMatch match{false, no_hit, 0.0F, expected};
   Floats least = unbounded;  // Twice the negative log-likelihood, but for a constant.
-  each_inside(hits, runs, windows, nullptr, [&](Mask inside, Words index, const WordPairs& hit) {
+  each_inside(hits, runs, windows, nullptr, crew, [&](Mask inside, Words index, const WordPairs& hit) {
     const Points point = navigator.measure(conversion, index, hit);
     const Floats var_y = point.var_y + expected.var_y;
     const Floats var_z = point.var_z + expected.var_z;
@@ -62,11 +60,15 @@ KOKKOS_FORCEINLINE_FUNCTION HitMatch best_hit_in_row(const Navigator& navigator,
     const Mask better = inside && chi2 < max_chi2 && cost < least;
     least = pick(better, cost, least);
     match.hit = pick(better, index, match.hit);
+    if (lane_count == 1) return;
     match.point = {pick(better, point.y, match.point.y), pick(better, point.z, match.point.z),
                    pick(better, point.var_y, match.point.var_y),
                    pick(better, point.var_z, match.point.var_z)};
   });
+  crew.agree(least, match.hit);
   match.found = match.hit != no_hit;
+  // A GPU measures the winner again, since another member may have found it.
+  if (lane_count == 1 && any_lane(match.found)) match.point = navigator.measure(conversion, match.hit);
   match.score = navigator.log_found - 0.5F * least - log_two_pi - hits.log_densities(match.hit);
   return match;
 }
@@ -93,7 +95,7 @@ KOKKOS_FORCEINLINE_FUNCTION Candidates start_following(const Navigator& navigato
 /// hits)` is told of every row that is searched.
 template <class Found>
 KOKKOS_FORCEINLINE_FUNCTION void follow_rows(const Navigator& navigator, Candidates& candidates, int step,
-                                             int end, float give_up, const Found& found) {
+                                             int end, float give_up, const Crew& crew, const Found& found) {
   LocalStates& locals = candidates.locals;
   const auto next_row = [&] {
     return step * least_lane(pick(candidates.row >= 0, candidates.row * step, INT16_MAX));
@@ -107,7 +109,7 @@ KOKKOS_FORCEINLINE_FUNCTION void follow_rows(const Navigator& navigator, Candida
     }
     const Mask moved = navigator.move(locals, candidates.material, row, running, true);
     const Points expected = position(locals.state);
-    const HitMatch match = best_hit_in_row<true>(navigator, locals, row, step, expected, search_chi2, moved);
+    const HitMatch match = best_hit_in_row(navigator, locals, row, step, expected, search_chi2, moved, crew);
     const Floats miss = navigator.miss_score(locals, expected, row);
     const Mask taken = match.found && match.score > miss;
     navigator.filter(locals.state, match.point, taken);

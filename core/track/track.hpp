@@ -20,8 +20,8 @@ struct Path {
   }
 };
 
-/// A track state with the frame that it is given in.
-struct LocalState {
+/// A track state with the frame that it is given in. Aligned so that a GPU moves it in a few wide steps.
+struct alignas(16) LocalState {
   TrackState state;
   int sector;
   Ticks origin;   ///< The collision time that its z assumes.

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "core/track/hits.hpp"
+#include "policies/simd/crew.hpp"
 #include "policies/simd/scan.hpp"
 
 namespace driftline {
@@ -69,34 +70,40 @@ KOKKOS_FORCEINLINE_FUNCTION HitRuns find_runs(const Hits& hits, Ints sector, int
 }
 
 /// A bit for each hit in the first stretch of a run that lies in the window. `RowWindows::confirm` has the
-/// last word. A host also leaves out those that are `claimed`, if that is not null.
+/// last word. A host also leaves out those that are `claimed`, if that is not null. The members of a crew
+/// take the hits in turn, and each has a stretch of its own.
 KOKKOS_FORCEINLINE_FUNCTION Words scan_runs(const Hits& hits, const HitRuns& runs, const RowWindows& windows,
-                                            const uint8_t* claimed) {
-  const Ints n = math::clamp(runs.end - runs.begin, 0, int{HitRuns::stretch});
+                                            const uint8_t* claimed, const Crew& crew = {}) {
+  const Ints n =
+      math::clamp((runs.end - runs.begin + (crew.size() - 1)) >> crew.size_bits(), 0, int{HitRuns::stretch});
   Words bits = 0U;
   if constexpr (lane_count > 1) {
     bits = scan_32(hits.ys.data(), claimed, pick(n > 0, runs.begin, 0), windows.low_y,
                    windows.low_y + windows.span_y);
   } else {
     constexpr int at_once = 4;  // So that a GPU's loads wait together, and not in turn.
+    static_assert(at_once * Crew::most_members <= Hits::spare);
+    const Hit* next = hits.hit.data() + runs[0].begin;
     for (int first = 0; any_lane(first < n); first += at_once) {
       DRIFTLINE_UNROLL
-      for (int k = first; k < first + at_once; ++k)
-        bits |= lane_bits(windows.hold(load_pairs(hits.hit.data() + runs[0].begin + k))) << k;
+      for (int k = first; k < first + at_once; ++k, next += crew.size())
+        bits |= lane_bits(windows.hold(load_pairs(next))) << k;
     }
   }
   return pick(n == HitRuns::stretch, bits, bits & ((Words(1U) << convert<uint32_t>(n & 31)) - 1U));
 }
 
 /// Calls `visit(inside, index, hit)` until each lane has had all the hits in its window, in their order, but
-/// for any that are `claimed`. The lanes that are not `inside` have hit 0.
+/// for any that are `claimed`, or that are another member's. The lanes that are not `inside` have hit 0.
 template <class Visit>
 KOKKOS_FORCEINLINE_FUNCTION void each_inside(const Hits& hits, HitRuns runs, const RowWindows& windows,
-                                             const uint8_t* claimed, const Visit& visit) {
-  for (; any_lane(runs.begin < runs.end); runs.begin += HitRuns::stretch) {
-    for (Words bits = scan_runs(hits, runs, windows, claimed); any_lane(bits != 0U); bits &= bits - 1U) {
-      const Words index =
-          pick(bits == 0U, Words(0U), convert<uint32_t>(runs.begin + math::lowest_bits(bits)));
+                                             const uint8_t* claimed, const Crew& crew, const Visit& visit) {
+  for (runs.begin += crew.member(); any_lane(runs.begin < runs.end);
+       runs.begin += HitRuns::stretch * crew.size()) {
+    for (Words bits = scan_runs(hits, runs, windows, claimed, crew); any_lane(bits != 0U);
+         bits &= bits - 1U) {
+      const Words index = pick(bits == 0U, Words(0U),
+                               convert<uint32_t>(runs.begin + (math::lowest_bits(bits) << crew.size_bits())));
       const WordPairs hit = look_up_pairs(hits.hit, index);
       if (lane_count == 1 && claimed != nullptr && claimed[lane(index, 0)] != 0) continue;
       visit(bits != 0U && windows.confirm(hit), index, hit);

@@ -152,15 +152,19 @@ struct MeasureLoss {
     Ints n_faint = 0;
     Ints n_gaps = 0;
     Ints row_before = paths.first - 1;
+    Sample* own_samples[lane_count];
+    for (int l = 0; l < lane_count; ++l) own_samples[l] = samples.data() + offsets[pack.item[l]];
+    const auto load = [&](Words hit) { return look_up_pairs(charges, hit); };
+    RowsAhead<WordPairs> ahead;
+    ahead.start(paths, paths.lowest, 1, load);
     for (int row = paths.lowest; row <= paths.highest; ++row) {
-      const Words ahead = paths[row + rows_ahead];
-      const Apart<HitIndex> soon(pick(ahead != no_hit, ahead, 0U));
+      const Words later = paths[row + rows_ahead];
+      const Apart<HitIndex> soon(pick(later != no_hit, later, 0U));
       for (int l = 0; l < lane_count; ++l) prefetch(charges.data() + soon[l]);
-      const Words hit = paths[row];
+      const Words hit = ahead.enter(paths, row, 1, load);
       const Floats shift_before = locals.shift.x;
       const Mask moved = navigator.move_to_hit(locals, {}, row, hit);
-      const Words safe = pick(moved, hit, 0U);
-      const WordPairs charge = look_up_pairs(charges, safe);
+      const WordPairs charge = RowsAhead<WordPairs>::is_used ? ahead.now() : load(pick(moved, hit, 0U));
       const Floats q_tot = same_bits<float>(charge.low);
       const Floats q_max = same_bits<float>(charge.high);
 
@@ -178,8 +182,7 @@ struct MeasureLoss {
       const Floats by_peak = math::max(q_max / length * regained, least_peak);
       const Mask clean = moved && q_tot >= 0;
       each_lane(clean, [&](int l) {
-        samples[static_cast<int64_t>(offsets[pack.item[l]]) + lane(n, l)] = {lane(by_total, l),
-                                                                             lane(by_peak, l)};
+        store_as(own_samples[l][lane(n, l)], Sample{lane(by_total, l), lane(by_peak, l)});
       });
       n += one_if(clean);
       n_split += one_if(moved && q_tot == split_cluster);

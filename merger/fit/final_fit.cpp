@@ -117,8 +117,7 @@ struct FinalFit {
     };
     const Scatters scatters(pack, tracks);
     const auto measure = [&](const Visit& visit) {
-      return scatters.scaled(
-          in_crowd(navigator, navigator.conversion(locals, visit.row), visit.hit, occupancy_error));
+      return scatters.scaled(in_crowd(navigator, locals, visit, occupancy_error));
     };
     const WalkTotals fit =
         walk(navigator, paths, {Direction::inwards, true}, locals, approach, measure, NoNotes());

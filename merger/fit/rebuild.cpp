@@ -3,6 +3,7 @@
 // weighted mean of that and its own, which gives a position from all hits but that row's, and takes the hit
 // that suits it best, or none. A third pass looks for a kink, such as a decay leaves, and a last one follows
 // tracks from the beam line further inwards.
+#include "core/track/inward_notes.hpp"
 #include "core/track/search.hpp"
 #include "merger/fit/scatter.hpp"
 
@@ -12,10 +13,48 @@ namespace {
 /// The outward pass leaves out a hit that is further off than this.
 constexpr float wild_chi2 = 30;
 
-/// For one pack and row. Aligned so that a GPU writes it without reading the memory round it first.
-struct alignas(alignof(Floats) > 32 ? alignof(Floats) : 32) Expectation {
-  Points point;
-  Ints sector;  ///< -1 if the pass did not reach the row.
+/// The packs of a GPU's warp form a bundle. They go through the same rows in step, so what they note of a row
+/// is one run of memory. On a host a bundle is one pack.
+constexpr int bundle_packs = policies::warp_threads;
+
+struct BundleRows {
+  int lowest, highest;
+};
+
+/// What a bundle notes of one row.
+struct RowNotes {
+  /// Where the pass outwards expects its tracks.
+  Floats y[bundle_packs], z[bundle_packs], var_y[bundle_packs], var_z[bundle_packs];
+  Ints sector[bundle_packs];  ///< -1 if that did not reach the row.
+  /// The chi2 of the pass back over the rows further out, and of the step between the two passes in this row.
+  Floats chi2_beyond[bundle_packs];
+};
+
+/// One pack's part of them.
+class PackNotes {
+ public:
+  KOKKOS_FUNCTION PackNotes(Span<RowNotes> notes, int lowest, int place)
+      : notes_(notes), lowest_(lowest), place_(place) {}
+
+  KOKKOS_FORCEINLINE_FUNCTION void expect(int row, const Points& point) const {
+    RowNotes& own = of(row);
+    own.y[place_] = point.y;
+    own.z[place_] = point.z;
+    own.var_y[place_] = point.var_y;
+    own.var_z[place_] = point.var_z;
+  }
+  KOKKOS_FORCEINLINE_FUNCTION Points expected(int row) const {
+    const RowNotes& own = of(row);
+    return {own.y[place_], own.z[place_], own.var_y[place_], own.var_z[place_]};
+  }
+  KOKKOS_FORCEINLINE_FUNCTION Ints& sector(int row) const { return of(row).sector[place_]; }
+  KOKKOS_FORCEINLINE_FUNCTION Floats& chi2_beyond(int row) const { return of(row).chi2_beyond[place_]; }
+
+ private:
+  KOKKOS_FORCEINLINE_FUNCTION RowNotes& of(int row) const { return notes_[row - lowest_]; }
+
+  Span<RowNotes> notes_;
+  int lowest_, place_;
 };
 
 /// What all passes share. Track i is rebuilt as 2i, and as 2i + 1 beyond a kink.
@@ -23,36 +62,66 @@ struct RebuildBuffers {
   Navigator navigator;
   ConstSpan<WorkingTrack> merged;
   Packs packs;
-  ConstSpan<uint64_t> offsets;  ///< Where each pack starts in `expectations`.
-  Span<Expectation> expectations;
-  /// Likewise: the chi2 of the pass back over the rows further out, and of the step between the two passes in
-  /// this row. It is kept apart because a GPU stalls on a load from a cache line that it has just written to.
-  Span<Floats> chi2_beyond;
+  Span<BundleRows> bundles;
+  Span<uint64_t> offsets;  ///< Where each bundle starts in `notes`.
+  Span<RowNotes> notes;
   Span<HitIndex> rows;   ///< A hit for each track and row.
   Span<uint8_t> scores;  ///< Likewise: see `HitScores`.
   Span<WorkingTrack> rebuilt;
 
-  KOKKOS_FORCEINLINE_FUNCTION Paths old_paths(const Pack& pack) const {
-    return {pack, [&](uint32_t k) { return merged[k].path; }};
+  /// Those of pack i, to be walked through all the rows of its bundle. `path(track)` gives each.
+  template <class PathOf>
+  KOKKOS_FORCEINLINE_FUNCTION Paths paths_of(int64_t i, const Pack& pack, const PathOf& path) const {
+    Paths paths(pack, path);
+    paths.lowest = bundles[i / bundle_packs].lowest;
+    paths.highest = bundles[i / bundle_packs].highest;
+    return paths;
+  }
+  KOKKOS_FORCEINLINE_FUNCTION PackNotes notes_of(int64_t i) const {
+    return {notes.slice(offsets, i / bundle_packs), bundles[i / bundle_packs].lowest,
+            static_cast<int>(i % bundle_packs)};
   }
   KOKKOS_FUNCTION Path all_rows(uint32_t track) const {
     return {rows.part(int64_t{track} * navigator.geometry.n_rows, navigator.geometry.n_rows), 0};
   }
-  KOKKOS_FORCEINLINE_FUNCTION void note_scores(const Pack& pack, Mask where, int row, Floats score) const {
-    const Ints packed = HitScores::packed(score);
-    each_lane(where, [&](int l) {
-      scores[int64_t{pack.item[l]} * navigator.geometry.n_rows + row] = static_cast<uint8_t>(lane(packed, l));
-    });
-  }
   KOKKOS_FUNCTION WorkingTrack& result(uint32_t track) const { return rebuilt[2 * int64_t{track}]; }
+};
+
+/// The hits that a pack takes on its way inwards, and their scores.
+class TakenHits {
+ public:
+  KOKKOS_FORCEINLINE_FUNCTION TakenHits(const RebuildBuffers& buffers, const Pack& pack)
+      : hits_(buffers.rows, buffers.navigator.geometry.n_rows, pack),
+        scores_(buffers.scores, buffers.navigator.geometry.n_rows, pack) {}
+
+  KOKKOS_FORCEINLINE_FUNCTION void add(Mask searched, int row, Words hit, Floats score) {
+    hits_.add(searched, row, hit);
+    scores_.add(searched, row, convert<uint32_t>(HitScores::packed(score)));
+  }
+  KOKKOS_FORCEINLINE_FUNCTION void close() {
+    hits_.close();
+    scores_.close();
+  }
+
+ private:
+  InwardNotes<HitIndex> hits_;
+  InwardNotes<uint8_t> scores_;
 };
 
 struct CountRows {
   RebuildBuffers buffers;
-  Span<uint64_t> counts;
-  KOKKOS_FUNCTION void operator()(int64_t i) const {
-    const Paths paths = buffers.old_paths(buffers.packs[i]);
-    counts[i] = paths.highest - paths.lowest + 1;
+
+  KOKKOS_FUNCTION void operator()(int64_t bundle) const {
+    constexpr int64_t bundle_tracks = int64_t{bundle_packs} * lane_count;
+    const ConstSpan<uint32_t> order = buffers.packs.order;
+    BundleRows rows{INT16_MAX, 0};
+    DRIFTLINE_UNROLL
+    for (int k = 0; k < bundle_tracks; ++k) {
+      const Path& path = buffers.merged[order[math::min(bundle * bundle_tracks + k, order.size() - 1)]].path;
+      rows = {math::min(rows.lowest, path.first_row), math::max(rows.highest, path.last_row())};
+    }
+    buffers.bundles[bundle] = rows;
+    buffers.offsets[bundle] = rows.highest - rows.lowest + 1;
   }
 };
 
@@ -62,8 +131,8 @@ struct LookOutwards {
   KOKKOS_FUNCTION void operator()(int64_t i) const {
     const Navigator& navigator = buffers.navigator;
     const Pack pack = buffers.packs[i];
-    const Paths paths = buffers.old_paths(pack);
-    const Span<Expectation> expected = buffers.expectations.slice(buffers.offsets, i);
+    const Paths paths = buffers.paths_of(i, pack, [&](uint32_t k) { return buffers.merged[k].path; });
+    const PackNotes notes = buffers.notes_of(i);
     LocalStates locals = load_states(pack, [&](uint32_t k) { return buffers.merged[k].inner; });
     const Material<Floats> material = navigator.medium.material(locals.state);
     reset_covariance(locals.state);
@@ -73,8 +142,9 @@ struct LookOutwards {
       return navigator.move(locals, material, visit.row, paths.cover(visit.row), gap) && entered;
     };
     const auto measure = [&](Visit& visit) {
-      expected[visit.row - paths.lowest] = {visit.expected, pick(visit.reached, locals.sector, -1)};
-      const Points point = navigator.measure(locals, visit.row, visit.hit);
+      notes.expect(visit.row, visit.expected);
+      notes.sector(visit.row) = pick(visit.reached, locals.sector, -1);
+      const Points point = visit.measure_hit(navigator, locals);
       visit.taken = visit.reached && visit.hit != no_hit && chi2_between(point, visit.expected) < wild_chi2;
       return point;
     };
@@ -90,33 +160,34 @@ struct ChooseInwards {
   KOKKOS_FUNCTION void operator()(int64_t i) const {
     const Navigator& navigator = buffers.navigator;
     const Pack pack = buffers.packs[i];
-    const Paths paths(pack, [&](uint32_t k) {
-      return buffers.all_rows(k).rows(buffers.merged[k].path.first_row, buffers.merged[k].path.last_row());
-    });
-    const Span<Expectation> expected = buffers.expectations.slice(buffers.offsets, i);
+    const Paths paths = buffers.paths_of(i, pack, [&](uint32_t k) { return buffers.merged[k].path; });
+    TakenHits taken(buffers, pack);
+    const PackNotes notes = buffers.notes_of(i);
     LocalStates locals = load_states(pack, [&](uint32_t k) { return buffers.result(k).outer; });
     const Material<Floats> material = navigator.medium.material(locals.state);
     reset_covariance(locals.state);
-    const Span<Floats> chi2_beyond = buffers.chi2_beyond.slice(buffers.offsets, i);
     Floats score = 0;
     Floats chi2_so_far = 0;
     Ints last_row = paths.first - 1;
+    // These are loaded early, so that a GPU need not wait for them.
+    Points outwards{};
+    Ints next_sector = notes.sector(paths.highest);
     const auto approach = [&](const Visit& visit) {
-      const Ints sector = expected[visit.row - paths.lowest].sector;
+      const Ints sector = next_sector;
+      next_sector = notes.sector(math::max(visit.row - 1, paths.lowest));
+      outwards = notes.expected(visit.row);
       const Mask entered = navigator.enter(locals, sector, sector >= 0);
       return navigator.move_within(locals, material, visit.row, sector >= 0) && entered;
     };
     // The residuals of this walk are unbiased: each hit is compared with what all the other rows say.
     const auto measure = [&](Visit& visit) {
       const int row = visit.row;
-      const Points outwards = expected[row - paths.lowest].point;
-      chi2_beyond[row - paths.lowest] =
+      notes.chi2_beyond(row) =
           chi2_so_far + pick(visit.reached, chi2_between(visit.expected, outwards), 0.0F);
       visit.expected = combine(visit.expected, outwards);
       const HitMatch match =
-          best_hit_in_row<false>(navigator, locals, row, -1, visit.expected, outlier_chi2, visit.reached);
-      paths.set(paths.cover(row), row, match.hit);
-      buffers.note_scores(pack, match.found, row, match.score);
+          best_hit_in_row(navigator, locals, row, -1, visit.expected, outlier_chi2, visit.reached);
+      taken.add(paths.cover(row), row, match.hit, match.score);
       score += pick(match.found, match.score,
                     pick(visit.reached, navigator.miss_score(locals, visit.expected, row), 0.0F));
       visit.hit = match.hit;
@@ -127,8 +198,9 @@ struct ChooseInwards {
       chi2_so_far = totals.chi2;
       last_row = pick(visit.taken && totals.n_hits == 1, Ints(visit.row), last_row);
     };
-    const WalkTotals fit =
-        walk(navigator, paths, {Direction::inwards, false, false}, locals, approach, measure, note);
+    const WalkTotals fit = walk(navigator, paths, {Direction::inwards, false, HitSource::search}, locals,
+                                approach, measure, note);
+    taken.close();
     pack.each([&](int l, uint32_t k) {
       WorkingTrack& track = buffers.result(k);
       track.path = buffers.all_rows(k).rows(lane(fit.end_row, l), lane(last_row, l));
@@ -172,10 +244,9 @@ struct SplitAtKinks {
   KOKKOS_FUNCTION void operator()(int64_t i) const {
     const Navigator& navigator = buffers.navigator;
     const Pack pack = buffers.packs[i];
-    const Paths paths(pack, [&](uint32_t k) { return buffers.result(k).path; });
+    const Paths paths = buffers.paths_of(i, pack, [&](uint32_t k) { return buffers.result(k).path; });
     const Floats price = pack.load<float>([&](uint32_t k) { return price_of(buffers.result(k)); });
-    const Span<Floats> beyond = buffers.chi2_beyond.slice(buffers.offsets, i);
-    const int first_expected = buffers.old_paths(pack).lowest;
+    const PackNotes notes = buffers.notes_of(i);
     const Ints n_hits = pack.load<int32_t>([&](uint32_t k) { return buffers.result(k).n_hits; });
     LocalStates locals = load_states(pack, [&](uint32_t k) { return buffers.result(k).inner; });
     const Material<Floats> material = navigator.medium.material(locals.state);
@@ -190,10 +261,10 @@ struct SplitAtKinks {
     Ints kink_row = 0;
     Scatter scatter;
     const auto try_kink = [&](const Visit& visit, const WalkTotals& inside) {
-      scatter.add(visit, crowding_at(navigator.hits, visit.hit, occupancy_error));
+      scatter.add(visit, crowding_at(navigator.hits, visit, occupancy_error));
       n_seen += one_if(visit.hit != no_hit);
       const Ints n_cut = math::min(n_seen, n_hits - n_seen);
-      const Floats both = inside.chi2 + beyond[visit.row - first_expected] +
+      const Floats both = inside.chi2 + notes.chi2_beyond(visit.row) +
                           price * math::min(least_price + per_hit * convert<float>(n_cut), 1.0F);
       const Mask better = visit.reached && n_cut >= kink_hits && both < least;
       least = pick(better, both, least);
@@ -249,11 +320,11 @@ struct ExtendInwards {
     if (!any_lane(start >= 0)) return;
     Candidates candidates = start_following(
         navigator, load_states(pack, [&](uint32_t k) { return buffers.result(k).inner; }), start);
-    follow_rows(navigator, candidates, -1, -1, give_up, [&](Mask searched, int row, Words hit) {
-      each_lane(searched, [&](int l) { buffers.all_rows(pack.item[l])[row] = lane(hit, l); });
-      // These hits were another tracklet's, so they count as no better than chance.
-      buffers.note_scores(pack, searched, row, 0.0F);
-    });
+    TakenHits taken(buffers, pack);
+    // These hits were another tracklet's, so they count as no better than chance.
+    follow_rows(navigator, candidates, -1, -1, give_up, {},
+                [&](Mask searched, int row, Words hit) { taken.add(searched, row, hit, 0.0F); });
+    taken.close();
     pack.each([&](int l, uint32_t k) {
       const int reached = lane(candidates.best_row, l);
       if (reached < 0) return;
@@ -287,19 +358,18 @@ Rebuilt rebuild(const Context& context, const Hits& hits, ConstSpan<WorkingTrack
   const Exec& exec = context.exec;
   Arena scratch(context.pool);
   const Packs packs = pack_tracks(context, merged, scratch);
-  const Span<uint64_t> offsets = scratch.take<uint64_t>(packs.size() + 1);
+  const int64_t n_bundles = (packs.size() + bundle_packs - 1) / bundle_packs;
   RebuildBuffers buffers{make_fit_navigator(context, hits),
                          merged,
                          packs,
-                         offsets,
-                         {},
+                         scratch.take<BundleRows>(n_bundles),
+                         scratch.take<uint64_t>(n_bundles + 1),
                          {},
                          arena.take<HitIndex>(merged.size() * context.geometry.n_rows),
                          brief.take<uint8_t>(merged.size() * context.geometry.n_rows),
                          brief.take<WorkingTrack>(2 * merged.size())};
-  launch(exec, "merger::count_rows", packs.size(), CountRows{buffers, offsets});
-  buffers.expectations = scratch.take<Expectation>(count_total(exec, offsets));
-  buffers.chi2_beyond = scratch.take<Floats>(buffers.expectations.size());
+  launch<Kernel::walk_path>(exec, "merger::count_rows", n_bundles, CountRows{buffers});
+  buffers.notes = scratch.take<RowNotes>(count_total(exec, buffers.offsets));
   const MergerSettings& settings = context.settings.merger;
   // Without a momentum the scattering is not known, and a soft track would seem to be full of kinks.
   const float kink_chi2 = buffers.navigator.medium.has_field() ? settings.kink_chi2 : unbounded;

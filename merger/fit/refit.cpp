@@ -49,7 +49,7 @@ struct SweepRows {
     // that gain is lost again to the pulse's tail, more of which passes the threshold.
     const auto measure = [&](const Visit& visit) {
       constexpr float most_over_beta2 = 8.0F;  // The gain ends here. Chosen on simulated frames.
-      Points point = in_crowd(navigator, navigator.conversion(locals, visit.row), visit.hit, occupancy_error);
+      Points point = in_crowd(navigator, locals, visit, occupancy_error);
       const Floats over_beta2 =
           1 + math::square(masses / Medium::charge_of(masses) * locals.state.q_over_pt) /
                   (1 + math::square(locals.state.tan_lambda));

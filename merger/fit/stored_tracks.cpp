@@ -98,7 +98,7 @@ struct LoadStored {
       track.path = all.rows(0, 0);
       track.n_hits = 0;
     }
-    fit.tracks[i] = track;
+    store_as(fit.tracks[i], track);
     fit.times[i] = time0;
     fit.masses[i] = table.mass.empty() ? navigator.medium.mass : table.mass[stored];
     fit.tracklets[i] = 0;

@@ -20,12 +20,21 @@ struct End {
   Outline outline;
   Ticks time;
   uint32_t track;
+
+  KOKKOS_FUNCTION static Outline outline_of(const WorkingTrack& track, const LocalState& end) {
+    return {end.state.tan_lambda, end.state.cov.tan_tan, track.path.first_row, track.path.last_row()};
+  }
 };
 
 /// An `End::Outline` in each lane.
 struct EndOutlines {
   Floats tan_lambda, var_tan_lambda;
   Ints first_row, last_row;
+
+  KOKKOS_FORCEINLINE_FUNCTION static EndOutlines of(const WordQuads& words) {
+    return {same_bits<float>(words.word[0]), same_bits<float>(words.word[1]), convert<int32_t>(words.word[2]),
+            convert<int32_t>(words.word[3])};
+  }
 };
 
 struct EndGrid {
@@ -46,21 +55,37 @@ struct EndGrid {
     return {offsets[key(sector, from)], offsets[key(sector, to) + 1]};
   }
 
-  /// Has the team call `visit(end)`, in no fixed order, for those in the span whose outlines `suit`.
-  template <class Suit, class Visit>
-  KOKKOS_FORCEINLINE_FUNCTION void each(const Team& team, int sector, Ticks from, Ticks to, const Suit& suit,
-                                        const Visit& visit) const {
+  /// Has the team call `visit(end)`, in no fixed order, for the ends of a sector and a span of time that
+  /// `suit`. That is asked of 16 bytes in each lane, which `outline(place)` gives for each place in `ends`.
+  template <class Outline, class Suit, class Visit>
+  KOKKOS_FORCEINLINE_FUNCTION void each(const Team& team, int sector, Ticks from, Ticks to,
+                                        const Outline& outline, const Suit& suit, const Visit& visit) const {
+    // A GPU's thread loads several at once, so that they wait together.
+    constexpr int at_once = policies::solitary_teams ? 1 : 4;
     const Range range = near(sector, from, to);
-    each_run(team, range.begin, range.end, [&](const LaneRun& run) {
-      const WordQuads words =
-          quads_of([&](int l) -> const End::Outline& { return ends[run.row(l)].outline; });
-      const EndOutlines outlines{same_bits<float>(words.word[0]), same_bits<float>(words.word[1]),
-                                 convert<int32_t>(words.word[2]), convert<int32_t>(words.word[3])};
-      each_lane(run.real() && suit(outlines), [&](int l) {
-        const End& end = ends[run.first + l];
+    const int step = team.size() * lane_count;
+    for (uint32_t first = range.begin + team.rank() * lane_count; first < range.end;
+         first += at_once * step) {
+      WordQuads outlines[at_once];
+      DRIFTLINE_UNROLL
+      for (int k = 0; k < at_once; ++k) {
+        outlines[k] = quads_of([&](int l) -> const auto& {
+          return outline(math::min<uint32_t>(first + k * step + l, range.end - 1));
+        });
+      }
+      uint32_t suited = 0;
+      DRIFTLINE_UNROLL
+      for (int k = 0; k < at_once; ++k) {
+        const Mask real =
+            counting_from(static_cast<int32_t>(first) + k * step) < static_cast<int32_t>(range.end);
+        suited |= (lane_bits(real) & lane_bits(suit(outlines[k]))) << k * lane_count;
+      }
+      for (; suited != 0; suited &= suited - 1) {
+        const int bit = math::lowest_bit(suited);
+        const End& end = ends[first + bit / lane_count * step + bit % lane_count];
         if (end.time >= from && end.time <= to) visit(end);
-      });
-    });
+      }
+    }
   }
 };
 
@@ -77,9 +102,7 @@ struct DescribeEnds {
   KOKKOS_FUNCTION void operator()(int64_t i) const {
     const WorkingTrack& track = tracks[i];
     const LocalState& local = outer ? track.outer : track.inner;
-    ends[i] = {{local.state.tan_lambda, local.state.cov.tan_tan, track.path.first_row, track.path.last_row()},
-               time_at(geometry, local),
-               static_cast<uint32_t>(i)};
+    ends[i] = {End::outline_of(track, local), time_at(geometry, local), static_cast<uint32_t>(i)};
     keys[i] = grid.key(local.sector, ends[i].time);
   }
 };

@@ -128,6 +128,10 @@ struct FindLegsBefore {
     const float tan_lambda = end.state.tan_lambda;
     const float own_cost = from_collision(tracks[i]) ? cost_of_primary : 0;
     const float dip_window = match.widening * (dip_floor + dip_share * circle.slope);
+    const auto disc = [&](uint32_t place) -> const Disc& { return discs[place]; };
+    const auto may_continue = [&](const WordQuads& earlier) {
+      return TurnMatch::may_continue(turn, earlier, tan_lambda, dip_window);
+    };
     for (int sector = first_sector; sector < first_sector + geometry.sectors_per_side; ++sector) {
       // The circle must reach the sector.
       const Rotation by = geometry.rotations[geometry.turn(sector) + geometry.sectors_per_side];
@@ -136,20 +140,14 @@ struct FindLegsBefore {
       if (x + circle.radius < inner_margin * geometry.rows[0].x ||
           math::fabs(y) - x * geometry.tan_half_sector > edge_margin * circle.radius)
         continue;
-      const Range near = ends.near(sector, from, to);
-      each_run(team, near.begin, near.end, [&](const LaneRun& run) {
-        each_lane(run.real() && TurnMatch::may_continue(turn, run.quads(discs), tan_lambda, dip_window),
-                  [&](int l) {
-                    const End other = ends.ends[run.first + l];
-                    if (other.time < from || other.time > to) return;
-                    const float cost = own_cost + match.cost(turn, turns[other.track]);
-                    // A stub must not stand in for a long leg.
-                    if (!(cost < most_pair_cost) || 2 * tracks[other.track].n_hits < tracks[i].n_hits ||
-                        !comes_first(other.track, i))
-                      return;
-                    atomic::lower(choices[i], atomic::Wide{rank_of(cost)} << 32 | other.track);
-                    atomic::lower(best_offers[other.track], rank_of(cost));
-                  });
+      ends.each(team, sector, from, to, disc, may_continue, [&](const End& other) {
+        const float cost = own_cost + match.cost(turn, turns[other.track]);
+        // A stub must not stand in for a long leg.
+        if (!(cost < most_pair_cost) || 2 * tracks[other.track].n_hits < tracks[i].n_hits ||
+            !comes_first(other.track, i))
+          return;
+        atomic::lower(choices[i], atomic::Wide{rank_of(cost)} << 32 | other.track);
+        atomic::lower(best_offers[other.track], rank_of(cost));
       });
     }
   }

@@ -37,9 +37,9 @@ struct FitEnds {
                      : tracklets[k].inner;
     });
     for (int step = 1; step >= -1; step -= 2) {
-      // On the way back the hits are still in the cache.
-      const WalkTotals fit = walk_hits(navigator, paths, {Direction{step}, true, step > 0},
-                                       navigator.medium.material(locals.state), locals);
+      const WalkTotals fit = walk_hits(
+          navigator, paths, {Direction{step}, true, step > 0 ? HitSource::memory : HitSource::cache},
+          navigator.medium.material(locals.state), locals);
       pack.each([&](int l, uint32_t k) {
         WorkingTrack& track = tracks[k];
         (step > 0 ? track.outer : track.inner) = locals[l];
@@ -157,20 +157,25 @@ struct MatchEnds {
     const Ticks margin = geometry.ticks(margin_tolerances * electrode_tolerance + margin_per_cm * room);
     const Ticks ahead = geometry.ticks(slope * room);
     const Ticks behind = geometry.ticks(-slope * max_overlap);
-    const auto may_continue = [&](const EndOutlines& other) {
-      const Floats spread = end.state.cov.tan_tan + other.var_tan_lambda + math::square(dip_floor);
+    const End::Outline own = End::outline_of(track, end);
+    const auto outline = [&](uint32_t place) -> const End::Outline& {
+      return inner_ends.ends[place].outline;
+    };
+    const auto may_continue = [&](const WordQuads& words) {
+      const EndOutlines other = EndOutlines::of(words);
+      const Floats spread = own.var_tan_lambda + other.var_tan_lambda + math::square(dip_floor);
+      const Mask like_dip = math::square(own.tan_lambda - other.tan_lambda) < max_chi2 * spread;
       // Tracklets only lead outwards, so no chain of them can close on itself.
-      return other.first_row > track.path.first_row && other.last_row > track.path.last_row() &&
-             math::square(end.state.tan_lambda - other.tan_lambda) < max_chi2 * spread;
+      return like_dip && math::min(other.first_row - own.first_row, other.last_row - own.last_row) > 0;
     };
 
-    for (int across = 0; across < 2 && track.path.last_row() + 1 < geometry.n_rows; ++across) {
+    for (int across = 0; across < 2 && own.last_row + 1 < geometry.n_rows; ++across) {
       if (across == 1 && slope < -flat_slope) break;  // It is not heading for the central electrode.
       const Ticks from = time - margin + math::min(ahead, across == 1 ? -ahead : behind);
       const Ticks to = time + margin + math::max(ahead, across == 1 ? -ahead : behind);
       for (int step = -1; step <= 1; ++step) {
         const int sector = geometry.neighbour(across == 1 ? geometry.opposite(end.sector) : end.sector, step);
-        inner_ends.each(team, sector, from, to, may_continue, [&](const End& other) {
+        inner_ends.each(team, sector, from, to, outline, may_continue, [&](const End& other) {
           Ticks origin = 0;
           const float value = cost(track, tracks[other.track], origin);
           if (value >= 0)
@@ -235,7 +240,7 @@ struct JoinChains {
       track.n_hits += tracklet.n_hits;
     }
     track.path = path.rows(track.path.first_row, track.path.last_row());
-    if (team.rank() == 0) merged[team.item()] = track;
+    if (team.rank() == 0) store_as(merged[team.item()], track);
   }
 };
 

@@ -1,8 +1,11 @@
 // Schedules the following of candidates (core/track/search.hpp). It advances all of them through a block of
 // rows, and packs those that are left for the next block, so that few lanes idle behind a long one. The
 // length of a block is a trait. On the way out a candidate only learns where it ends. On the way back in it
-// notes its hits, and it becomes a tracklet if they are enough and its score is.
+// notes its hits, and it becomes a tracklet if they are enough and its score is. Where a GPU has threads to
+// spare, a crew of them takes each candidate (policies/simd/crew.hpp).
 #include "tracker/rows/candidates.hpp"
+
+#include "core/track/inward_notes.hpp"
 
 namespace driftline::tracker {
 namespace {
@@ -26,10 +29,13 @@ struct Advance {
   int step, end;
   float give_up;
   Span<Candidate> candidates;
-  Span<HitIndex> rows;  ///< A hit for each candidate and row, if they are to be noted.
+  Span<HitIndex> rows;   ///< A hit for each candidate and row, if they are to be noted.
+  int64_t crew_threads;  ///< Crews are as large as so many threads allow.
 
-  KOKKOS_FUNCTION void operator()(int64_t i) const {
+  KOKKOS_FUNCTION void operator()(int64_t thread) const {
     const Packs packs{sorted.members.part(0, sorted.offsets[sorted.offsets.size() - 1])};
+    const Crew crew(thread, Crew::size_for(packs.size(), crew_threads));
+    const int64_t i = thread >> crew.size_bits();
     if (i >= packs.size()) return;
     const Pack pack = packs[i];
     Candidates now{load_states(pack, [&](uint32_t k) { return candidates[k].local; }),
@@ -40,11 +46,12 @@ struct Advance {
                    pack.load<float>([&](uint32_t k) { return candidates[k].best_score; }),
                    pack.load<int32_t>([&](uint32_t k) { return candidates[k].row; }),
                    pack.load<int32_t>([&](uint32_t k) { return candidates[k].best_row; })};
-    follow_rows(navigator, now, step, end, give_up, [&](Mask searched, int row, Words hit) {
-      if (rows.empty()) return;
-      each_lane(searched,
-                [&](int l) { rows[int64_t{pack.item[l]} * navigator.geometry.n_rows + row] = lane(hit, l); });
+    InwardNotes<HitIndex> notes(rows, navigator.geometry.n_rows, pack);
+    follow_rows(navigator, now, step, end, give_up, crew, [&](Mask searched, int row, Words hit) {
+      if (!rows.empty() && crew.member() == 0) notes.add(searched, row, hit);
     });
+    notes.close();
+    if (crew.member() > 0) return;
     pack.each([&](int l, uint32_t k) {
       Candidate& candidate = candidates[k];
       candidate.local = now.locals[l];
@@ -64,6 +71,15 @@ void run_all(const Context& context, const Navigator& navigator, Span<Candidate>
   const int n_rows = context.geometry.n_rows;
   const int size = std::min(exec.tuning.follow_rows, n_rows);
   const int n_keys = context.geometry.n_sectors() * size;
+  const int64_t n_packs = count_packs(candidates.size());
+  // Crews may take so many threads of a multiprocessor. It holds about 500, but most candidates end soon on
+  // the way out. They change only the speed. A crew's steps would be counted once for each member.
+  constexpr int64_t outward_threads = 1024;
+  constexpr int64_t inward_threads = 512;
+  const int64_t crew_threads = navigator.steps != nullptr
+                                   ? 0
+                                   : std::min(exec.width() * (step > 0 ? outward_threads : inward_threads),
+                                              n_packs * Crew::most_members);
   for (int done = 0; done < n_rows; done += size) {
     const int length = std::min(size, n_rows - done);
     const int low = step > 0 ? done : n_rows - done - length;
@@ -71,10 +87,11 @@ void run_all(const Context& context, const Navigator& navigator, Span<Candidate>
     const Span<uint32_t> keys = scratch.take<uint32_t>(candidates.size());
     launch(exec, "tracker::key_candidates", keys.size(),
            KeyCandidates{candidates, low, length, static_cast<uint32_t>(n_keys), keys});
-    launch<Kernel::follow_seeds>(
-        exec, step > 0 ? "tracker::run_outwards" : "tracker::run_inwards", count_packs(candidates.size()),
-        Advance{navigator, group_by_key(context, keys, n_keys, scratch), step,
-                step > 0 ? low + length : low - 1, context.settings.tracker.give_up, candidates, rows});
+    launch<Kernel::follow_seeds>(exec, step > 0 ? "tracker::run_outwards" : "tracker::run_inwards",
+                                 std::max(n_packs, crew_threads),
+                                 Advance{navigator, group_by_key(context, keys, n_keys, scratch), step,
+                                         step > 0 ? low + length : low - 1, context.settings.tracker.give_up,
+                                         candidates, rows, crew_threads});
   }
 }
 
@@ -114,9 +131,10 @@ struct Finish {
     int n_hits = 0;
     for (int row = candidate.best_row; row <= last_row; ++row) n_hits += path[row] != no_hit ? 1 : 0;
     if (n_hits < settings.min_hits) return;
-    tracklets[i] = {path.rows(candidate.best_row, last_row), candidate.best, candidate.outer, n_hits,
-                    candidate.best_score};
-    sizes[i] = uint64_t{1} << row_bits | tracklets[i].path.hits.size();
+    const Tracklet tracklet{path.rows(candidate.best_row, last_row), candidate.best, candidate.outer, n_hits,
+                            candidate.best_score};
+    store_as(tracklets[i], tracklet);
+    sizes[i] = uint64_t{1} << row_bits | tracklet.path.hits.size();
   }
 };
 

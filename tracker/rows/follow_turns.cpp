@@ -103,7 +103,7 @@ struct Probe {
     scale_covariance(locals.state, turn_back_inflation);
     Candidates probes = start_following(navigator, locals, first);
     Ints balance = 0;
-    follow_rows(navigator, probes, -1, math::max(least_lane(first) - probe_rows, -1), unbounded,
+    follow_rows(navigator, probes, -1, math::max(least_lane(first) - probe_rows, -1), unbounded, {},
                 [&](Mask /*searched*/, int row, Words hit) {
                   each_lane(hit != no_hit && first - row < probe_rows, [&](int l) {
                     set_lane(balance, l, lane(balance, l) + (claimed[lane(hit, l)] == 0 ? 1 : -1));

@@ -3,9 +3,8 @@
 // predicts where the outer hit must be, and the three that miss least are linked. Each decision is local to a
 // hit, so all are made at once: a team takes one row of one sector.
 //
-// On a GPU a thread goes through the pairs of one hit. Hits have unequal numbers of pairs, and most pairs
-// lead nowhere, so a host's lanes would mostly idle that way. A host therefore lists the pairs of many hits,
-// drops the hopeless ones, and has full lanes in every step.
+// Hits have unequal numbers of pairs, so lanes or threads that each took a hit would mostly idle. The pairs
+// of many hits are therefore listed, and then shared out. A host first drops the hopeless ones.
 #include "core/track/windows.hpp"
 #include "tracker/rows/steps.hpp"
 
@@ -93,7 +92,7 @@ class RowSearch {
     const RowWindows windows = window(middle, convert<float>(Hit::y_of(middle)) * shrink_,
                                       widening * cuts_.slope_y * dx_in_ / hits_.cm_per_y, 0,
                                       geometry_.ticks(widening * cuts_.slope_z * dx_in_));
-    each_inside(hits_, candidates(inner_row_, windows, wanted), windows, claimed_, visit);
+    each_inside(hits_, candidates(inner_row_, windows, wanted), windows, claimed_, {}, visit);
   }
 
   /// False only where `continue_pairs` would find nothing, and at no effort.
@@ -110,7 +109,7 @@ class RowSearch {
     const HitRuns runs = candidates(outer_row_, windows, wanted);
     Continuations best;
     best.effort = pick(runs.end - runs.begin > HitRuns::stretch, runs.end - runs.begin, 0);
-    each_inside(hits_, runs, windows, claimed_, [&](Mask inside, Words index, const WordPairs& outer) {
+    each_inside(hits_, runs, windows, claimed_, {}, [&](Mask inside, Words index, const WordPairs& outer) {
       const Ints late = convert<int32_t>(outer.low - middle.low - convert<uint32_t>(expected.delay));
       const Floats miss = math::square(weight_y_ * (convert<float>(Hit::y_of(outer)) - expected.y)) +
                           math::square(weight_time_ * convert<float>(late));
@@ -200,9 +199,21 @@ class Pairs {
   int size_ = 0;
 };
 
+/// A GPU's team lists its pairs in scratch memory. Those of one hit form a chain, in their order.
+struct SharedPairs {
+  /// Those that do not fit are left to the thread of their hit. It changes only the speed.
+  static constexpr int capacity = policies::solitary_teams ? 1 : 1536;
+
+  HitIndex middle[capacity], inner[capacity];
+  Continuations found[capacity];
+  int16_t next[capacity];
+  int size;
+};
+
 struct LinkHits {
   /// This many teams share a row, and take turns at batches of this many hits.
   static constexpr int shares = policies::solitary_teams ? 1 : 4, batch = 512;
+  static constexpr size_t shared_bytes = lane_count == 1 ? sizeof(SharedPairs) : 0;
 
   Geometry geometry;
   Hits hits;
@@ -217,6 +228,7 @@ struct LinkHits {
     const Range all = hits.in_row(here.sector, here.row);
     auto* unclaimed = team.scratch<HitIndex>(batch + lane_count);
     int& count = *team.scratch<int>(1);
+    auto* shared = team.scratch<char>(shared_bytes);
     for (HitIndex first = all.begin + team.item() % shares * batch; first < all.end;
          first += shares * batch) {
       team.barrier();  // All are done with the batch before.
@@ -233,20 +245,56 @@ struct LinkHits {
       if (n == 0) continue;
       const RowSearch search(geometry, hits, claimed.data(), cuts, here.sector, here.row, band.stride);
       if constexpr (lane_count == 1) {
-        for (int k = team.rank(); k < n; k += team.size()) link_one(search, unclaimed[k]);
+        for (int k = 0; k < n; k += team.size())
+          link_together(team, search, k + team.rank() < n ? unclaimed[k + team.rank()] : no_hit,
+                        *reinterpret_cast<SharedPairs*>(shared));
       } else {
         link_batch(team, search, first, unclaimed, n);
       }
     }
   }
 
-  KOKKOS_FORCEINLINE_FUNCTION void link_one(const RowSearch& search, HitIndex index) const {
-    const WordPairs middle = load_pairs(&hits.hit[index]);
+  /// Each thread has a hit, or `no_hit`.
+  KOKKOS_FORCEINLINE_FUNCTION void link_together(const Team& team, const RowSearch& search, HitIndex index,
+                                                 SharedPairs& pairs) const {
+    const auto record = [&](HitIndex hit) { return load_pairs(&hits.hit[hit]); };
+    if (team.rank() == 0) pairs.size = 0;
+    team.barrier();
+    int n_own = 0;
+    int first = 0;
+    int last = 0;
+    if (index != no_hit) {
+      search.each_inner(index, record(index), true,
+                        [&](Mask /*inside*/, Words inner, const WordPairs& /*hit*/) {
+                          const int before = last;
+                          if (last = Team::fetch_add(pairs.size, 1); last >= SharedPairs::capacity) return;
+                          pairs.middle[last] = index;
+                          pairs.inner[last] = lane(inner, 0);
+                          if (n_own++ == 0) {
+                            first = last;
+                          } else {
+                            pairs.next[before] = static_cast<int16_t>(last);
+                          }
+                        });
+    }
+    team.barrier();
+    const int n = math::min(pairs.size, int{SharedPairs::capacity});
+    for (int k = team.rank(); k < n; k += team.size())
+      pairs.found[k] = search.continue_pairs(record(pairs.middle[k]), record(pairs.inner[k]), true);
+    team.barrier();
+
     Choice choice = Choice::none();
-    search.each_inner(index, middle, true, [&](Mask /*inside*/, Words inner_index, const WordPairs& inner) {
-      if (choice.budget > 0)
-        choice.consider(lane(inner_index, 0), search.continue_pairs(middle, inner, true), 0);
-    });
+    for (int k = 0, place = first; k < n_own; ++k) {
+      if (k > 0) place = pairs.next[place];
+      choice.consider(pairs.inner[place], pairs.found[place], 0);
+    }
+    if (last >= SharedPairs::capacity) {
+      search.each_inner(index, record(index), true, [&](Mask /*inside*/, Words inner, const WordPairs& hit) {
+        if (n_own-- <= 0 && choice.budget > 0)
+          choice.consider(lane(inner, 0), search.continue_pairs(record(index), hit, true), 0);
+      });
+    }
+    if (choice.inner == no_hit) return;
     links.inward[index] = choice.inner;
     links.outward[index] = choice.outer;
   }
@@ -300,7 +348,8 @@ Links link_hits(const Context& context, const Hits& hits, ConstSpan<uint8_t> cla
   const Links links{arena.take<HitIndex>(hits.size()), arena.take<HitIndex>(hits.size())};
   launch_teams<Kernel::link_hits>(context.exec, "tracker::link_hits",
                                   context.geometry.n_sectors() * band.n_rows * LinkHits::shares,
-                                  Team::bytes<HitIndex>(LinkHits::batch + lane_count) + Team::bytes<int>(1),
+                                  Team::bytes<HitIndex>(LinkHits::batch + lane_count) + Team::bytes<int>(1) +
+                                      Team::bytes<char>(LinkHits::shared_bytes),
                                   LinkHits{context.geometry, hits, claimed, band, cuts, links});
   return links;
 }

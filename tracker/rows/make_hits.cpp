@@ -126,11 +126,13 @@ struct SortRows {
     const auto end = static_cast<uint32_t>(row_offsets[team.item() + 1]);
     uint32_t* first = &cells[int64_t{team.item()} * layout.n_cells];
     const int n_cells = layout.n_cells;
-    for (int cell = team.rank(); cell < n_cells; cell += team.size()) first[cell] = 0;
+    if (team.rank() == 0 && team.item() + 2 == row_offsets.size()) first[n_cells] = end;
     int n_late = 0;
     for (uint32_t i = begin + 1 + team.rank(); i < end; i += team.size())
       n_late += unsorted[i - 1].time > unsorted[i].time ? 1 : 0;
     const bool is_sorted = team.sum(n_late) == 0;  // As the cluster finder's own rows are.
+    if (is_sorted && !policies::solitary_teams) return search_cells(team, {begin, end}, first);
+    for (int cell = team.rank(); cell < n_cells; cell += team.size()) first[cell] = 0;
     team.barrier();
     for (uint32_t i = begin + team.rank(); i < end; i += team.size()) {
       const uint32_t own = Team::fetch_add(first[layout.cell(unsorted[i].time)], 1U);
@@ -142,7 +144,6 @@ struct SortRows {
     }
     team.exclusive_scan(first, n_cells);
     for (int cell = team.rank(); cell < n_cells; cell += team.size()) first[cell] += begin;
-    if (team.rank() == 0 && team.item() + 2 == row_offsets.size()) first[n_cells] = end;
     if (is_sorted) return;
     team.barrier();
     for (uint32_t i = begin + team.rank(); i < end; i += team.size())
@@ -165,13 +166,22 @@ struct SortRows {
     }
   }
 
+  /// For a row that is sorted already. A GPU's threads search it more quickly than they count into one table.
+  KOKKOS_FUNCTION void search_cells(const Team& team, Range row, uint32_t* first) const {
+    for (uint32_t i = row.begin + team.rank(); i < row.end; i += team.size()) place(i, i);
+    for (int cell = team.rank(); cell < layout.n_cells; cell += team.size()) {
+      const auto start = static_cast<uint32_t>(layout.first_time + (Ticks{cell} << layout.cell_shift));
+      first[cell] = partition_point(row.begin, row.end, [&](uint32_t i) { return unsorted[i].time < start; });
+    }
+  }
+
   /// Up to this many hits of a cell each find their own place; more are sorted by one thread.
   static constexpr int few = 64;
 
   KOKKOS_FUNCTION uint64_t key(uint32_t i) const { return uint64_t{unsorted[i].time} << 32 | i; }
 
   KOKKOS_FUNCTION void place(uint32_t slot, uint32_t i) const {
-    hits[slot] = unsorted[i];
+    store_as(hits[slot], load_as<uint64_t>(unsorted[i]));
     if constexpr (lane_count > 1) ys[slot] = unsorted[i].y;
     cluster[slot] = i;
     if (!off_row.empty()) off_row[slot] = unsorted_off_row[i];

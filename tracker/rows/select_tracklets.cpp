@@ -16,7 +16,7 @@ struct CutToOwned {
   Span<Tracklet> tracks;
 
   KOKKOS_FUNCTION void operator()(int64_t i) const {
-    Tracklet track = tracklets[i];
+    auto track = load_as<Tracklet>(tracklets[i]);
     prefetch_at(track.path.hits, ownership.weights);
     struct Run {
       int first_row = 0, last_row = 0, owned = 0, lost = 0;
@@ -33,7 +33,7 @@ struct CutToOwned {
     }
     track.n_hits = best.merit() >= min_hits ? best.owned + best.lost : 0;
     if (track.n_hits > 0) track.path = track.path.rows(best.first_row, best.last_row);
-    tracks[i] = track;
+    store_as(tracks[i], track);
   }
 };
 
