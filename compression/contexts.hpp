@@ -321,8 +321,6 @@ KOKKOS_INLINE_FUNCTION constexpr int first_of(int field) {
 template <int Field>
 inline constexpr int first = first_of(Field);
 
-inline constexpr int n_peaked = first<f_q_max>;
-
 /// One more context for each field has the symbols of all those that are too rare for a table of their own.
 inline constexpr int first_pooled = first<f_time_fine> + count_of(f_time_fine);
 static_assert(first_pooled + n_fields == coding::n_contexts, "the contexts are part of the format");

@@ -18,7 +18,7 @@ KOKKOS_FORCEINLINE_FUNCTION bool has_raw_bits(int field, bool rounded) {
 }
 
 /// All that the coder needs of one field of a record.
-struct alignas(sizeof(Words) > 8 ? sizeof(Words) : 8) CodingStep {
+struct CodingStep {
   Intervals interval;
   Ints raw_bits;
   Words value;
@@ -33,6 +33,42 @@ KOKKOS_FORCEINLINE_FUNCTION CodingStep step_of(const LaneRecords& some, Mask exi
   return {Intervals(pick(exists, bounds, Interval::certain().as_word())), pick(exists, symbol.raw_bits, 0),
           convert<uint32_t>(some.own[field])};
 }
+
+/// One record of each of a team's packs, as it waits in scratch memory to be coded. The threads that code
+/// them read neighbours.
+template <int Packs>
+class StagedRecords {
+ public:
+  KOKKOS_FORCEINLINE_FUNCTION void put(int pack, const Fields<Ints>& record) {
+    int k = 0;
+    for (const Ints& word : {record.time_step, record.steps, record.charges, record.marks, record.digest})
+      records_[k++][pack] = word;
+  }
+
+  /// An interval leaves room for the number of raw bits.
+  KOKKOS_FORCEINLINE_FUNCTION void put(int pack, int field, const CodingStep& step) {
+    steps_[field][pack] = convert<uint32_t>(step.interval.frequency()) << (raw_count_bits + start_bits) |
+                          step.interval.start() << raw_count_bits | convert<uint32_t>(step.raw_bits);
+  }
+
+  KOKKOS_FORCEINLINE_FUNCTION CodingStep step(int pack, int field) const {
+    const Fields<Ints> record{records_[0][pack], records_[1][pack], records_[2][pack], records_[3][pack],
+                              records_[4][pack]};
+    const Words word = steps_[field][pack];
+    const Words start = word >> raw_count_bits & ((1U << start_bits) - 1);
+    return {Intervals(word >> (raw_count_bits + start_bits) << 16 | start),
+            convert<int32_t>(word & ((1U << raw_count_bits) - 1)), convert<uint32_t>(record[field])};
+  }
+
+ private:
+  static constexpr int raw_count_bits = 6, start_bits = coding::probability_bits;
+  static_assert(raw_count_bits + 2 * start_bits < 32);
+
+  Ints records_[5][Packs];
+  Words steps_[n_fields][Packs];
+  /// So that the threads which stage successive records of a pack write to different banks.
+  [[maybe_unused]] Words gap_[11];
+};
 
 /// Codes one record in each lane. `step_for(field)` gives each `CodingStep`.
 template <class Step>
@@ -51,10 +87,12 @@ KOKKOS_FORCEINLINE_FUNCTION void code_record(Encoder& encoder, bool rounded, con
 
 /// Codes each chunk into the end of its own room. Threads that run out of it all store the same flag.
 struct EncodeChunks {
-  static constexpr int team_packs = policies::solitary_teams ? 1 : 32, slice = 4;
-  static constexpr int n_steps = policies::solitary_teams ? 0 : team_packs * slice * n_fields;
+  static constexpr int team_packs = policies::solitary_teams ? 1 : 32, slice = 3;
+  using Staged = StagedRecords<team_packs>;
+  static constexpr int n_staged = policies::solitary_teams ? 0 : 2 * slice;
   /// Words kept free for the most that a record takes, and for the final state.
-  static constexpr int spare_words = most_record_words + 3;
+  static constexpr int spare_words =
+      (most_record_words + 2) / Encoder::held_words * Encoder::held_words + Encoder::held_words;
 
   ConstSpan<Record> records;
   ConstSpan<Interval> intervals;
@@ -82,7 +120,7 @@ struct EncodeChunks {
 
   KOKKOS_FORCEINLINE_FUNCTION void prefetch_for(int64_t pack, int i) const {
     constexpr int ahead = 8 + History<Ints>::length;  // Records. It changes only the speed.
-    for (int l = 0; l < lane_count; ++l) prefetch_anywhere(&record(pack, l, i - ahead));
+    for (int l = 0; l < lane_count; ++l) prefetch(&record(pack, l, i - ahead));
   }
 
   KOKKOS_FORCEINLINE_FUNCTION bool has_room(const Encoder& encoder) const {
@@ -110,28 +148,36 @@ struct EncodeChunks {
   }
 
   /// Only the coder's state is serial, and looking up the tables is most of the work. So a team takes several
-  /// packs, and goes through them in slices. All its threads look up a slice's symbols, and then one thread
-  /// for each pack codes them. A record's steps lie `team_packs` apart, so that those threads read
-  /// neighbours.
+  /// packs, and goes through them in slices. One thread for each pack codes a slice, while the other threads
+  /// look up the symbols of the next.
   KOKKOS_FORCEINLINE_FUNCTION void code_together(const Team& team, int64_t first_pack, int n_packs,
                                                  int longest, Encoder& encoder) const {
-    auto* steps = team.scratch<CodingStep>(n_steps);
-    const auto step_at = [&](int pack, int place, int field) -> CodingStep& {
-      return steps[(place * n_fields + field) * team_packs + pack];
-    };
-    for (int first = (longest - 1) / slice * slice; first >= 0; first -= slice) {
-      for (int k = team.rank(); k < n_packs * slice; k += team.size()) {
+    auto* staged = team.scratch<Staged>(n_staged);
+    const int first_helper = team.size() > team_packs ? team_packs : 0;
+    const int last_slice = (longest - 1) / slice;
+    for (int next = last_slice; next >= -1; --next) {
+      for (int k = team.rank() - first_helper; next >= 0 && k >= 0 && k < n_packs * slice;
+           k += team.size() - first_helper) {
         const int64_t pack = first_pack + k / slice;
-        const int i = first + k % slice;
-        prefetch_for(pack, i);
+        const int i = next * slice + k % slice;
         const LaneRecords some([&](int back) { return fields(pack, i - back); }, i);
+        CodingStep steps[n_fields];
         DRIFTLINE_UNROLL
         for (int field = 0; field < n_fields; ++field)
-          step_at(k / slice, k % slice, field) = step_of(some, exists(pack, i), field, rounded, intervals);
+          steps[field] = step_of(some, i < longest && exists(pack, i), field, rounded, intervals);
+        Staged& own = staged[next % 2 * slice + k % slice];
+        own.put(k / slice, some.own);
+        DRIFTLINE_UNROLL
+        for (int field = 0; field < n_fields; ++field) own.put(k / slice, field, steps[field]);
       }
-      team.barrier();
-      for (int k = slice - 1; team.rank() < n_packs && k >= 0 && has_room(encoder); --k)
-        code_record(encoder, rounded, [&](int field) { return step_at(team.rank(), k, field); });
+      for (int k = slice - 1; next < last_slice && team.rank() < n_packs && k >= 0 && has_room(encoder);
+           --k) {
+        CodingStep steps[n_fields];
+        DRIFTLINE_UNROLL
+        for (int field = 0; field < n_fields; ++field)
+          steps[field] = staged[(next + 1) % 2 * slice + k].step(team.rank(), field);
+        code_record(encoder, rounded, [&](int field) { return steps[field]; });
+      }
       team.barrier();
     }
   }
@@ -193,7 +239,7 @@ void append_chunks(const Context& context, ConstSpan<Record> records, ConstSpan<
     const auto n_teams =
         static_cast<int>((n_packs + EncodeChunks::team_packs - 1) / EncodeChunks::team_packs);
     launch_teams<Kernel::encode_chunks>(exec, "compression::encode_chunks", n_teams,
-                                        Team::bytes<CodingStep>(EncodeChunks::n_steps), chunks);
+                                        Team::bytes<EncodeChunks::Staged>(EncodeChunks::n_staged), chunks);
     if (fetch_last(exec, chunks.overflow) != 0) continue;
     const Span<uint16_t> words = attempt.take<uint16_t>(count_total(exec, offsets));
     launch_teams<Kernel::whole_row>(exec, "compression::join_chunks", static_cast<int>(n_chunks), 0,

@@ -43,22 +43,73 @@ class ChunkFields {
   int32_t columns_[5][lane_count > 1 ? lane_count + coding::chunk_clusters : 1];
 };
 
-/// With one table, all teams would wait for the common symbols.
-struct CountSymbols {
-  /// The first few of a peaked field are the commonest of all, and a GPU counts those in scratch memory.
-  static constexpr int hot_symbols = policies::solitary_teams ? 0 : 6,
-                       hot_size = hot_symbols * context::n_peaked;
+/// A GPU's scratch memory has room for only a few of a table's counts, but is far quicker to add to. An entry
+/// may have one of two slots there, if it is the first to ask. Common entries tend to be, so most symbols are
+/// counted there, and the rest go straight to the table.
+class CountCache {
+ public:
+  static constexpr int n_sets = policies::solitary_teams ? 0 : 5471, n_ways = 2;
 
+  /// It has a barrier.
+  KOKKOS_FUNCTION CountCache(const Team& team, Span<uint32_t> table)
+      : team_(team), table_(table), slots_(team.scratch<uint32_t>(n_sets * n_ways)) {
+    for (int i = team.rank(); i < n_sets * n_ways; i += team.size()) slots_[i] = 0;
+    team.barrier();
+  }
+
+  KOKKOS_FORCEINLINE_FUNCTION void add(uint32_t entry) const {
+    if constexpr (n_sets > 0) {
+      const uint32_t tag = entry / n_sets + 1;
+      uint32_t* set = slots_ + entry % n_sets * n_ways;
+      const auto tags = load_as<Set>(*reinterpret_cast<const Set*>(set));
+      uint32_t first = tags.ways[0];
+      uint32_t second = tags.ways[1];
+      if (second == 0 && first >> count_bits != tag) {
+        first = Team::claim_if_zero(set[0], tag << count_bits);
+        if (first >> count_bits != tag) second = Team::claim_if_zero(set[1], tag << count_bits);
+      }
+      const bool in_first = first >> count_bits == tag;
+      if (in_first || second >> count_bits == tag) return void(Team::fetch_add(set[in_first ? 0 : 1], 1U));
+    }
+    Team::fetch_add(table_[entry], 1U);
+  }
+
+  /// Adds its counts to the table. It has a barrier.
+  KOKKOS_FUNCTION void close() const {
+    team_.barrier();
+    for (int i = team_.rank(); i < n_sets * n_ways; i += team_.size()) {
+      if (slots_[i] != 0)
+        Team::fetch_add(table_[((slots_[i] >> count_bits) - 1) * n_sets + i / n_ways],
+                        slots_[i] % most_count);
+    }
+  }
+
+  /// A slot has a count, and above it a tag that tells which entry of its set that is of; 0 while it is free.
+  static constexpr uint32_t count_bits = 26, most_count = 1U << count_bits;
+  static_assert(n_sets == 0 || table_size < n_sets * ((1 << (32 - count_bits)) - 1));
+
+ private:
+  struct alignas(8) Set {
+    uint32_t ways[n_ways];
+  };
+
+  const Team& team_;
+  Span<uint32_t> table_;
+  uint32_t* slots_;
+};
+
+/// With one table, all teams would wait for the common symbols. A team takes successive chunks, which are
+/// mostly of one kind of cluster and so have fewer contexts.
+struct CountSymbols {
   ConstSpan<Record> records;
   int n_teams, n_tables;  ///< On a host, each team has a table of its own.
   Span<uint32_t> counts;
 
   KOKKOS_FUNCTION void operator()(const Team& team) const {
-    const Span<uint32_t> table = counts.part(int64_t{team.item() % n_tables} * table_size, table_size);
-    auto* hot = team.scratch<uint32_t>(hot_size);
-    for (int i = team.rank(); i < hot_size; i += team.size()) hot[i] = 0;
-    team.barrier();
-    for (int64_t chunk = team.item(); chunk < count_chunks(records.size()); chunk += n_teams) {
+    const CountCache cache(team, counts.part(int64_t{team.item() % n_tables} * table_size, table_size));
+    const int64_t n_chunks = count_chunks(records.size());
+    const int64_t end = n_chunks * (team.item() + 1) / n_teams;
+    for (int64_t chunk = n_chunks * team.item() / n_teams; chunk < end; ++chunk) {
       const auto size = static_cast<int>(chunk_of(records, chunk).size());
       const ChunkFields fields(chunk_of(records, chunk));
       for (int first = team.rank() * lane_count; first < size; first += team.size() * lane_count) {
@@ -69,22 +120,11 @@ struct CountSymbols {
           store_lanes(entries[field], some.symbol(field, false).entry);
         for (int l = 0; l < lane_count && first + l < size; ++l) {
           DRIFTLINE_UNROLL
-          for (int field = 0; field < n_fields; ++field) {
-            const auto entry = static_cast<uint32_t>(entries[field][l]);
-            if (context::is_peaked(field) && static_cast<int>(entry % coding::alphabet) < hot_symbols) {
-              Team::fetch_add(hot[entry / coding::alphabet * hot_symbols + entry % coding::alphabet], 1U);
-            } else {
-              Team::fetch_add(table[entry], 1U);
-            }
-          }
+          for (int field = 0; field < n_fields; ++field) cache.add(entries[field][l]);
         }
       }
     }
-    team.barrier();
-    if constexpr (hot_symbols > 0) {
-      for (int i = team.rank(); i < hot_size; i += team.size())
-        Team::fetch_add(table[i / hot_symbols * coding::alphabet + i % hot_symbols], hot[i]);
-    }
+    cache.close();
   }
 };
 
@@ -188,16 +228,19 @@ struct MakeIntervals {
 
 void count_symbols(const Context& context, ConstSpan<Record> records, Span<uint32_t> totals) {
   const Exec& exec = context.exec;
-  // A table costs as much to clear and sum as a few dozen chunks do to count.
-  constexpr int least_team_chunks = 32;
-  constexpr int most_shared_tables = 16;  // More would not stay in a GPU's cache.
+  // A table costs as much to clear and sum as a few dozen chunks do to count, and a cache as a few.
+  constexpr int least_team_chunks = policies::solitary_teams ? 32 : 4;
+  constexpr int most_team_chunks = CountCache::most_count / coding::chunk_clusters - 1;
+  constexpr int most_shared_tables = 8;  // More would not stay in a GPU's cache.
+  const int64_t n_chunks = count_chunks(records.size());
+  const int at_once = exec.width() * std::max(policies::Shape<Kernel::count_symbols>::launch.min_teams, 1);
   const auto n_teams = static_cast<int>(
-      std::clamp<int64_t>(count_chunks(records.size()) / least_team_chunks, 1, exec.width()));
+      std::max(std::min<int64_t>(n_chunks / least_team_chunks, at_once), n_chunks / most_team_chunks + 1));
   const int n_tables = policies::solitary_teams ? n_teams : std::min(n_teams, most_shared_tables);
   Arena scratch(context.pool);
   const Span<uint32_t> counts = filled(exec, scratch, int64_t{n_tables} * table_size, 0U);
   launch_teams<Kernel::count_symbols>(exec, "compression::count_symbols", n_teams,
-                                      Team::bytes<uint32_t>(CountSymbols::hot_size),
+                                      Team::bytes<uint32_t>(CountCache::n_sets * CountCache::n_ways),
                                       CountSymbols{records, n_teams, n_tables, counts});
   launch(exec, "compression::sum_counts", table_size, SumCounts{n_tables, counts, totals});
 }

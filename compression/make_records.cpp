@@ -114,6 +114,41 @@ struct GatherTracks {
   }
 };
 
+/// Takes the gathered clusters of a track in each lane, one after the other.
+class TrackCoder {
+ public:
+  KOKKOS_FUNCTION explicit TrackCoder(const Layout& layout) : layout_(layout) {}
+
+  /// Where a cluster `starts` a track, all before is forgotten.
+  KOKKOS_FORCEINLINE_FUNCTION Fields<Ints> code(const Fields<Ints>& gathered, Mask starts) {
+    const ClusterLanes c =
+        ClusterLanes::of({{convert<uint32_t>(gathered.steps), convert<uint32_t>(gathered.charges),
+                           convert<uint32_t>(gathered.marks), convert<uint32_t>(gathered.digest)}});
+    n_before_ = pick(starts, Ints(0), n_before_ + 1);
+    const Ints role = pick(starts, Ints(int{kind::track_start}),
+                           pick(n_before_ <= early_clusters, Ints(int{kind::track_early}), int{kind::track}));
+    const Ints row_step = c.sector_row - pick(starts, Ints(0), row_before_);
+    const Fields<Ints> record =
+        with_digest(to_record(c, role, row_step, predictor_.predict(row_of(c.sector_row), starts)));
+    predictor_.add(c.pad, convert<uint32_t>(c.time));
+    row_before_ = c.sector_row;
+    return record;
+  }
+
+ private:
+  KOKKOS_FORCEINLINE_FUNCTION TrackRow<Ints> row_of(Ints sector_row) const {
+    const Ints sector = layout_.sector_of(sector_row);
+    const Apart<int32_t> row(sector_row - sector * layout_.n_rows());
+    return {lanes_of<int32_t>([&](int l) { return layout_.rows[row[l]].x; }),
+            lanes_of<int32_t>([&](int l) { return layout_.rows[row[l]].pad_width; }),
+            lanes_of<int32_t>([&](int l) { return layout_.rows[row[l]].n_pads; }), sector};
+  }
+
+  const Layout& layout_;
+  TrackPredictor<Ints> predictor_;
+  Ints n_before_ = 0, row_before_ = 0;
+};
+
 /// Turns the tracks' gathered clusters into records, in place.
 struct CodeTracks {
   /// A host's lane takes this many tracks in succession, so that all lanes have about as many clusters.
@@ -128,16 +163,40 @@ struct CodeTracks {
     return slots[static_cast<int64_t>(tracks.offsets[math::min(track, int64_t{tracks.size()})])];
   }
 
-  KOKKOS_FORCEINLINE_FUNCTION TrackRow<Ints> row_of(Ints sector_row) const {
-    const Ints sector = layout.sector_of(sector_row);
-    const Apart<int32_t> row(sector_row - sector * layout.n_rows());
-    return {lanes_of<int32_t>([&](int l) { return layout.rows[row[l]].x; }),
-            lanes_of<int32_t>([&](int l) { return layout.rows[row[l]].pad_width; }),
-            lanes_of<int32_t>([&](int l) { return layout.rows[row[l]].n_pads; }), sector};
+  KOKKOS_FUNCTION void operator()(int64_t i) const {
+    if constexpr (lane_count == 1) {
+      code_in_fours(first_record(i), first_record(i + 1));
+    } else {
+      code_in_lanes(i * lane_count * lane_tracks);
+    }
   }
 
-  KOKKOS_FUNCTION void operator()(int64_t i) const {
-    const int64_t first_track = i * lane_count * lane_tracks;
+  /// Each store costs a GPU the same, up to 16 bytes. Four records fill five such, where one takes five
+  /// words.
+  template <class Whole = Ints>
+  KOKKOS_FORCEINLINE_FUNCTION void code_in_fours(uint32_t begin, uint32_t end) const {
+    struct alignas(16) Four {
+      Fields<Whole> records[4];
+    };
+    TrackCoder coder(layout);
+    for (uint32_t first = begin / 4 * 4; first < end; first += 4) {
+      Four& stored = *reinterpret_cast<Four*>(&records[first]);
+      const auto is_own = [&](uint32_t k) { return first + k >= begin && first + k < end; };
+      const bool is_whole = is_own(0) && is_own(3);
+      Four four{};
+      if (is_whole) four = load_as<Four>(stored);
+      DRIFTLINE_UNROLL
+      for (uint32_t k = 0; k < 4; ++k) {
+        if (!is_own(k)) continue;
+        if (!is_whole) four.records[k] = load_as<Fields<Whole>>(records[first + k]);
+        four.records[k] = coder.code(four.records[k], first + k == begin);
+        if (!is_whole) store_as(records[first + k], four.records[k]);
+      }
+      if (is_whole) store_as(stored, four);
+    }
+  }
+
+  KOKKOS_FORCEINLINE_FUNCTION void code_in_lanes(int64_t first_track) const {
     // A mark tells a lane where its next track starts.
     for (int64_t track = first_track + 1; track < first_track + lane_count * lane_tracks; ++track) {
       if (first_record(track) < first_record(track + 1)) records[first_record(track)].time_step = 1;
@@ -145,9 +204,7 @@ struct CodeTracks {
     Words at = lanes_of<uint32_t>([&](int l) { return first_record(first_track + l * lane_tracks); });
     const Words end =
         lanes_of<uint32_t>([&](int l) { return first_record(first_track + (l + 1) * lane_tracks); });
-    TrackPredictor<Ints> predictor;
-    Ints n_before = 0;
-    Ints row_before = 0;
+    TrackCoder coder(layout);
     for (bool is_first = true; any_lane(at < end); at += 1U, is_first = false) {
       Record idle{};  // For the lanes that have ended.
       const uint32_t busy = lane_bits(at < end);
@@ -156,19 +213,7 @@ struct CodeTracks {
       for (int l = 0; l < lane_count; ++l) own[l] = (busy >> l & 1) != 0 ? &records[index[l]] : &idle;
       const auto record = [&](int l) -> Record& { return *own[l]; };
       const Fields<Ints> words = load_fields(record);
-      const ClusterLanes c =
-          ClusterLanes::of({{convert<uint32_t>(words.steps), convert<uint32_t>(words.charges),
-                             convert<uint32_t>(words.marks), convert<uint32_t>(words.digest)}});
-      const Mask starts = is_first || words.time_step != 0;
-      n_before = pick(starts, Ints(0), n_before + 1);
-      const Ints role =
-          pick(starts, Ints(int{kind::track_start}),
-               pick(n_before <= early_clusters, Ints(int{kind::track_early}), int{kind::track}));
-      const Ints row_step = c.sector_row - pick(starts, Ints(0), row_before);
-      store_fields(with_digest(to_record(c, role, row_step, predictor.predict(row_of(c.sector_row), starts))),
-                   record);
-      predictor.add(c.pad, convert<uint32_t>(c.time));
-      row_before = c.sector_row;
+      store_fields(coder.code(words, is_first || words.time_step != 0), record);
     }
   }
 };

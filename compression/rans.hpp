@@ -74,17 +74,28 @@ class Encoder {
   KOKKOS_FUNCTION Ints finish() {
     make_room(true);
     make_room(true);
+    for (int k = 0; lane_count == 1 && (lane(at_, 0) + k) % held_words != 0; ++k)
+      space_[lane(at_, 0) + k] = static_cast<uint16_t>(held_ >> 16 * k);
     return lane_words_ - room();
   }
 
+  /// A store costs a GPU the same for one word as for so many, so it holds them back. The space must be
+  /// aligned for that, and each lane's a multiple of it.
+  static constexpr int held_words = 4;
+
  private:
-  // On a host the store is unconditional, which spares a branch that cannot be predicted.
   KOKKOS_FORCEINLINE_FUNCTION void make_room(Mask needed) {
-    if (lane_count == 1 && !any_lane(needed)) return;
-    const Apart<int32_t> at(at_);
-    const Apart<uint32_t> state(state_);
-    DRIFTLINE_UNROLL
-    for (int l = 0; l < lane_count; ++l) space_[at[l] - int64_t{1}] = static_cast<uint16_t>(state[l]);
+    if constexpr (lane_count == 1) {
+      held_ = any_lane(needed) ? held_ << 16 | (lane(state_, 0) & 0xFFFFU) : held_;
+      const int at = lane(at_, 0) - 1;
+      store_if(any_lane(needed) && at % held_words == 0, space_.data() + at, held_);
+    } else {
+      // The store is unconditional, which spares a host a branch that it cannot predict.
+      const Apart<int32_t> at(at_);
+      const Apart<uint32_t> state(state_);
+      DRIFTLINE_UNROLL
+      for (int l = 0; l < lane_count; ++l) space_[at[l] - int64_t{1}] = static_cast<uint16_t>(state[l]);
+    }
     at_ -= one_if(needed);
     state_ = pick(needed, state_ >> 16, state_);
   }
@@ -93,6 +104,7 @@ class Encoder {
   int lane_words_;
   Ints starts_, at_;
   Words state_ = least_state;
+  uint64_t held_ = 0;  ///< The latest words, with the last in the low bits.
 };
 
 /// Never reads outside its words, whatever they hold.
