@@ -35,7 +35,7 @@ struct PageGroup {
 bool has_page_groups(const Exec& exec, const RawPages& pages);
 
 /// Queues the copies of all groups. A group is early only as far as its sectors come early in the bytes.
-std::vector<PageGroup> upload_page_groups(const Exec& copies, size_t first_group_bytes, const RawPages& pages,
+std::vector<PageGroup> upload_page_groups(const Exec& copies, size_t group_bytes, const RawPages& pages,
                                           Arena& arena);
 
 /// The tables of such groups as one.

@@ -149,16 +149,15 @@ struct TileRuns {
 template <class Cell>
 class TileMap {
  public:
-  KOKKOS_FUNCTION static constexpr size_t n_words(int n_pads) {
-    return Team::bytes<Cell>(static_cast<size_t>(n_pads + 2) * (tile_span + 2) + 2 + lane_count) /
-           sizeof(uint64_t);
-  }
-  static size_t bytes(int n_pads) { return n_words(n_pads) * sizeof(uint64_t); }
+  /// One more is for their alignment.
+  static size_t bytes(int n_pads) { return (n_words(n_pads) + 1) * sizeof(Word); }
 
   /// It is not yet cleared.
   KOKKOS_FUNCTION TileMap(const Team& team, int n_pads) : stride_(n_pads + 2) {
-    words_ = {team.scratch<Word>(n_words(n_pads)), static_cast<int64_t>(n_words(n_pads))};
-    origin_ = reinterpret_cast<Cell*>(words_.data()) + stride_ + 2;
+    char* room = team.scratch<char>((n_words(n_pads) + 1) * sizeof(Word));
+    room += (0 - reinterpret_cast<uintptr_t>(room)) % alignof(Word);
+    words_ = {reinterpret_cast<Word*>(room), n_words(n_pads)};
+    origin_ = reinterpret_cast<Cell*>(room) + stride_ + 2;
   }
 
   /// The team must pass a barrier before it writes to the map.
@@ -169,7 +168,7 @@ class TileMap {
 
   /// Whether so many cells are more quickly cleared one by one.
   KOKKOS_FUNCTION bool is_sparse(int n_cells) const {
-    constexpr int words_for_a_cell = 16;
+    constexpr int words_for_a_cell = 8;
     return n_cells * words_for_a_cell < words_.size();
   }
 
@@ -190,9 +189,14 @@ class TileMap {
 
  private:
   /// As many cells as one store clears.
-  struct alignas(uint64_t) Word {
-    Cell cells[sizeof(uint64_t) / sizeof(Cell)];
+  struct alignas(16) Word {
+    static constexpr int size = 16 / sizeof(Cell);
+    Cell cells[size];
   };
+
+  KOKKOS_FUNCTION static constexpr int n_words(int n_pads) {
+    return ((n_pads + 2) * (tile_span + 2) + 2 + lane_count) / Word::size + 1;
+  }
 
   int stride_;
   Span<Word> words_;

@@ -65,20 +65,20 @@ inline constexpr TraitsRow traits_table[] = {
     {"check_pages",    false, {{64, 1},  {1, 0, 16},  {},        {},        {},        {},       {}}},
     {"tile_pages",     true,  {{256, 1}, {1, 0, 1},   {256, 4},  {256, 4},  {256, 4},  {},       {}}},
     {"tile_digits",    true,  {{256, 1}, {1, 0, 1},   {512, 2},  {512, 2},  {512, 2},  {},       {}}},
-    {"noisy_pads",     true,  {{128, 1}, {1, 0, 4},   {},        {},        {},        {},       {}}},
+    {"noisy_pads",     true,  {{64, 1},  {1, 0, 4},   {},        {},        {},        {},       {}}},
     {"find_peaks",     true,  {{128, 1}, {1, 0, 4},   {256, 3},  {128, 8},  {256, 3},  {256, 1}, {}}},
-    {"build_clusters", true,  {{128, 1}, {1, 0, 4},   {256, 2},  {256, 4},  {256, 2},  {256, 1}, {}}},
+    {"build_clusters", true,  {{128, 1}, {1, 0, 4},   {256, 2},  {128, 4},  {256, 2},  {256, 1}, {}}},
     {"gather_windows", true,  {{128, 1}, {1, 0, 8},   {},        {},        {},        {},       {}}},
     {"multiply",       false, {{128, 1}, {1, 0, 0},   {128, 4},  {128, 4},  {128, 4},  {},       {}}},
     {"whole_row",      true,  {{256, 1}, {1, 0, 8},   {},        {},        {},        {},       {}}},
-    {"link_hits",      true,  {{256, 1}, {1, 0, 2},   {256, 4},  {256, 4},  {256, 4},  {},       {}}},
+    {"link_hits",      true,  {{256, 1}, {1, 0, 2},   {256, 2},  {256, 4},  {256, 2},  {},       {}}},
     {"follow_seeds",   false, {{64, 1},  {1, 0, 8},   {32, 12},  {32, 12},  {32, 12},  {},       {32, 1}}},
     {"whole_path",     true,  {{64, 1},  {1, 0, 256}, {},        {},        {},        {},       {}}},
     {"walk_path",      false, {{64, 1},  {1, 0, 64},  {},        {},        {},        {},       {}}},
     {"fit_path",       false, {{64, 1},  {1, 0, 8},   {64, 8},   {64, 8},   {64, 8},   {},       {32, 1}}},
     {"match_tracks",   true,  {{64, 1},  {1, 0, 128}, {32, 16},  {32, 24},  {32, 24},  {},       {32, 1}}},
     {"code_tracks",    false, {{64, 1},  {1, 0, 1},   {},        {},        {},        {},       {}}},
-    {"count_symbols",  true,  {{256, 1}, {1, 0, 1},   {1024, 1}, {1024, 1}, {1024, 1}, {},       {}}},
+    {"count_symbols",  true,  {{256, 1}, {1, 0, 1},   {512, 2},  {512, 2},  {512, 2} , {},       {}}},
     {"code_chunks",    false, {{64, 1},  {1, 0, 8},   {32, 1},   {32, 1},   {32, 1},   {},       {32, 1}}},
     {"encode_chunks",  true,  {{128, 1}, {1, 0, 8},   {128, 3},  {128, 5},  {128, 3},  {},       {}}},
     {"straw_search",   false, {{128, 1}, {1, 0, 512}, {128, 6},  {128, 6},  {128, 6},  {},       {}}},
@@ -96,10 +96,10 @@ static_assert(n_kernels == static_cast<size_t>(Kernel::free_fit) + 1);
 /// With as many as the detector has, one thread takes a tracklet from start to finish. 0: the default.
 inline constexpr int follow_rows_table[n_architectures] = {256, 32, 0, 0, 0, 0, 0};
 
-/// Pages are decoded a group of sectors at a time, while the next group is copied to the device. The first
-/// has this many bytes. Decoding takes twice as long as copying, so each later one has twice those of the one
-/// before. A smaller first group waits less, but every group costs its launches. A CPU copies nothing.
-inline constexpr size_t usual_first_group_bytes = 100'000'000;
+/// Pages are decoded a group of sectors at a time, while the next groups are copied to the device. Each has
+/// about this many bytes. Smaller ones leave less to do after the last copy, but every group costs its
+/// launches. A CPU copies nothing.
+inline constexpr size_t usual_group_bytes = 66'000'000;
 
 /// How a straw candidate finds its axial hits, and its skewlets.
 struct StrawStrategies {
@@ -138,14 +138,14 @@ struct Tuning {
   std::array<Launch, n_kernels> launches{};
   int follow_rows;
   StrawStrategies straws;
-  size_t first_group_bytes;  ///< 0 for all sectors at once.
-  int frames_in_flight;      ///< On a CPU it is 1.
+  size_t group_bytes;    ///< 0 for all sectors at once.
+  int frames_in_flight;  ///< On a CPU it is 1.
 
   explicit constexpr Tuning(Architecture column)
       : architecture(column),
         follow_rows(follow_rows_table[static_cast<size_t>(column)]),
         straws(straw_strategies_table[static_cast<size_t>(column)]),
-        first_group_bytes(column == Architecture::cpu ? 0 : usual_first_group_bytes),
+        group_bytes(column == Architecture::cpu ? 0 : usual_group_bytes),
         frames_in_flight(column == Architecture::cpu ? 1 : 3) {
     if (follow_rows == 0) follow_rows = follow_rows_table[0];
     for (size_t k = 0; k < n_kernels; ++k) launches[k] = launch_traits(static_cast<Kernel>(k), column);

@@ -95,6 +95,22 @@ struct DriftTrack {
   ConstSpan<uint32_t> hits;
 };
 
+/// On a GPU a few neighbouring threads share a track's hits, and so read and write neighbours.
+struct HitShare {
+  static constexpr int sharers = (policies::warp_threads + 3) / 4;
+
+  int64_t track;
+  int first;
+
+  /// That of thread i.
+  KOKKOS_FUNCTION explicit HitShare(int64_t i) : track(i / sharers), first(static_cast<int>(i % sharers)) {}
+
+  template <class Visit>
+  KOKKOS_FORCEINLINE_FUNCTION void each(ConstSpan<uint32_t> hits, const Visit& visit) const {
+    for (int k = first; k < hits.size(); k += sharers) visit(k, hits[k]);
+  }
+};
+
 /// For each pivot of a layer, the best helix that its seeds give in the axial layers, if that is good enough.
 ConstSpan<DriftTrack> follow_straw_seeds(const Context& context, const Bunches& bunches,
                                          const DriftCurve& curve, int layer, const Lists<StrawSeed>& seeds,
@@ -107,8 +123,18 @@ ConstSpan<DriftTrack> fit_straw_tracks(const Context& context, const Bunches& bu
 /// Copies the tracks' hits into one list.
 Lists<uint32_t> list_straw_hits(const Exec& exec, ConstSpan<DriftTrack> tracks, Arena& arena);
 
+/// What the first round has found from the pivots among a frame's first hits.
+struct HeadStart {
+  ConstSpan<DriftTrack> tracks;
+  uint32_t n_hits = 0;
+};
+
+/// Runs the first round for the first `n_hits`. The bunches must also hold all hits that those can reach.
+HeadStart start_drift_tracks(const Context& context, const Bunches& early, uint32_t n_hits, Arena& arena);
+
 /// Seeds, follows and fits in one round for each seed layer. A particle may give several tracks.
-ConstSpan<DriftTrack> find_drift_tracks(const Context& context, const Bunches& bunches, Arena& arena);
+ConstSpan<DriftTrack> find_drift_tracks(const Context& context, const Bunches& bunches, const HeadStart& head,
+                                        Arena& arena);
 
 /// The table of the tracks that own most of their hits, in the order of their pivots.
 StrawTracks write_drift_tracks(const Context& context, const Bunches& bunches, ConstSpan<DriftTrack> tracks,

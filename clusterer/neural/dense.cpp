@@ -123,7 +123,8 @@ DeviceNetwork::DeviceNetwork(const Exec& exec, Network network, Arena& arena) : 
   }
 }
 
-int DeviceNetwork::footprint() const {
+int DeviceNetwork::footprint(Precision precision) const {
+  if (precision == Precision::half) return network_.n_inputs + in_warps_->n_outputs();
   int sum = network_.n_inputs;
   for (const DenseLayer& layer : network_.layers) sum += count_tiles(layer) * Samples::tile;
   return sum;
@@ -142,7 +143,7 @@ Samples DeviceNetwork::multiply(const Exec& exec, size_t layer, const Samples& i
 
 std::vector<Samples> DeviceNetwork::evaluate(const Exec& exec, const Samples& input, int64_t n,
                                              Precision precision, Arena& arena) const {
-  const bool at_once = in_warps_ && precision == Precision::quickest;
+  const bool at_once = precision == Precision::half;
   std::vector<Samples> results =
       at_once ? in_warps_->evaluate(exec, input, n, arena) : std::vector<Samples>(network_.layers.size());
   for (size_t l = 0; l < results.size(); ++l) {

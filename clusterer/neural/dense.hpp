@@ -12,9 +12,6 @@ struct alignas(16) TileFactors {
   float of[Samples::tile];
 };
 
-/// `quickest` is half precision where a WarpNetwork suits.
-enum class Precision { single, quickest };
-
 class DeviceNetwork {
  public:
   /// Regroups the weights by tiles of outputs, and copies them into the arena. Waits for the copies.
@@ -22,8 +19,11 @@ class DeviceNetwork {
 
   const Network& description() const { return network_; }
 
-  /// The values that a sample takes up on its way, with its input.
-  int footprint() const;
+  /// That is half where a WarpNetwork suits.
+  Precision quickest_precision() const { return in_warps_ ? Precision::half : Precision::single; }
+
+  /// The most values that a sample takes up on its way, with its input.
+  int footprint(Precision precision) const;
 
   /// Each of the network's outputs, for the first n samples. Their whole last block must have been written.
   std::vector<Samples> evaluate(const Exec& exec, const Samples& input, int64_t n, Precision precision,

@@ -24,18 +24,32 @@ struct PeakBatch {
   int first_slab, n_slabs;
   int64_t size;
 
-  /// Those of one tile.
-  struct Run {
-    int64_t first_peak;
-    uint32_t first_sample;
-    int size;
-  };
+  /// Those of a slab's rows from `lowest` to `highest` are successive samples.
+  KOKKOS_FUNCTION Range samples(int slab, int lowest, int highest) const {
+    return {first_sample(slab, lowest), first_sample(slab, highest + 1)};
+  }
 
-  KOKKOS_FUNCTION Run run(int slab, int row) const {
-    const int64_t tile = int64_t{slab} * geometry.n_rows + row;
-    return {static_cast<int64_t>(all.first[output_rank(tiles, geometry.n_rows, slab, row)]),
-            static_cast<uint32_t>(before_tile[tile] - before_tile[int64_t{first_slab} * geometry.n_rows]),
-            static_cast<int>(before_tile[tile + 1] - before_tile[tile])};
+  /// Has the team call `visit(row, peak, sample)` for such samples. One row has too few to keep a GPU's team
+  /// busy.
+  template <class Visit>
+  KOKKOS_FORCEINLINE_FUNCTION void each_peak(const Team& team, int slab, int lowest, Range samples,
+                                             const Visit& visit) const {
+    const int64_t first_rank = output_rank(tiles, geometry.n_rows, slab, 0);
+    const int64_t row_ranks = output_rank(tiles, geometry.n_rows, slab, 1) - first_rank;
+    int row = lowest;
+    for (uint32_t sample = samples.begin + team.rank(); sample < samples.end; sample += team.size()) {
+      while (sample >= first_sample(slab, row + 1)) ++row;
+      visit(
+          row,
+          static_cast<int64_t>(all.first[first_rank + row * row_ranks]) + (sample - first_sample(slab, row)),
+          sample);
+    }
+  }
+
+ private:
+  KOKKOS_FUNCTION uint32_t first_sample(int slab, int row) const {
+    return static_cast<uint32_t>(before_tile[int64_t{slab} * geometry.n_rows + row] -
+                                 before_tile[int64_t{first_slab} * geometry.n_rows]);
   }
 };
 
@@ -53,7 +67,7 @@ struct Shape {
 };
 
 /// The network's input for each peak.
-Samples gather_windows(const Context& context, const PeakBatch& batch, Arena& arena);
+Samples gather_windows(const Context& context, const PeakBatch& batch, Precision precision, Arena& arena);
 
 /// None, one or two clusters for each peak. If `windows` is not null, it is given the inputs and any outputs.
 /// Without a network the clusters stay as they are. Waits.

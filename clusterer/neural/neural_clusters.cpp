@@ -1,7 +1,7 @@
 // Puts the peaks through the network, batch by batch, and makes clusters of its answers (docs/neural.md).
 //
 // A batch is a run of whole slabs. For each peak a classifier says whether it is no cluster, one or two, and
-// regressors give their centres, widths and charges. One team reads the answers of one tile, a peak to a
+// regressors give their centres, widths and charges. One team reads the answers of a few tiles, a peak to a
 // thread, and each writes only its own peak's slots. A scan of the numbers of clusters then closes the gaps
 // and makes room for the second ones, in the order of the peaks.
 #include "clusterer/neural/neural.hpp"
@@ -25,6 +25,9 @@ struct CountTilePeaks {
 
 /// Counts each peak's clusters. The first replaces that of the moments, and a second goes to `seconds`.
 struct ReadAnswers {
+  static constexpr int team_rows = 8;  ///< It changes only the speed.
+  KOKKOS_FUNCTION static int teams_in_slab(int n_rows) { return (n_rows + team_rows - 1) / team_rows; }
+
   PeakBatch batch;
   Samples classes, one, two;
   int n_classes;  ///< A single value is that of there being a cluster.
@@ -77,24 +80,26 @@ struct ReadAnswers {
   }
 
   KOKKOS_FUNCTION void operator()(const Team& team) const {
-    const int slab = batch.first_slab + team.item() / batch.geometry.n_rows;
-    const int row = team.item() % batch.geometry.n_rows;
-    const PeakBatch::Run run = batch.run(slab, row);
-    for (int k = team.rank(); k < run.size; k += team.size()) {
-      const int64_t index = run.first_peak + k;
-      const uint32_t sample = run.first_sample + k;
-      Cluster& cluster = batch.all.clusters[index];
-      const auto make = [&](const float& answers, int step) {
-        return regressed(cluster, batch.all.peaks[index], batch.tiles.slabs[slab].first_bin(),
-                         batch.geometry.n_pads[row], &answers, step);
+    const int n_rows = batch.geometry.n_rows;
+    const int slab = batch.first_slab + team.item() / teams_in_slab(n_rows);
+    const int lowest = team.item() % teams_in_slab(n_rows) * team_rows;
+    const Range samples = batch.samples(slab, lowest, math::min(lowest + team_rows, n_rows) - 1);
+    batch.each_peak(team, slab, lowest, samples, [&](int row, int64_t index, uint32_t sample) {
+      auto cluster = load_as<Cluster>(batch.all.clusters[index]);
+      const TileDigit peak = batch.all.peaks[index];
+      const int count = classify(sample);
+      counts[index] = count;
+      if (count == 0) return;
+      const auto make = [&](const float& answers) {
+        return regressed(cluster, peak, batch.tiles.slabs[slab].first_bin(), batch.geometry.n_pads[row],
+                         &answers, count);
       };
-      counts[index] = classify(sample);
-      if (counts[index] == 1) cluster = make(one(sample, 0), 1);
-      if (counts[index] != 2) continue;
-      cluster.flags |= cluster_flag::split_pad | cluster_flag::split_time;
-      seconds[index] = make(two(sample, 1), 2);
-      cluster = make(two(sample, 0), 2);
-    }
+      if (count == 2) {
+        cluster.flags |= cluster_flag::split_pad | cluster_flag::split_time;
+        store_as(seconds[index], make(two(sample, 1)));
+      }
+      store_as(batch.all.clusters[index], make(count == 2 ? two(sample, 0) : one(sample, 0)));
+    });
   }
 };
 
@@ -111,7 +116,7 @@ struct PlaceAnswers {
     if (i < first.size()) first[i] = offsets[static_cast<int64_t>(from.first[i])];
     if (i >= seconds.size()) return;
     for (uint32_t k = offsets[i]; k < offsets[i + 1]; ++k) {
-      clusters[k] = k == offsets[i] ? from.clusters[i] : seconds[i];
+      store_as(clusters[k], load_as<Cluster>(k == offsets[i] ? from.clusters[i] : seconds[i]));
       if (!source.empty()) source[k] = from.source[i];
     }
   }
@@ -184,29 +189,30 @@ PeakClusters apply_network(const Context& context, const DigitTiles& tiles, cons
   const int64_t n = peaks.clusters.size();
   const Span<uint32_t> counts = filled(exec, scratch, n + 1, 1U);
   const Span<Cluster> seconds = scratch.take<Cluster>(n);
+  const Precision precision = windows != nullptr ? Precision::single : network->quickest_precision();
   // A batch should stay in a host's caches, and fill a GPU. It must leave most of the pool to the frame.
   constexpr int pool_parts = 8;
   const size_t bytes =
       std::min(policies::batch_bytes_per_team * exec.width(), context.pool.limit() / pool_parts);
-  const auto most =
-      static_cast<int64_t>(bytes / sizeof(float) / (network != nullptr ? network->footprint() : n_inputs));
+  const auto most = static_cast<int64_t>(bytes / sizeof(float) /
+                                         (network != nullptr ? network->footprint(precision) : n_inputs));
   if (windows != nullptr && network != nullptr)
     windows->outputs.resize(network->description().outputs.size());
 
   for (const PeakBatch& batch : cut_batches(context, tiles, peaks, most, scratch)) {
     Arena working(context.pool);
-    const Samples inputs = gather_windows(context, batch, working);
+    const Samples inputs = gather_windows(context, batch, precision, working);
     if (windows != nullptr) append_samples(exec, inputs, batch.size, n_inputs, windows->inputs);
     if (network == nullptr) continue;
     const Network& described = network->description();
-    const std::vector<Samples> answers = network->evaluate(
-        exec, inputs, batch.size, windows != nullptr ? Precision::single : Precision::quickest, working);
+    const std::vector<Samples> answers = network->evaluate(exec, inputs, batch.size, precision, working);
     for (size_t k = 0; windows != nullptr && k < answers.size(); ++k)
       append_samples(exec, answers[k], batch.size, described.layers[described.outputs[k]].n_out,
                      windows->outputs[k]);
     const DenseLayer& classifier = described.layers[described.outputs[0]];
-    launch_teams<Kernel::whole_path>(
-        exec, "clusterer::read_answers", batch.n_slabs * context.geometry.n_rows, 0,
+    launch_teams<Kernel::gather_windows>(
+        exec, "clusterer::read_answers", batch.n_slabs * ReadAnswers::teams_in_slab(context.geometry.n_rows),
+        0,
         ReadAnswers{
             batch, answers[0], answers[1], answers.back(), classifier.n_out,
             classifier.activation != Activation::sigmoid && classifier.activation != Activation::softmax,

@@ -14,6 +14,7 @@ constexpr float no_pad = -1;
 
 /// A team lays out one tile, and fills in that row of the windows of all the peaks that see it. There are
 /// teams for the rows beyond either end too.
+template <Precision P>
 struct GatherWindows {
   PeakBatch batch;
   int n_rows, n_pads, n_bins;  ///< Of a window.
@@ -23,9 +24,8 @@ struct GatherWindows {
   KOKKOS_FUNCTION int teams_in_slab() const { return batch.geometry.n_rows + n_rows - 1; }
 
   /// Driftline's cells are the root of the charge over the peak's, which keeps a faint neighbour in sight.
-  KOKKOS_FUNCTION float level(TileDigit digit) const {
-    const auto adc = static_cast<float>(digit.adc());
-    return as_o2 ? adc : math::sqrt(adc);
+  KOKKOS_FUNCTION float level(int adc) const {
+    return as_o2 ? static_cast<float>(adc) : math::sqrt(static_cast<float>(adc));
   }
 
   /// The pad of a row that lies opposite one of another. It is far off if the window does not reach there.
@@ -51,26 +51,34 @@ struct GatherWindows {
   KOKKOS_FUNCTION void add_extras(int slab, int row, int64_t index, uint32_t sample) const {
     const Geometry& geometry = batch.geometry;
     const TileDigit peak = batch.all.peaks[index];
-    const auto extra = [&](int k) -> float& { return windows(sample, n_rows * n_pads * n_bins + k); };
+    float extras[n_extras + 1]{};
+    const auto write = [&](int n) {
+      const int first = n_rows * n_pads * n_bins;
+      int k = 0;
+      // In half precision, a 0 fills up the last place.
+      write_values<P>(windows, sample, first, n + (P == Precision::half ? (first + n) % 2 : 0),
+                      [&] { return extras[k++]; });
+    };
     const float along = static_cast<float>(row) / static_cast<float>(geometry.n_rows);
     const float across = static_cast<float>(peak.pad()) / static_cast<float>(geometry.n_pads[row]);
     if (as_o2) {
-      extra(0) =
+      extras[0] =
           static_cast<float>(batch.tiles.slabs[slab].sector) / static_cast<float>(geometry.n_sectors());
-      extra(1) = along;
-      extra(2) = across;
-      return;
+      extras[1] = along;
+      extras[2] = across;
+      return write(3);
     }
-    const Cluster cluster = batch.all.clusters[index];
+    const auto cluster = load_as<Cluster>(batch.all.clusters[index]);
     const Shape shape(cluster, peak, batch.tiles.slabs[slab].first_bin());
-    for (int k = 0; k < n_regressed; ++k) extra(k) = shape.values[k];
-    extra(split_in_pad) = (cluster.flags & cluster_flag::split_pad) != 0 ? 1 : 0;
-    extra(split_in_time) = (cluster.flags & cluster_flag::split_time) != 0 ? 1 : 0;
+    for (int k = 0; k < n_regressed; ++k) extras[k] = shape.values[k];
+    extras[split_in_pad] = (cluster.flags & cluster_flag::split_pad) != 0 ? 1 : 0;
+    extras[split_in_time] = (cluster.flags & cluster_flag::split_time) != 0 ? 1 : 0;
     // ADC counts. It centres this input near 0; trained networks depend on it.
     constexpr int usual_peak = 20;
-    extra(peak_height) = math::log(static_cast<float>(math::max(peak.adc(), 1)) / (usual_peak * adc_scale));
-    extra(row_place) = 2 * along - 1;
-    extra(pad_place) = 2 * across - 1;
+    extras[peak_height] = math::log(static_cast<float>(math::max(peak.adc(), 1)) / (usual_peak * adc_scale));
+    extras[row_place] = 2 * along - 1;
+    extras[pad_place] = 2 * across - 1;
+    write(n_extras);
   }
 
   KOKKOS_FUNCTION void operator()(const Team& team) const {
@@ -80,52 +88,61 @@ struct GatherWindows {
     const int lowest = math::max(row - n_rows / 2, 0);
     const int highest = math::min(row + n_rows / 2, geometry.n_rows - 1);
     const int64_t first_tile = int64_t{slab} * geometry.n_rows;
-    if (batch.before_tile[first_tile + lowest] == batch.before_tile[first_tile + highest + 1]) return;
+    const Range samples = batch.samples(slab, lowest, highest);
+    if (samples.begin == samples.end) return;
 
     const int row_pads = row >= 0 && row < geometry.n_rows ? geometry.n_pads[row] : 0;
-    const TileMap<float> map(team, row_pads);
+    const TeamDigits digits(team, row_pads > 0 ? batch.tiles.tile(first_tile + row) : Span<TileDigit>());
+    const TileMap<uint16_t> map(team, row_pads);
     map.clear(team);
     team.barrier();
-    const Span<TileDigit> digits = row_pads > 0 ? batch.tiles.tile(first_tile + row) : Span<TileDigit>();
-    for (int i = team.rank(); i < digits.size(); i += team.size()) *map.at(digits[i]) = level(digits[i]);
+    digits.each([&](int, DigitLanes some, Mask) { map.set(some, some.adc()); });
     team.barrier();
 
-    // The rows' peaks are successive samples. One row has too few to keep a GPU's team busy.
-    int peak_row = lowest;
-    PeakBatch::Run run = batch.run(slab, peak_row);
-    const PeakBatch::Run last = batch.run(slab, highest);
-    for (uint32_t sample = run.first_sample + team.rank(); sample < last.first_sample + last.size;
-         sample += team.size()) {
-      while (sample >= run.first_sample + run.size) run = batch.run(slab, ++peak_row);
-      const int64_t index = run.first_peak + (sample - run.first_sample);
+    batch.each_peak(team, slab, lowest, samples, [&](int peak_row, int64_t index, uint32_t sample) {
       const TileDigit peak = batch.all.peaks[index];
-      const float scale = 1 / math::max(level(peak), 1.0F);
-      const int first_pad = opposite_pad(peak.pad(), peak_row, row) - n_pads / 2;
-      float* to = &windows(sample, (row - peak_row + n_rows / 2) * n_pads * n_bins);
-      for (int pad = first_pad; pad < first_pad + n_pads; ++pad) {
-        const bool real = pad >= 0 && pad < row_pads;
-        const float* from = map.at(peak.bin() - n_bins / 2, real ? pad : 0);
-        for (int bin = 0; bin < n_bins; ++bin, to += Samples::block)
-          *to = real ? scale * from[bin * map.stride()] : no_pad;
-      }
+      const float scale = 1 / math::max(level(peak.adc()), 1.0F);
+      int pad = opposite_pad(peak.pad(), peak_row, row) - n_pads / 2;
+      int bin = 0;
+      const uint16_t* const earliest = map.at(peak.bin() - n_bins / 2, 0);
+      write_values<P>(windows, sample, (row - peak_row + n_rows / 2) * n_pads * n_bins, n_pads * n_bins, [&] {
+        const bool real = static_cast<uint32_t>(pad) < static_cast<uint32_t>(row_pads);
+        const float value = scale * level(earliest[bin * map.stride() + (real ? pad : 0)]);
+        const bool is_last = ++bin == n_bins;
+        bin = is_last ? 0 : bin;
+        pad += is_last ? 1 : 0;
+        return real ? value : no_pad;
+      });
       if (peak_row == row) add_extras(slab, row, index, sample);
-    }
+    });
   }
 };
 
+template <Precision P>
+void fill_windows(const Context& context, const PeakBatch& batch, const Samples& windows) {
+  const NeuralSettings& settings = context.settings.neural;
+  const auto size = [&](int axis) { return static_cast<int>(settings.window.values[axis]); };
+  const GatherWindows<P> gather{batch,  size(0), size(1), size(2), settings.layout == WindowLayout::o2,
+                                windows};
+  launch_teams<Kernel::gather_windows>(context.exec, "clusterer::gather_windows",
+                                       batch.n_slabs * gather.teams_in_slab(),
+                                       TileMap<uint16_t>::bytes(batch.geometry.max_pads), gather);
+}
+
 }  // namespace
 
-Samples gather_windows(const Context& context, const PeakBatch& batch, Arena& arena) {
-  const NeuralSettings& settings = context.settings.neural;
-  const Samples windows = take_samples(arena, batch.size, count_inputs(settings));
+Samples gather_windows(const Context& context, const PeakBatch& batch, Precision precision, Arena& arena) {
+  const int n_inputs = count_inputs(context.settings.neural);
+  const Samples windows =
+      take_samples(arena, batch.size, precision == Precision::half ? (n_inputs + 1) / 2 : n_inputs);
   const int64_t block = int64_t{Samples::block} * windows.width;
   launch(context.exec, "clusterer::clear_last_block", block,
          detail::Fill<float>{windows.values.part(windows.values.size() - block, block), 0});
-  const auto size = [&](int axis) { return static_cast<int>(settings.window.values[axis]); };
-  const GatherWindows gather{batch, size(0), size(1), size(2), settings.layout == WindowLayout::o2, windows};
-  launch_teams<Kernel::gather_windows>(context.exec, "clusterer::gather_windows",
-                                       batch.n_slabs * gather.teams_in_slab(),
-                                       TileMap<float>::bytes(batch.geometry.max_pads), gather);
+  if (precision == Precision::single) {
+    fill_windows<Precision::single>(context, batch, windows);
+  } else if constexpr (policies::has_matrix_units) {
+    fill_windows<Precision::half>(context, batch, windows);
+  }
   return windows;
 }
 

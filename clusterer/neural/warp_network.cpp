@@ -88,7 +88,7 @@ struct RunNetwork {
 
   template <class T>
   KOKKOS_FORCEINLINE_FUNCTION static const T* copy_near(const Team& team, Span<const T> from, char*& room) {
-    auto* to = reinterpret_cast<T*>(room + (0 - reinterpret_cast<uintptr_t>(room)) % alignof(T));
+    auto* to = reinterpret_cast<T*>(room + (0 - reinterpret_cast<uintptr_t>(room)) % alignof(Fragment));
     for (int i = team.rank(); i < from.size(); i += team.size()) to[i] = from[i];
     room = reinterpret_cast<char*>(to + from.size());
     return to;
@@ -108,20 +108,19 @@ struct RunNetwork {
       run(near, thread, first + 2 * Fragment::row(thread, 0));
   }
 
-  /// A thread's numbers lie in two rows of a matrix, which stand for neighbouring samples.
-  struct alignas(8) TwoSamples {
+  /// A thread's numbers lie in pairs of columns, and in two rows, which stand for neighbouring samples.
+  struct alignas(8) Two {
     float first, second;
   };
 
-  KOKKOS_FORCEINLINE_FUNCTION FullFragment read_input(const float* own, int thread, int tile) const {
-    FullFragment read;
+  KOKKOS_FORCEINLINE_FUNCTION Fragment read_input(const float* own, int thread, int tile) const {
+    Fragment read;
     DRIFTLINE_UNROLL
-    for (int k = 0; k < Fragment::size; ++k) {
-      if (Fragment::row(0, k) > 0) continue;
-      const int value = math::min(tile * side + Fragment::column(thread, k), input.width - 1);
-      const TwoSamples two = *reinterpret_cast<const TwoSamples*>(own + ptrdiff_t{value} * Samples::block);
-      read.numbers[k] = two.first;
-      read.numbers[k + 2] = two.second;
+    for (int k = 0; k < Fragment::size; k += 4) {
+      const int pair = math::min((tile * side + Fragment::column(thread, k)) / 2, input.width - 1);
+      const Two two = *reinterpret_cast<const Two*>(own + ptrdiff_t{pair} * Samples::block);
+      read.pairs[k / 2] = same_bits<uint32_t>(two.first);
+      read.pairs[k / 2 + 1] = same_bits<uint32_t>(two.second);
     }
     return read;
   }
@@ -164,12 +163,16 @@ struct RunNetwork {
               tile < n_tiles ? near.biases[layer.first_bias + tile * side + Fragment::column(thread, k)] : 0;
       }
       if (layer.reads_input) {
-        const float* own = &input(sample, 0);
-        FullFragment next = read_input(own, thread, 0);
-        for (int tile = 0; tile < tiles_for(layer.n_in); ++tile) {
-          const Fragment values = policies::to_half(next.numbers);
-          next = read_input(own, thread, tile + 1);
-          add_inputs(near, layer, thread, tile, values, sums);
+        constexpr int at_once = 5;  // Tiles, so that their loads wait together.
+        for (int first = 0; first < tiles_for(layer.n_in); first += at_once) {
+          Fragment values[at_once];
+          DRIFTLINE_UNROLL
+          for (int k = 0; k < at_once; ++k) values[k] = read_input(&input(sample, 0), thread, first + k);
+          DRIFTLINE_UNROLL
+          for (int k = 0; k < at_once; ++k) {
+            if (first + k < tiles_for(layer.n_in))
+              add_inputs(near, layer, thread, first + k, values[k], sums);
+          }
         }
       } else {
         DRIFTLINE_UNROLL
@@ -181,7 +184,7 @@ struct RunNetwork {
       for (int tile = 0; tile < MostTiles; ++tile) {
         if (tile >= n_tiles) continue;
         DRIFTLINE_UNROLL
-        for (float& sum : sums[tile]) sum = sum < 0 ? layer.slope * sum : sum;
+        for (float& sum : sums[tile]) sum = fmaxf(sum, layer.slope * sum);
         if (layer.feeds_others) hidden[tile] = policies::to_half(sums[tile]);
         if (layer.first_output >= 0) write_output(layer, sample, thread, tile, sums[tile]);
       }
@@ -194,7 +197,7 @@ struct RunNetwork {
     for (int k = 0; k < Fragment::size; ++k) {
       const int value = tile * side + Fragment::column(thread, k);
       if (Fragment::row(0, k) == 0 && value < layer.n_out)
-        *reinterpret_cast<TwoSamples*>(&outputs.of(layer)(sample, value)) = {sums[k], sums[k + 2]};
+        *reinterpret_cast<Two*>(&outputs.of(layer)(sample, value)) = {sums[k], sums[k + 2]};
     }
   }
 };
@@ -212,6 +215,7 @@ bool WarpNetwork::suits(const Network& network) {
         !std::all_of(layer.weights.begin(), layer.weights.end(), is_moderate) ||
         !std::all_of(layer.bias.begin(), layer.bias.end(), is_moderate))
       return false;
+    if (layer.activation == Activation::leaky_relu && layer.alpha > 1) return false;
     if (!feeds_others(network, l)) continue;
     if (layer.activation != Activation::none && layer.activation != Activation::leaky_relu) return false;
     hidden = l;
@@ -253,8 +257,8 @@ std::vector<Samples> WarpNetwork::evaluate(const Exec& exec, const Samples& inpu
                                            Arena& arena) const {
   const int64_t n_samples = Samples::count_blocks(n) * Samples::block;
   const Outputs outputs{arena.take<float>(n_samples * n_outputs_), n_samples};
-  // All run at once: the width is rounded up, and one team more would take as long again.
-  const int n_teams = std::max(exec.width() - 1, 1) * policies::Shape<Kernel::multiply>::launch.min_teams;
+  // All run at once. One team more would take as long again.
+  const int n_teams = exec.width() * policies::Shape<Kernel::multiply>::launch.min_teams;
   const auto run = [&](const auto& kernel) {
     launch_teams<Kernel::multiply>(exec, "clusterer::run_network", n_teams, scratch_bytes, kernel);
   };

@@ -11,7 +11,7 @@ namespace driftline::clusterer {
 struct WarpLayer {
   int first_weight, first_bias;  ///< Its weights are by tile of inputs, by tile of outputs, and by thread.
   int n_in, n_out;
-  float slope;  ///< Of the activation, below zero.
+  float slope;  ///< Of the activation, below zero. It is at most 1.
   bool reads_input, feeds_others;
   int first_output;  ///< Its place among all layers' outputs; negative if it gives none.
 };
@@ -24,8 +24,11 @@ class WarpNetwork {
   /// Waits for the copies.
   WarpNetwork(const Exec& exec, const Network& network, Arena& arena);
 
-  /// Each layer's values for the first n samples, but empty unless it is an output. No activation is applied
-  /// but a leaky ReLU.
+  /// Of all layers together.
+  int n_outputs() const { return n_outputs_; }
+
+  /// Each layer's values for the first n samples, but empty unless it is an output. The input is in half
+  /// precision. No activation is applied but a leaky ReLU.
   std::vector<Samples> evaluate(const Exec& exec, const Samples& input, int64_t n, Arena& arena) const;
 
  private:

@@ -11,8 +11,9 @@ namespace driftline::clusterer {
 namespace {
 
 /// The largest block of the dense format: ten full links. One that runs on is copied into a slot this long.
-constexpr int most_block_bytes = 2 + 10 * (dense_mask_bytes + readout::link_channels * 3 / 2);
-constexpr int slot_bytes = most_block_bytes + dense_mask_bytes + 2;
+constexpr int most_block_bytes =
+    dense_head_bytes + 10 * (DenseMask::most_bytes + readout::link_channels * 3 / 2);
+constexpr int slot_bytes = most_block_bytes + DenseMask::reach;
 
 /// What the walk through a page has found.
 struct Verdict {
@@ -75,20 +76,21 @@ struct Walk {
   }
 
   KOKKOS_FUNCTION int check_dense(const uint8_t* bytes, int room, Block& block) {
-    if (room < 2) return fail(Damage::overrun);
+    if (room < dense_head_bytes) return fail(Damage::overrun);
     const uint32_t head = load16(bytes);
-    const uint8_t* at = bytes + 2;
+    int at = dense_head_bytes;
     int n_samples = 0;
     int previous = -1;
     for (uint32_t i = 0; i < (head & 15); ++i) {
-      const LinkCount mask = count_dense_mask(at);
-      if (at - bytes > room) return fail(Damage::overrun);
-      if (!has_link(mask.link)) return fail(Damage::bad_address);
-      if (mask.link <= previous) return fail(Damage::disorder);
-      previous = mask.link;
-      n_samples += mask.n_samples;
+      const DenseMask mask(bytes + at);
+      at += mask.length();
+      if (at > room) return fail(Damage::overrun);
+      if (!has_link(mask.link())) return fail(Damage::bad_address);
+      if (mask.link() <= previous) return fail(Damage::disorder);
+      previous = mask.link();
+      n_samples += mask.count();
     }
-    block.samples_at = static_cast<uint16_t>(at - bytes);
+    block.samples_at = static_cast<uint16_t>(at);
     block.n_samples = static_cast<uint16_t>(n_samples);
     const int length = block.samples_at + (3 * n_samples + 1) / 2;
     if (length > room) return fail(Damage::overrun);
@@ -217,7 +219,7 @@ struct CheckPages {
     const auto check = [&](int i, const uint8_t* bytes, int room) {
       Block block{bytes, 0, page.stream, 0, 0};
       constexpr int ahead = 256;  // Bytes. The walk waits for every mask in turn.
-      if (room > ahead) prefetch_anywhere(bytes + ahead);
+      if (room > ahead) prefetch(bytes + ahead);
       if (walk.verdict.damage != Damage::none) {
         block.data = nullptr;
       } else if (format == PageFormat::dense) {

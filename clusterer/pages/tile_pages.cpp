@@ -1,9 +1,9 @@
-// Checked blocks to tiles: the blocks are grouped by slab, and a team decodes a slab, a block to a thread.
+// Checked blocks to tiles: the blocks are grouped by slab, and a team decodes a slab.
 //
 // Each block first sets the bit of its slab, with an atomic OR, and the set bits are listed in order. A
 // counting sort groups the blocks by slab. Their headers give each slab's number of digits, so the samples
 // are decoded straight into their tiles (tiles/slabs.hpp), and no digit table is ever made.
-#include "clusterer/pages/page_blocks.hpp"
+#include "clusterer/pages/dense_teams.hpp"
 #include "clusterer/tiles/slabs.hpp"
 #include "core/base/error.hpp"
 #include "core/parallel/list_each.hpp"
@@ -82,13 +82,18 @@ struct SlabBlocks {
            slabs[slab].block + 1 == slabs[slab + 1].block;
   }
 
-  /// Has the team visit the blocks of its slab and halo.
+  /// The places in `groups.members` of the blocks of a slab and its halo.
+  KOKKOS_FORCEINLINE_FUNCTION Range of(int64_t slab) const {
+    return {groups.offsets[slab * groups_per_slab - (touches_next(slab - 1) ? 1 : 0)],
+            groups.offsets[(slab + 1) * groups_per_slab + (touches_next(slab) ? 1 : 0)]};
+  }
+  KOKKOS_FUNCTION const Block& operator[](uint32_t place) const { return blocks[groups.members[place]]; }
+
+  /// Has the team visit those of its slab.
   template <class Visit>
   KOKKOS_FORCEINLINE_FUNCTION void each(const Team& team, const Visit& visit) const {
-    const int64_t slab = team.item();
-    const uint32_t begin = groups.offsets[slab * groups_per_slab - (touches_next(slab - 1) ? 1 : 0)];
-    const uint32_t end = groups.offsets[(slab + 1) * groups_per_slab + (touches_next(slab) ? 1 : 0)];
-    for (uint32_t k = begin + team.rank(); k < end; k += team.size()) visit(blocks[groups.members[k]]);
+    const Range own = of(team.item());
+    for (uint32_t k = own.begin + team.rank(); k < own.end; k += team.size()) visit((*this)[k]);
   }
 };
 
@@ -113,19 +118,33 @@ struct CountSamples {
 template <PageFormat Format>
 struct DecodeSlab {
   static constexpr bool has_origins = false;
+  static constexpr bool together = Format == PageFormat::dense && !policies::solitary_teams;
+  static_assert(policies::Shape<Kernel::tile_pages>::launch.team_size <= DenseTeam::most_threads);
+  using Scratch = std::conditional_t<together, DenseTeam::Scratch, NoScratch>;
+
   SlabBlocks slab_blocks;
   Endpoints endpoints;
   ConstSpan<PadAddress> pad_map;
 
   template <class Visit>
-  KOKKOS_FORCEINLINE_FUNCTION void operator()(const Team& team, const Visit& visit) const {
+  KOKKOS_FORCEINLINE_FUNCTION void operator()(const Team& team, Scratch& scratch, const Visit& visit) const {
     const auto first_bin = static_cast<uint32_t>(slab_blocks.slabs[team.item()].first_bin());
-    slab_blocks.each(team, [&](const Block block) {
-      each_digit<Format>(block, endpoints[block.stream].first_row, pad_map,
-                         [&](int row, uint32_t pad, uint32_t adc) {
-                           visit(row, TileDigit(block.time - first_bin, pad, adc), 0U);
-                         });
-    });
+    if constexpr (together) {
+      const Range own = slab_blocks.of(team.item());
+      for (uint32_t first = own.begin; first < own.end; first += team.size()) {
+        const Block block = first + team.rank() < own.end ? slab_blocks[first + team.rank()] : Block{};
+        DenseTeam(team, scratch, pad_map)
+            .decode(block, endpoints[block.stream].first_link, block.time - first_bin,
+                    [&](int row, TileDigit digit) { visit(row, digit, 0U); });
+      }
+    } else {
+      slab_blocks.each(team, [&](const Block block) {
+        each_digit<Format>(block, endpoints[block.stream].first_row, pad_map,
+                           [&](int row, uint32_t pad, uint32_t adc) {
+                             visit(row, TileDigit(block.time - first_bin, pad, adc), 0U);
+                           });
+      });
+    }
   }
 };
 

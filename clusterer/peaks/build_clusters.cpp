@@ -85,21 +85,22 @@ struct BuildClusters {
     runs.each(
         team, [](Span<TileDigit> /*any*/) { return true; },
         [&](const TileTask& task) {
+          const TeamDigits all(team, task.digits);
           if (!is_clear) map.clear(team);
           order.clear(team);
           if (team.rank() == 0) count = 0;
           team.barrier();
-          is_clear = build(team, task, n_pads, map, order, peaks, count);
+          is_clear = build(team, task, all, n_pads, map, order, peaks, count);
         });
   }
 
   /// Returns whether it has left the map empty, as it does where that is quick.
-  KOKKOS_FORCEINLINE_FUNCTION bool build(const Team& team, const TileTask& task, int n_pads,
-                                         const TileMap<uint32_t>& map, const PeakOrder& order,
+  KOKKOS_FORCEINLINE_FUNCTION bool build(const Team& team, const TileTask& task, const TeamDigits& all,
+                                         int n_pads, const TileMap<uint32_t>& map, const PeakOrder& order,
                                          uint32_t* peaks, int& count) const {
     const Span<TileDigit> digits = task.digits;
     Team::List<uint32_t> list(peaks, count);
-    digits_in_lanes(team, digits, [&](int first, DigitLanes some, Mask real) {
+    all.each([&](int first, DigitLanes some, Mask real) {
       map.set(some, some.adc());
       list.push_where(real && some.is_peak(), first);
     });
@@ -136,7 +137,7 @@ struct BuildClusters {
     constexpr int side = 5;  // Of a peak's block.
     if (!map.is_sparse(static_cast<int>(digits.size()) + n_peaks * side)) return false;
     team.barrier();
-    for (int i = team.rank(); i < digits.size(); i += team.size()) *map.at(digits[i]) = 0;
+    all.each([&](int, DigitLanes some, Mask) { map.set(some, 0); });
     for (int k = team.rank(); k < n_peaks * side; k += team.size()) {
       uint32_t* middle = map.at(digits[peaks[k / side] & index_mask]) + (k % side - side / 2) * map.stride();
       for (int pad = -side / 2; pad <= side / 2; ++pad) middle[pad] = 0;

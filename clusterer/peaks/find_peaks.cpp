@@ -160,7 +160,8 @@ struct FindPeaks {
     const Span<TileDigit> digits = task.digits;
     const auto n_digits = static_cast<int>(digits.size());
     if (team.rank() == 0) tally[0] = tally[1] = 0;
-    digits_in_lanes(team, digits, [&](int, DigitLanes some, Mask) { map.set(some, some.adc()); });
+    const TeamDigits all(team, digits);
+    all.each([&](int, DigitLanes some, Mask) { map.set(some, some.adc()); });
     team.barrier();
 
     const int64_t event = stack.event_at(int64_t{task.slab.block} * tile_bins);
@@ -168,7 +169,7 @@ struct FindPeaks {
         &noisy[((event * geometry.n_sectors() + task.slab.sector) * geometry.n_rows + row) *
                geometry.max_pads];
     Team::List<uint32_t> list(maxima, tally[0]);
-    digits_in_lanes(team, digits, [&](int first, DigitLanes some, Mask real) {
+    all.each([&](int first, DigitLanes some, Mask real) {
       list.push_where(real && is_maximum(map, some, min_peak), first);
     });
     const int n_maxima = list.close(team);  // All have compared plain charges before any bit is set.
@@ -191,7 +192,7 @@ struct FindPeaks {
     team.barrier();
     if (team.rank() == 0) counts[task.rank] = tally[1];
     if (policies::device_is_host && !map.is_sparse(n_digits)) return map.clear(team);
-    for (int i = team.rank(); i < n_digits; i += team.size()) *map.at(digits[i]) = 0;
+    all.each([&](int, DigitLanes some, Mask) { map.set(some, 0); });
   }
 };
 

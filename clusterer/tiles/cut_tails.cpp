@@ -3,8 +3,8 @@
 // edge.
 //
 // A tile spans 64 time bins, so a pad's history in it is one word with a bit for each, and a tail is found
-// with a few shifts and one addition. One team takes a row of a sector. Its threads set the bits by atomic
-// additions; no digit comes twice, so each adds a different bit, and their order does not matter.
+// with a few shifts and one addition. One team takes a row of a sector. Its threads set the bits atomically,
+// so their order does not matter.
 #include "clusterer/steps.hpp"
 
 namespace driftline::clusterer {
@@ -95,19 +95,19 @@ struct CutTails {
       runs_on = runs_on && tiles.slabs[slab - 1].block + 1 == tiles.slabs[slab].block;
       if (!runs_on && has_saturated[tile] == 0) continue;
       const Span<TileDigit> digits = tiles.tile(tile);
+      const TeamDigits all(team, digits);
       team.barrier();  // All are done with the tile before.
       if (team.rank() == 0) tally[0] = tally[1] = 0;
       for (int pad = team.rank(); pad < n_pads; pad += team.size())
         pads[pad] = {0, 0, 0, runs_on ? pads[pad].open << (tile_span - tile_bins) : 0, 0, 0};
       team.barrier();
-      digits_in_lanes(team, digits, [&](int, DigitLanes some, Mask real) {
+      all.each([&](int, DigitLanes some, Mask real) {
         const Apart<int32_t> pad(some.pad());
         const Apart<int32_t> bin(some.bin());
         const Apart<int32_t> high(one_if(real && some.adc() >= tail_end));
-        for (int l = 0; l < lane_count; ++l)
-          Team::fetch_add(pads[pad[l]].high, static_cast<Bins>(high[l]) << bin[l]);
+        for (int l = 0; l < lane_count; ++l) Team::set_bit(pads[pad[l]].high, bin[l], high[l]);
         each_lane(real && some.adc() >= saturated_adc,
-                  [&](int l) { Team::fetch_add(pads[pad[l]].saturated, Bins{1} << bin[l]); });
+                  [&](int l) { Team::set_bit(pads[pad[l]].saturated, bin[l], 1); });
       });
       team.barrier();
       for (int pad = team.rank(); pad < n_pads; pad += team.size()) {
@@ -118,18 +118,18 @@ struct CutTails {
       }
       team.barrier();
       runs_on = tally[0] > 0;
-      for (int pad = team.rank(); pad < n_pads && tally[1] > 0; pad += team.size()) {
+      const bool has_tails = tally[1] > 0;
+      for (int pad = team.rank(); pad < n_pads && has_tails; pad += team.size()) {
         for (int near = math::max(pad - tail_pads, 0); near <= math::min(pad + tail_pads, n_pads - 1); ++near)
           pads[pad].erased |= pads[near].tail;
       }
       team.barrier();
-      digits_in_lanes(team, digits, [&](int first, DigitLanes some, Mask real) {
-        each_lane(real && (tally[1] > 0 || some.adc() >= saturated_adc), [&](int l) {
-          TileDigit& digit = digits[first + l];
-          if ((pads[digit.pad()].erased >> digit.bin() & 1) != 0) {
-            digit.set_adc(0);
-          } else if (digit.adc() >= saturated_adc) {
-            digit.set_adc(sharpened(pads, n_pads, digit));
+      all.each([&](int first, DigitLanes some, Mask real) {
+        each_lane(real && (has_tails || some.adc() >= saturated_adc), [&](int l) {
+          if ((pads[lane(some.pad(), l)].erased >> lane(some.bin(), l) & 1) != 0) {
+            digits[first + l].set_adc(0);
+          } else if (lane(some.adc(), l) >= saturated_adc) {
+            digits[first + l].set_adc(sharpened(pads, n_pads, digits[first + l]));
           }
         });
       });

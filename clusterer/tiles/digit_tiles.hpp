@@ -54,13 +54,57 @@ class DigitLanes {
   Ints bits_;
 };
 
-/// Has the team call `visit(first, some, real)` for all of a tile's digits, in lanes.
-template <class Visit>
-KOKKOS_FORCEINLINE_FUNCTION void digits_in_lanes(const Team& team, ConstSpan<TileDigit> digits,
-                                                 const Visit& visit) {
-  team.in_lanes(static_cast<int>(digits.size()),
-                [&](int first, Mask real) { visit(first, DigitLanes(digits[first], real), real); });
-}
+/// A tile's digits, for a team to go through. A GPU's thread loads a few of them at once, while it works on
+/// the few before. It keeps its first few, so a small tile is loaded only once however often it is gone
+/// through.
+class TeamDigits {
+ public:
+  KOKKOS_FORCEINLINE_FUNCTION TeamDigits(const Team& team, ConstSpan<TileDigit> digits)
+      : team_(team), digits_(digits), size_(static_cast<int>(digits.size())) {
+    if constexpr (!policies::solitary_teams) first_ = load(team.rank());
+  }
+
+  /// Calls `visit(first, some, real)` for all of them, in lanes. It need not see what has changed since.
+  template <class Visit>
+  KOKKOS_FORCEINLINE_FUNCTION void each(const Visit& visit) const {
+    if constexpr (policies::solitary_teams) {
+      team_.in_lanes(size_,
+                     [&](int first, Mask real) { visit(first, DigitLanes(digits_[first], real), real); });
+    } else {
+      Few now = first_;
+      for (int first = team_.rank(); first < size_; first += Few::size * team_.size()) {
+        const Few next = load(first + Few::size * team_.size());
+        DRIFTLINE_UNROLL
+        for (int k = 0; k < Few::size; ++k) {
+          const int i = first + k * team_.size();
+          if (i < size_) visit(i, DigitLanes(now.digits[k], true), true);
+        }
+        now = next;
+      }
+    }
+  }
+
+ private:
+  struct Few {
+    static constexpr int size = 4;
+    TileDigit digits[size];
+  };
+
+  KOKKOS_FORCEINLINE_FUNCTION Few load(int first) const {
+    Few few{};
+    DRIFTLINE_UNROLL
+    for (int k = 0; k < Few::size; ++k) {
+      const int i = first + k * team_.size();
+      if (i < size_) few.digits[k] = digits_[i];
+    }
+    return few;
+  }
+
+  const Team& team_;
+  ConstSpan<TileDigit> digits_;
+  int size_;
+  Few first_{};
+};
 
 /// The tiles of all rows for one sector and one block of time.
 struct Slab {

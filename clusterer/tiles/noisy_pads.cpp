@@ -85,7 +85,7 @@ struct JudgePads {
     const PadHistories pads(team, n_pads);
 
     for (int64_t slab = own.first_slab; slab < own.end_slab; ++slab) {
-      const Span<TileDigit> digits = tiles.tile(slab * geometry.n_rows + row);
+      const TeamDigits digits(team, tiles.tile(slab * geometry.n_rows + row));
       if (slab + 1 < own.end_slab) {
         const Span<TileDigit> next = tiles.tile((slab + 1) * geometry.n_rows + row);
         constexpr int line_digits = 16;  // In a cache line of 64 bytes.
@@ -94,7 +94,7 @@ struct JudgePads {
       }
       team.barrier();
       Mask saturates = false;
-      digits_in_lanes(team, digits, [&](int, DigitLanes some, Mask real) {
+      digits.each([&](int, DigitLanes some, Mask real) {
         saturates = saturates || some.adc() >= saturated_adc;
         const Apart<int32_t> pad(some.pad());
         const Apart<int32_t> step(
@@ -124,11 +124,6 @@ struct SettleQuiet {
   }
 };
 
-struct IsBusy {
-  ConstSpan<uint8_t> is_busy;
-  KOKKOS_FUNCTION bool operator()(uint32_t item) const { return is_busy[item] != 0; }
-};
-
 }  // namespace
 
 Survey survey_pads(const Context& context, const DigitTiles& tiles, Arena& arena) {
@@ -152,7 +147,7 @@ Survey survey_pads(const Context& context, const DigitTiles& tiles, Arena& arena
     const Span<uint8_t> is_busy = arena.take<uint8_t>(n_teams);
     launch<Kernel::walk_path>(context.exec, "clusterer::settle_quiet_rows", n_teams,
                               SettleQuiet{judge, is_busy});
-    judge.busy = select(context.exec, "clusterer::select_busy_rows", n_teams, IsBusy{is_busy}, arena);
+    judge.busy = select(context.exec, "clusterer::select_busy_rows", n_teams, IsFlagged{is_busy}, arena);
     n_teams = static_cast<int>(judge.busy.size());
   }
   launch_teams<Kernel::noisy_pads>(context.exec, "clusterer::judge_pads", n_teams,

@@ -22,6 +22,9 @@ struct RowDigit {
   TileDigit digit;
 };
 
+/// For a source of digits that needs none.
+struct NoScratch {};
+
 /// One team counts a slab's digits by row, then puts them in their tiles.
 template <class EachDigit>
 struct FillTiles {
@@ -42,6 +45,7 @@ struct FillTiles {
     const auto size = static_cast<int64_t>(slab_offsets[slab + 1]) - base;
     const bool keeps = policies::solitary_teams && size <= kept;
     auto* const digits = team.scratch<RowDigit>(kept);
+    auto& scratch = *team.scratch<typename EachDigit::Scratch>(1);
     int64_t n_seen = 0;
     const TileDigit* const room = tiled.data() + base;
     const auto count = [&](int row, TileDigit /*digit*/, uint32_t /*origin*/) {
@@ -49,12 +53,12 @@ struct FillTiles {
       prefetch(room + n_seen++);  // A host fetches the tiles' memory meanwhile.
     };
     if (keeps) {
-      each_digit(team, [&](int row, TileDigit digit, uint32_t origin) {
+      each_digit(team, scratch, [&](int row, TileDigit digit, uint32_t origin) {
         digits[n_seen] = {row, digit};
         count(row, digit, origin);
       });
     } else {
-      each_digit(team, count);
+      each_digit(team, scratch, count);
     }
     team.exclusive_scan(next, n_rows + 1);
     const int n_offsets = slab + 2 == slab_offsets.size() ? n_rows + 1 : n_rows;
@@ -67,7 +71,7 @@ struct FillTiles {
       return;
     }
     const Span<TileDigit> own = tiled.part(base, size);
-    each_digit(team, [&](int row, TileDigit digit, uint32_t origin) {
+    each_digit(team, scratch, [&](int row, TileDigit digit, uint32_t origin) {
       const uint32_t slot = Team::fetch_add(next[row], 1U);
       own[slot] = digit;
       if (EachDigit::has_origins && !source.empty()) source[base + slot] = origin;
@@ -75,9 +79,9 @@ struct FillTiles {
   }
 };
 
-/// Completes tiles that have their slabs. `each_digit(team, visit)` has the team call `visit(row, digit,
-/// origin)` for every digit of its slab, halo included. `sizes` has their number for each slab, and becomes
-/// offsets. Waits.
+/// Completes tiles that have their slabs. `each_digit(team, scratch, visit)` has the team call `visit(row,
+/// digit, origin)` for every digit of its slab, halo included. `sizes` has their number for each slab, and
+/// becomes offsets. Waits.
 template <Kernel K, class EachDigit>
 void fill_tiles(const Context& context, const char* label, const EachDigit& each_digit, Span<uint64_t> sizes,
                 bool keep_origins, DigitTiles& tiles, Arena& arena) {
@@ -94,7 +98,9 @@ void fill_tiles(const Context& context, const char* label, const EachDigit& each
                                   arena.take<TileDigit>(n_digits + lane_count).part(0, n_digits),
                                   arena.take<uint32_t>(keep_origins ? n_digits : 0)};
   launch_teams<K>(context.exec, label, static_cast<int>(tiles.slabs.size()),
-                  Team::bytes<uint32_t>(n_rows + 1) + Team::bytes<RowDigit>(kept), fill);
+                  Team::bytes<uint32_t>(n_rows + 1) + Team::bytes<RowDigit>(kept) +
+                      Team::bytes<typename EachDigit::Scratch>(1),
+                  fill);
   tiles.offsets = fill.offsets;
   tiles.digits = fill.tiled;
   tiles.source = fill.source;

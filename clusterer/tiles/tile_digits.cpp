@@ -51,12 +51,14 @@ struct MeasureSlabs {
 /// The `each_digit` of `fill_tiles`, for a digit table.
 struct SlabDigits {
   static constexpr bool has_origins = true;
+  using Scratch = NoScratch;
+
   Digits digits;
   ConstSpan<Slab> slabs;
   ConstSpan<uint64_t> first_digit, slab_offsets;
 
   template <class Visit>
-  KOKKOS_FORCEINLINE_FUNCTION void operator()(const Team& team, const Visit& visit) const {
+  KOKKOS_FORCEINLINE_FUNCTION void operator()(const Team& team, Scratch& /*none*/, const Visit& visit) const {
     const int slab = team.item();
     const auto first = static_cast<int64_t>(first_digit[slab]);
     const int64_t end = first + static_cast<int64_t>(slab_offsets[slab + 1] - slab_offsets[slab]);

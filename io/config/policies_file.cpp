@@ -42,8 +42,8 @@ void set(const std::string& key, const TomlValue& value, Tuning& tuning) {
     tuning.follow_rows = whole_value(key, value, least_follow_rows, most_follow_rows);
     return;
   }
-  if (key == "first_group_mb") {
-    tuning.first_group_bytes = megabyte * whole_value(key, value, 0, most_group_mb);
+  if (key == "group_mb") {
+    tuning.group_bytes = megabyte * whole_value(key, value, 0, most_group_mb);
     return;
   }
   if (key == "frames_in_flight" && tuning.architecture != policies::Architecture::cpu) {
@@ -60,9 +60,10 @@ void set(const std::string& key, const TomlValue& value, Tuning& tuning) {
       return;
     }
     if (key == "team_size." + name && has_team_size(built, k)) {
-      const int size = whole_value(key, value, least_gpu_team, built.launches[k].team_size);
+      const int size = whole_value(key, value, least_gpu_team, most_gpu_team);
       if ((size & (size - 1)) != 0) throw Error("{} must be a power of two", key);
-      tuning.launches[k].team_size = size;
+      // The file may be from a build with a higher bound.
+      tuning.launches[k].team_size = std::min(size, built.launches[k].team_size);
       return;
     }
   }
@@ -79,12 +80,12 @@ std::string to_toml(const Tuning& tuning) {
       "{}\n\n"
       "# How a straw candidate finds its hits: raster or shared, and binned or all.\n"
       "straw_tubes = \"{}\"\nstraw_skewlets = \"{}\"\n\n"
-      "# Pages are decoded in groups of sectors, the first of this size; 0 takes all at "
-      "once.\nfirst_group_mb = {}\n\n{}{}\n",
+      "# Pages are decoded in groups of sectors, each of about this size; 0 takes all at "
+      "once.\ngroup_mb = {}\n\n{}{}\n",
       name_of(tuning),
       policies::lanes_built_for() == 1 ? "1 track" : fmt::format("{} tracks", policies::lanes_built_for()),
       most_follow_rows, tuning.follow_rows, tuning.straws.raster ? "raster" : "shared",
-      tuning.straws.binned ? "binned" : "all", tuning.first_group_bytes / megabyte,
+      tuning.straws.binned ? "binned" : "all", tuning.group_bytes / megabyte,
       host ? "" : fmt::format("frames_in_flight = {}\n\n", tuning.frames_in_flight),
       host ? "# The work items that a thread takes at a time.\n[chunk]"
            : "# The threads of a team, with the launch bounds that it was compiled for.\n[team_size]");

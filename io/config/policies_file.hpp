@@ -7,7 +7,8 @@
 
 namespace driftline::io {
 
-inline constexpr int least_follow_rows = 4, most_follow_rows = 256, most_chunk = 1 << 16, least_gpu_team = 32;
+inline constexpr int least_follow_rows = 4, most_follow_rows = 256, most_chunk = 1 << 16, least_gpu_team = 32,
+                     most_gpu_team = 1024;
 
 /// Whether a kernel's team size, or else its chunk, can be changed. A row whose items are split evenly among
 /// a host's threads, or whose blocks Kokkos sizes itself, has neither.

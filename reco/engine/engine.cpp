@@ -76,6 +76,13 @@ size_t Engine::open_lanes() {
   while (static_cast<int>(other_lanes_.size()) + 1 < wanted)
     prepare(
         other_lanes_.emplace_back(setup_.detector, setup_.settings, setup_.calibration, Graph::Queue::own));
+  if (wanted > 1) {
+    // The other frames now hide an upload, and groups of pages would only cost their launches.
+    policies::Tuning tuning = setup_.tuning;
+    tuning.group_bytes = 0;
+    graph_.change_tuning(tuning);
+    for (Graph& lane : other_lanes_) lane.change_tuning(tuning);
+  }
   return other_lanes_.size() + 1;
 }
 

@@ -18,7 +18,8 @@ Table& reuse(std::optional<Table>& table) {
 struct Delivery {
   Frame& output;
   const Exec& copies;
-  DeviceTables* kept;  ///< Null unless results stay on the device.
+  DeviceTables* kept;                ///< Null unless results stay on the device.
+  const void* sent_early = nullptr;  ///< A column that is on its way already.
 
   /// It only starts the copies, which run beside the stages after it.
   template <template <template <class> class> class Table>
@@ -26,7 +27,10 @@ struct Delivery {
     if (kept != nullptr) {
       kept->member<Table<ConstSpan>>() = table;
     } else {
-      download(copies, table, reuse(output.member<Table<HostColumn>>()));
+      const auto copy = [&](const ColumnInfo&, auto& to, const auto& from) {
+        if (from.empty() || from.data() != sent_early) copy_to_host(copies, from, to);
+      };
+      Table<ConstSpan>::columns(copy, reuse(output.member<Table<HostColumn>>()), table);
     }
     return {};
   }

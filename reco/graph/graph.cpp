@@ -73,8 +73,7 @@ struct Graph::State {
     store.refer_to(network);
     store.refer_to(chamber);
     if (detector.chamber) return plan_chamber(input, store);
-    return detector.has_straws() ? plan_straws(input, context.settings, store)
-                                 : plan_tpc(input, context, store);
+    return detector.has_straws() ? plan_straws(input, context, store) : plan_tpc(input, context, store);
   }
 };
 
@@ -125,7 +124,7 @@ std::vector<StageTime> Graph::run(const Frame& input, const Wanted& wanted, Fram
   context.stack = input.batch ? input.batch->stack : EventStack();
   const policies::Launching launching([&] { context.exec.space().fence(); });
   context.pool.trim();
-  state.queues.aside_pool.trim();
+  for (Helper& helper : state.queues.helpers) helper.pool.trim();
   output.faults = input.faults;
   output.batch = input.batch;
   if (!input.trd_tracklets) output.trd_matches.reset();
@@ -149,12 +148,15 @@ StageTime Graph::encode_records(Compressed& compressed) {
 }
 
 size_t Graph::peak_bytes() const {
-  return state_->constants_pool.peak_bytes() + state_->pool->peak_bytes() +
-         state_->queues.aside_pool.peak_bytes();
+  size_t bytes = state_->constants_pool.peak_bytes() + state_->pool->peak_bytes();
+  for (const Helper& helper : state_->queues.helpers) bytes += helper.pool.peak_bytes();
+  return bytes;
 }
 
 int Graph::allocations() const {
-  return state_->pool->allocations() + state_->queues.aside_pool.allocations();
+  int n = state_->pool->allocations();
+  for (const Helper& helper : state_->queues.helpers) n += helper.pool.allocations();
+  return n;
 }
 
 }  // namespace driftline

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <chrono>
 
-#include "clusterer/clusterer.hpp"
 #include "policies/crowding.hpp"
 #include "policies/devices.hpp"
 
@@ -55,7 +54,7 @@ StageTime measure_stage(const Context& context, const char* name, const std::fun
 
 Schedule::~Schedule() {
   if (aside_.valid()) aside_.wait();
-  queues_.aside.space().fence();
+  for (const Helper& helper : queues_.helpers) helper.exec.space().fence();
   queues_.copies.space().fence();
 }
 
@@ -68,35 +67,98 @@ void Schedule::run_step(const Stage& step, Arena& arena) {
   measure(step.name, [&] { step.run(store_, {context_, arena, delivery_}); });
 }
 
-void Schedule::find_clusters_in_groups(const RawPages& pages) {
-  Arena& of_pages = arenas_.emplace_back(context_.pool);
-  Arena& of_blocks = arenas_.emplace_back(context_.pool);
-  Arena& of_tiles = arenas_.emplace_back(context_.pool);
-  Arena& of_clusters = arenas_.emplace_back(context_.pool);
-  std::vector<clusterer::PageGroup> groups;
-  measure("upload", [&] {
-    groups = clusterer::upload_page_groups(queues_.copies, context_.exec.tuning.first_group_bytes, pages,
-                                           of_pages);
-  });
-  Arena of_parts(context_.pool);
-  std::vector<Clusters> parts;
-  for (const clusterer::PageGroup& group : groups) {
-    measure("upload", [&] { context_.exec.queue_behind(group.arrival); });
-    store_.put(group.pages);
-    run_step(*steps_[1], of_blocks);
-    run_step(*steps_[2], of_tiles);
-    of_blocks.clear();
-    run_step(*steps_[3], of_parts);
-    of_tiles.clear();
-    parts.push_back(store_.get<Clusters>());
-  }
-  of_pages.clear();
-  measure("clusters", [&] { store_.put(clusterer::join_sectors(context_, parts, of_clusters)); });
+/// A limit of memory is for one pool, and a profiler expects one stage at a time.
+bool Schedule::may_use_helpers() const {
+  return !policies::device_is_host && context_.pool.limit() == SIZE_MAX && !policies::is_profiled();
 }
 
-/// A limit of memory is for one pool, and a profiler expects one stage at a time.
+std::future<Schedule::Times> Schedule::start_helper(Helper& helper,
+                                                    std::function<Times(const Context&)> work) const {
+  helper.exec.tuning = context_.exec.tuning;
+  const Context own{helper.exec,       helper.pool,    context_.detector,  context_.geometry,
+                    context_.settings, context_.frame, context_.conditions};
+  return std::async(std::launch::async, [own, work = std::move(work)] {
+    policies::use_own_device();
+    return work(own);
+  });
+}
+
+void Schedule::note(const Times& times) {
+  for (const StageTime& time : times) regions_.push_back(time.name);
+  add_times(times, times_);
+}
+
+void Schedule::join_helper(std::future<Times>& helper) {
+  const auto start = std::chrono::steady_clock::now();
+  Times times = helper.get();
+  for (StageTime& time : times) time.ms = 0;
+  times.back().ms = elapsed_ms(start);
+  note(times);
+}
+
+/// What has become of a group of pages.
+struct Schedule::GroupResult {
+  Frame output;  ///< It has only the faults.
+  std::optional<Arena> arena;
+  Clusters clusters;
+};
+
+Schedule::Times Schedule::find_group_clusters(const Context& context, const clusterer::PageGroup& group,
+                                              GroupResult& result) const {
+  Times times{measure_stage(context, "upload", [&] { context.exec.queue_behind(group.arrival); })};
+  Store store = store_;
+  store.put(group.pages);
+  Delivery delivery{result.output, delivery_.copies, nullptr};
+  const auto run = [&](const Stage& step, Arena& arena) {
+    times.push_back(measure_stage(context, step.name, [&] { step.run(store, {context, arena, delivery}); }));
+  };
+  Arena of_blocks(context.pool);
+  Arena of_tiles(context.pool);
+  run(*steps_[1], of_blocks);
+  run(*steps_[2], of_tiles);
+  of_blocks.clear();
+  run(*steps_[3], result.arena.emplace(context.pool));
+  result.clusters = store.get<Clusters>();
+  return times;
+}
+
+/// Much of a small group's time goes on kernels that cannot fill the card, so the helpers take turns at them.
+void Schedule::find_clusters_in_groups(const RawPages& pages) {
+  for (size_t step = 0; step < n_steps_to_clusters; ++step) arenas_.emplace_back(context_.pool);
+  std::vector<clusterer::PageGroup> groups;
+  measure("upload", [&] {
+    groups =
+        clusterer::upload_page_groups(queues_.copies, context_.exec.tuning.group_bytes, pages, arenas_[0]);
+  });
+  std::vector<GroupResult> results(groups.size());
+  const size_t n_workers = may_use_helpers() ? std::min(queues_.helpers.size() + 1, groups.size()) : 1;
+  const auto work = [&](size_t worker, const Context& context) {
+    Times times;
+    for (size_t i = worker; i < groups.size(); i += n_workers) {
+      const Times of_group = find_group_clusters(context, groups[i], results[i]);
+      times.insert(times.end(), of_group.begin(), of_group.end());
+    }
+    return times;
+  };
+  std::vector<std::future<Times>> helpers;  // They wait when they are destroyed.
+  for (size_t worker = 1; worker < n_workers; ++worker)
+    helpers.push_back(start_helper(queues_.helpers[worker - 1],
+                                   [&, worker](const Context& own) { return work(worker, own); }));
+  note(work(0, context_));
+  for (std::future<Times>& helper : helpers) join_helper(helper);
+  arenas_[0].clear();
+
+  std::vector<Clusters> parts;
+  std::vector<PageFault>& faults = delivery_.output.faults;
+  for (const GroupResult& result : results) {
+    parts.push_back(result.clusters);
+    faults.insert(faults.end(), result.output.faults.begin(), result.output.faults.end());
+  }
+  measure("clusters", [&] { store_.put(clusterer::join_sectors(context_, parts, arenas_.back())); });
+}
+
 void Schedule::set_steps_aside() {
-  if (policies::device_is_host || context_.pool.limit() != SIZE_MAX || policies::is_profiled()) return;
+  if (!may_use_helpers()) return;
   const auto first =
       std::stable_partition(steps_.begin(), steps_.end(), [](const Stage* step) { return !step->aside; });
   aside_steps_.assign(first, steps_.end());
@@ -117,31 +179,13 @@ void Schedule::start_aside_if_ready() {
     aside_steps_.clear();
     return;
   }
-  queues_.aside.tuning = context_.exec.tuning;
-  const Context beside{queues_.aside,     queues_.aside_pool, context_.detector,  context_.geometry,
-                       context_.settings, context_.frame,     context_.conditions};
-  aside_ = std::async(std::launch::async, [this, beside, store = store_]() mutable {
-    policies::use_own_device();
-    Arena arena(beside.pool);
-    std::vector<StageTime> times;
+  aside_ = start_helper(queues_.helpers[0], [this, store = store_](const Context& own) mutable {
+    Arena arena(own.pool);
+    Times times;
     for (const Stage* step : aside_steps_)
-      times.push_back(measure_stage(beside, step->name, [&] {
-        step->run(store, {beside, arena, delivery_});
-      }));
+      times.push_back(measure_stage(own, step->name, [&] { step->run(store, {own, arena, delivery_}); }));
     return times;
   });
-}
-
-void Schedule::join_aside() {
-  if (!aside_.valid()) return;
-  const auto start = std::chrono::steady_clock::now();
-  std::vector<StageTime> times = aside_.get();
-  for (StageTime& time : times) {
-    time.ms = 0;
-    regions_.push_back(time.name);
-  }
-  times.back().ms = elapsed_ms(start);
-  add_times(times, times_);
 }
 
 void Schedule::release_unread(size_t last) {
@@ -177,7 +221,7 @@ void Schedule::run(std::vector<const Stage*> steps, const RawPages* pages, const
     release_unread(i);
     start_aside_if_ready();
   }
-  join_aside();
+  if (aside_.valid()) join_helper(aside_);
   if (delivery_.kept != nullptr) {
     for (Arena& arena : arenas_) delivery_.kept->arena.adopt(arena);
   }

@@ -3,22 +3,28 @@
 //
 //   - the main queue, with most stages;
 //   - copies: the later groups of pages come up while the first are decoded, and results go down;
-//   - the stages aside, which a second host thread launches as soon as they have their tables.
+//   - helpers, which have host threads of their own. They take some of those groups, and the stages aside as
+//     soon as these have their tables.
 #pragma once
 
 #include <deque>
 #include <future>
 
+#include "clusterer/clusterer.hpp"
 #include "reco/graph/graph.hpp"
 #include "reco/graph/stage.hpp"
 
 namespace driftline {
 
-/// A pool serves one queue, so the stages aside have their own.
+/// A pool serves one queue, so each has its own.
+struct Helper {
+  Exec exec = Exec::with_own_queue(true);
+  Pool pool;
+};
+
 struct Queues {
   Exec copies = Exec::with_own_queue(true);
-  Exec aside = Exec::with_own_queue(true);
-  Pool aside_pool;
+  std::array<Helper, 5> helpers;
 };
 
 /// Runs `work` as a stage, and waits for its kernels.
@@ -41,15 +47,24 @@ class Schedule {
   const std::vector<std::string>& regions() const { return regions_; }
 
  private:
+  using Times = std::vector<StageTime>;
+  struct GroupResult;
+
   void measure(const char* name, const std::function<void()>& work);
+  void note(const Times& times);
   void run_step(const Stage& step, Arena& arena);
+
+  bool may_use_helpers() const;
+  std::future<Times> start_helper(Helper& helper, std::function<Times(const Context&)> work) const;
+  void join_helper(std::future<Times>& helper);
 
   /// Stands in for the first steps, from the upload to the clusters.
   void find_clusters_in_groups(const RawPages& pages);
+  Times find_group_clusters(const Context& context, const clusterer::PageGroup& group,
+                            GroupResult& result) const;
 
   void set_steps_aside();
   void start_aside_if_ready();
-  void join_aside();
 
   /// Clears the arenas of the steps up to `last` whose tables are neither held nor read by a later step.
   void release_unread(size_t last);
@@ -61,7 +76,7 @@ class Schedule {
   std::vector<const Stage*> steps_, aside_steps_;
   std::deque<Arena> arenas_;  ///< One for each step that has started.
   Tables held_;               ///< Those that are being copied, that stay, or that a stage aside reads.
-  std::future<std::vector<StageTime>> aside_;
+  std::future<Times> aside_;
   std::vector<StageTime> times_, downloads_;
   std::vector<std::string> regions_;
 };

@@ -10,7 +10,7 @@ namespace driftline {
 /// Each puts what a validated frame brings into the store, and returns the stages that make what is wanted of
 /// it, in order. The store must have the `Wanted`, and the network, the layout of the straws or the chamber.
 std::vector<const Stage*> plan_tpc(const Frame& input, const Context& context, Store& store);
-std::vector<const Stage*> plan_straws(const Frame& input, const Settings& settings, Store& store);
+std::vector<const Stage*> plan_straws(const Frame& input, const Context& context, Store& store);
 std::vector<const Stage*> plan_chamber(const Frame& input, Store& store);
 
 using OptionalNetwork = std::optional<clusterer::DeviceNetwork>;

@@ -1,4 +1,6 @@
 // A straw tracker's stages, in both modes.
+#include <algorithm>
+
 #include "reco/graph/stages.hpp"
 #include "tracker/straws.hpp"
 
@@ -15,6 +17,58 @@ struct DriftTracks : ConstSpan<tracker::DriftTrack> {};
 
 StrawHits upload_hits(const Context& context, const HostStrawHits& hits, Arena& arena) {
   return {upload(context.exec, hits.tube, arena), upload(context.exec, hits.time, arena), {}};
+}
+
+// A GPU starts on the first quarter of a long frame while the rest arrives. The first round of drift mode
+// takes three times as long as the upload.
+
+/// At hand if the frame is to be uploaded so.
+struct InTwoParts {};
+
+struct ArrivingHits {
+  StrawHits hits;
+  int64_t n_early;
+  Exec::Mark rest;
+};
+
+struct EarlyBunches : tracker::Bunches {};
+
+ArrivingHits start_upload(const Context& context, const HostStrawHits& hits, const InTwoParts& /*only if*/,
+                          Delivery& delivery, Arena& arena) {
+  const auto n = static_cast<int64_t>(hits.time.size());
+  const Span<uint16_t> tubes = arena.take<uint16_t>(n);
+  const Span<double> times = arena.take<double>(n);
+  const auto copy = [&](int64_t begin, int64_t end) {
+    using policies::DeviceSpace;
+    copy_bytes<DeviceSpace, Kokkos::HostSpace>(delivery.copies, tubes.data() + begin,
+                                               hits.tube.data() + begin, (end - begin) * sizeof(uint16_t));
+    copy_bytes<DeviceSpace, Kokkos::HostSpace>(delivery.copies, times.data() + begin,
+                                               hits.time.data() + begin, (end - begin) * sizeof(double));
+    return delivery.copies.mark();
+  };
+  context.exec.queue_behind(copy(0, n / 4));
+  return {{tubes, times, {}}, n / 4, copy(n / 4, n)};
+}
+
+EarlyBunches make_early_bunches(const Context& context, const tracker::StrawLayout& layout,
+                                const ArrivingHits& arriving, Arena& arena) {
+  const StrawHits& all = arriving.hits;
+  return {tracker::make_bunches(
+      context, layout, {all.tube.part(0, arriving.n_early), all.time.part(0, arriving.n_early), {}}, arena)};
+}
+
+/// It starts from the hits that have all their surroundings among the early ones.
+tracker::HeadStart start_drift_tracks(const Context& context, const HostStrawHits& hits,
+                                      const EarlyBunches& early, Arena& arena) {
+  constexpr int spare = 1;  // ns. It covers the rounding to ticks.
+  const auto first_late = hits.time.begin() + early.times.size();
+  const auto end = std::lower_bound(hits.time.begin(), first_late, *first_late - early.after - spare);
+  return tracker::start_drift_tracks(context, early, static_cast<uint32_t>(end - hits.time.begin()), arena);
+}
+
+StrawHits finish_upload(const Context& context, const ArrivingHits& arriving) {
+  context.exec.queue_behind(arriving.rest);
+  return arriving.hits;
 }
 
 Candidates find_candidates(const Context& context, const tracker::Bunches& bunches,
@@ -50,8 +104,8 @@ Delivered<StrawTracks> deliver_dips(const Delivered<tracker::Associated>& /*only
 }
 
 DriftTracks find_drift_tracks(const Context& context, const tracker::Bunches& bunches,
-                              const DriftMode& /*only if*/, Arena& arena) {
-  return {tracker::find_drift_tracks(context, bunches, arena)};
+                              const tracker::HeadStart& head, const DriftMode& /*only if*/, Arena& arena) {
+  return {tracker::find_drift_tracks(context, bunches, head, arena)};
 }
 
 StrawTracks write_drift_tracks(const Context& context, const tracker::Bunches& bunches,
@@ -61,6 +115,10 @@ StrawTracks write_drift_tracks(const Context& context, const tracker::Bunches& b
 
 const std::vector<Stage>& straw_stages() {
   static const std::vector<Stage> stages{
+      stage("upload", start_upload),
+      stage("bunches", make_early_bunches).borrowing<ArrivingHits>(),
+      stage("helices", start_drift_tracks),
+      stage("upload", finish_upload).borrowing<ArrivingHits>(),
       stage("upload", upload_hits),
       stage("bunches", tracker::make_bunches).borrowing<StrawHits>(),
       stage("triplets", find_candidates),
@@ -69,7 +127,7 @@ const std::vector<Stage>& straw_stages() {
       stage("skewlets", tracker::find_skewlets),
       stage("dips", find_dips),
       stage("download", deliver_dips),
-      stage("helices", find_drift_tracks),
+      stage("helices", find_drift_tracks).borrowing<tracker::HeadStart>(),
       stage("tracks", write_drift_tracks),
       stage("download", &deliver_table<StrawTracks>),
   };
@@ -78,13 +136,22 @@ const std::vector<Stage>& straw_stages() {
 
 }  // namespace
 
-std::vector<const Stage*> plan_straws(const Frame& input, const Settings& settings, Store& store) {
+std::vector<const Stage*> plan_straws(const Frame& input, const Context& context, Store& store) {
+  const bool drift = context.settings.straws.mode == StrawMode::drift;
+  const size_t group_bytes = context.exec.tuning.group_bytes;
+  bool in_two = false;
   if (input.on_device && input.on_device->straw_hits) {
     store.refer_to(*input.on_device->straw_hits);
   } else if (input.straw_hits) {
     store.refer_to(*input.straw_hits);
+    in_two = drift && group_bytes > 0 && input.straw_hits->time.size() * sizeof(double) > group_bytes;
   }
-  if (settings.straws.mode == StrawMode::drift) {
+  if (in_two) {
+    store.put(InTwoParts{});
+  } else {
+    store.put(tracker::HeadStart{});
+  }
+  if (drift) {
     store.put(DriftMode{});
   } else {
     store.put(TripletMode{});

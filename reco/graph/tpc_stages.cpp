@@ -163,6 +163,13 @@ analysis::Physics finish(const Context& context, const Clusters& clusters, const
   return analysis::finish(context, clusters, found, arena);
 }
 
+/// The lists of clusters are most of the table's bytes, and no later stage changes them.
+Delivered<FoundTracks> deliver_lists(const FoundTracks& found, Delivery& delivery) {
+  copy_to_host(delivery.copies, found.tracks.cluster_index, reuse(delivery.output.tracks).cluster_index);
+  delivery.sent_early = found.tracks.cluster_index.data();
+  return {};
+}
+
 /// A refit leaves the collisions as they were.
 Delivered<TrackColumns> deliver_physics(const analysis::Physics& physics, const Wanted& wanted,
                                         Delivery& delivery) {
@@ -259,6 +266,7 @@ const std::vector<Stage>& tpc_stages() {
       stage("free", only_free_tracks),
       stage("free", also_free_tracks),
       stage("tracks", merger::write_tracks),
+      stage("download", deliver_lists),
       stage("collisions", find_collisions).borrowing<FoundTracks>(),
       stage("identify", identify).borrowing<WithCollisions>(),
       stage("collisions", &pass_on<Identified, WithCollisions>).borrowing<WithCollisions>(),
@@ -330,6 +338,8 @@ std::vector<const Stage*> plan_tpc(const Frame& input, const Context& context, S
   goals[table_id<Delivered<Digits>>()] = wanted.digits;
   goals[table_id<Delivered<Clusters>>()] = wanted.clusters;
   goals[table_id<Delivered<TrackColumns>>()] = wanted.tracks;
+  goals[table_id<Delivered<FoundTracks>>()] =
+      wanted.tracks && !wanted.refit && !wanted.on_device && !policies::device_is_host;
   goals[table_id<Delivered<ClusterPositions>>()] = wanted.positions;
   goals[table_id<Delivered<Residuals>>()] = wanted.residuals;
   goals[wanted.tracks ? table_id<Shown<TracedTracks>>() : table_id<Shown<Digits>>()] =

@@ -115,9 +115,10 @@ struct InLayers {
   ConstSpan<uint16_t> tubes;
   ConstSpan<uint8_t> layer_of, taken;
   uint64_t layers;
+  uint32_t first;
 
   KOKKOS_FUNCTION bool operator()(uint32_t hit) const {
-    return (layers >> layer_of[tubes[hit]] & 1) != 0 && (taken.empty() || taken[hit] == 0);
+    return hit >= first && (layers >> layer_of[tubes[hit]] & 1) != 0 && (taken.empty() || taken[hit] == 0);
   }
 };
 
@@ -165,10 +166,10 @@ Bunches make_bunches(const Context& context, const StrawLayout& layout, const St
   return bunches;
 }
 
-ConstSpan<uint32_t> hits_in_layers(const Exec& exec, const Bunches& bunches, uint64_t layers,
+ConstSpan<uint32_t> hits_in_layers(const Exec& exec, const Bunches& bunches, uint64_t layers, Range hits,
                                    ConstSpan<uint8_t> taken, Arena& arena) {
-  return select(exec, "tracker::hits_in_layers", bunches.tubes.size(),
-                InLayers{bunches.tubes, bunches.layout.layer_of, taken, layers}, arena);
+  return select(exec, "tracker::hits_in_layers", hits.end,
+                InLayers{bunches.tubes, bunches.layout.layer_of, taken, layers, hits.begin}, arena);
 }
 
 int axial_layer(const StrawLayout& layout, const char* setting, float entry) {

@@ -84,6 +84,7 @@ struct Bunches {
   static constexpr uint32_t block = 256;
 
   KOKKOS_FUNCTION int size() const { return static_cast<int>(cores.size()); }
+  Range all_hits() const { return {0, static_cast<uint32_t>(times.size())}; }
   KOKKOS_FUNCTION int layer_of(uint32_t hit) const { return layout.layer_of[tubes[hit]]; }
   KOKKOS_FUNCTION uint32_t core_end(int bunch) const {
     return bunch + 1 < size() ? cores[bunch + 1] : static_cast<uint32_t>(times.size());
@@ -106,8 +107,9 @@ struct Bunches {
 /// Cuts validated hits into bunches, and groups each by tube. Waits for the device, to learn their sizes.
 Bunches make_bunches(const Context& context, const StrawLayout& layout, const StrawHits& hits, Arena& arena);
 
-/// The hits of some layers, given as a bit for each, in order. Those that are `taken` are left out. Waits.
-ConstSpan<uint32_t> hits_in_layers(const Exec& exec, const Bunches& bunches, uint64_t layers,
+/// Those of a range of hits that lie in some layers, given as a bit for each, in order. Those that are
+/// `taken` are left out. Waits.
+ConstSpan<uint32_t> hits_in_layers(const Exec& exec, const Bunches& bunches, uint64_t layers, Range hits,
                                    ConstSpan<uint8_t> taken, Arena& arena);
 
 /// The layer that an entry of a setting names. Throws an Error unless it is an axial one.

@@ -115,7 +115,7 @@ TEST_SUITE("pages") {
       Frame results[2];
       for (const size_t in_groups : {0, 1}) {
         policies::Tuning tuning(policies::built_for());
-        tuning.first_group_bytes = in_groups * bytes.size() / 20;
+        tuning.group_bytes = in_groups * bytes.size() / 20;
         Graph graph(alice(), {});
         graph.change_tuning(tuning);
         graph.run(input, {true, false}, results[in_groups]);

@@ -187,6 +187,19 @@ TEST_SUITE("straws") {
     }
   }
 
+  TEST_CASE("a start on the first hits while the rest arrive changes no track") {
+    for (const int collisions : {1, 120}) {
+      const Frame input = straw_stream(collisions);
+      policies::Tuning tuning(policies::built_for());
+      tuning.group_bytes = 100;
+      Graph graph(panda(), {});
+      graph.change_tuning(tuning);
+      Frame result;
+      graph.run(input, {}, result);
+      CHECK(same_straw_tracks(result, find_in(input, {})));
+    }
+  }
+
   TEST_CASE("a stream that is empty, or long and thin, costs what its hits cost") {
     for (const StrawMode mode : {StrawMode::drift, StrawMode::triplet}) {
       Frame input;

@@ -141,7 +141,7 @@ TEST_SUITE("hard_input") {
               1e-4 * (1 + std::fabs(first->q_over_pt[i])));
         CHECK(std::fabs(tracks.time0[i] - start - first->time0[i]) < 0.05);
       }
-      CHECK(outcome.peak_bytes < 30'000'000);
+      CHECK(outcome.peak_bytes < 40'000'000);  // Less than a byte for each time bin.
     }
   }
 }

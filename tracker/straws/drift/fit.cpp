@@ -265,10 +265,21 @@ Span<DriftTrack> those_that_score(const Context& context, ConstSpan<DriftTrack> 
       arena);
 }
 
+struct CountHits {
+  ConstSpan<DriftTrack> tracks;
+  Span<uint64_t> counts;
+  KOKKOS_FUNCTION void operator()(int64_t i) const { counts[i] = tracks[i].hits.size(); }
+};
+
 struct CopyHits {
   ConstSpan<DriftTrack> tracks;
-  KOKKOS_FUNCTION void operator()(int64_t i, Sink<uint32_t>& sink) const {
-    for (int64_t k = 0; k < tracks[i].hits.size(); ++k) sink.add(tracks[i].hits[k]);
+  ConstSpan<uint64_t> offsets;
+  Span<uint32_t> hits;
+
+  KOKKOS_FUNCTION void operator()(int64_t i) const {
+    const HitShare share(i);
+    const Span<uint32_t> own = hits.slice(offsets, share.track);
+    share.each(tracks[share.track].hits, [&](int k, uint32_t hit) { own[k] = hit; });
   }
 };
 
@@ -281,8 +292,11 @@ struct AttachHits {
 }  // namespace
 
 Lists<uint32_t> list_straw_hits(const Exec& exec, ConstSpan<DriftTrack> tracks, Arena& arena) {
-  return list_each<uint32_t, Kernel::streaming>(exec, "tracker::copy_straw_hits", tracks.size(),
-                                                CopyHits{tracks}, arena);
+  const Span<uint64_t> offsets = arena.take<uint64_t>(tracks.size() + 1);
+  launch(exec, "tracker::count_straw_hits", tracks.size(), CountHits{tracks, offsets});
+  const CopyHits copy{tracks, offsets, arena.take<uint32_t>(count_total(exec, offsets))};
+  launch(exec, "tracker::copy_straw_hits", tracks.size() * HitShare::sharers, copy);
+  return {offsets, copy.hits};
 }
 
 ConstSpan<DriftTrack> fit_straw_tracks(const Context& context, const Bunches& bunches,

@@ -44,6 +44,8 @@ class HelixFollower {
     const Passage passage = pass_wire(track_, matcher.medium, pivot_wire);
     track_.time0 -= slowness_ * passage.path;
     fit_.update(true, passage, fit_.lever(passage), 0, rough_variances * matcher.variance);
+    fit_.apply(false,
+               track_);  // It has gathered nothing, but a compiler then knows that and needs fewer registers.
   }
 
   KOKKOS_FUNCTION const Helices& track() const { return track_; }
@@ -197,16 +199,47 @@ Route plan_route(const StrawLayout& layout, int start) {
 /// How far a score may fall below its best: two misses in succession are forgiven, but not three.
 constexpr float give_up = 2.5F * StrawMatcher::miss_cost;
 
+/// A slow particle crosses a layer at a slant, through several tubes, and all the lanes of its pack or the
+/// threads of its warp wait for it. So seeds of like curvature are tried together. A team sorts a stretch of
+/// them by counting, and they stay near their neighbours in time, whose hits are in the cache.
+struct SortSeeds {
+  /// The classes are steps of the curvature times the tubes' outer radius. From 2 on, a circle turns back
+  /// within the tubes. These change only the speed.
+  static constexpr int n_classes = 32, classes_per_unit = 6, stretch = 2048;
+
+  ConstSpan<StrawSeed> seeds;
+  float r_max;
+  Span<uint32_t> order;
+
+  KOKKOS_FUNCTION int class_of(int64_t i) const {
+    const float bend = math::fabs(seeds[i].circle.curvature) * r_max;
+    return n_classes - 1 - static_cast<int>(math::clamp(bend * classes_per_unit, 0.0F, n_classes - 1.0F));
+  }
+
+  KOKKOS_FUNCTION void operator()(const Team& team) const {
+    const int64_t first = int64_t{team.item()} * stretch;
+    const int64_t end = math::min(first + stretch, seeds.size());
+    auto* next = team.scratch<uint32_t>(n_classes);
+    for (int k = team.rank(); k < n_classes; k += team.size()) next[k] = 0;
+    team.barrier();
+    for (int64_t i = first + team.rank(); i < end; i += team.size()) Team::fetch_add(next[class_of(i)], 1U);
+    team.exclusive_scan(next, n_classes);
+    for (int64_t i = first + team.rank(); i < end; i += team.size())
+      order[first + Team::fetch_add(next[class_of(i)], 1U)] = static_cast<uint32_t>(i);
+  }
+};
+
 /// Takes each seed through a route without jumps, and gives its highest score.
 struct TrySeeds {
   Bunches bunches;
   StrawMatcher matcher;
   Route route;
+  Packs packs;
   ConstSpan<StrawSeed> seeds;
   Span<float> scores;
 
   KOKKOS_FUNCTION void operator()(int64_t i) const {
-    const Pack pack = successive(i, seeds.size());
+    const Pack pack = packs[i];
     HelixFollower follower(bunches, matcher, seeds, pack);
     Floats score = 0;
     Floats best = 0;
@@ -306,9 +339,14 @@ ConstSpan<DriftTrack> follow_straw_seeds(const Context& context, const Bunches& 
   start.size = 1;
   while (start.size < math::min(whole.size, trial_layers) && whole.steps[start.size].block_end < 0)
     ++start.size;
+  const SortSeeds sort{seeds.values, bunches.layout.r_max, scratch.take<uint32_t>(seeds.values.size())};
+  launch_teams<Kernel::whole_row>(
+      exec, "tracker::sort_straw_seeds",
+      static_cast<int>((sort.order.size() + SortSeeds::stretch - 1) / SortSeeds::stretch),
+      Team::bytes<uint32_t>(SortSeeds::n_classes), sort);
   const Span<float> trials = scratch.take<float>(seeds.values.size());
   launch<Kernel::straw_fit>(exec, "tracker::try_straw_seeds", count_packs(trials.size()),
-                            TrySeeds{bunches, matcher, start, seeds.values, trials});
+                            TrySeeds{bunches, matcher, start, Packs{sort.order}, seeds.values, trials});
   const Lists<StrawSeed> shortlist = list_each<StrawSeed, Kernel::streaming>(
       exec, "tracker::shortlist_seeds", n_pivots, Shortlist{seeds, trials, settings.seed_score}, scratch);
 

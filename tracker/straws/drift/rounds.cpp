@@ -15,30 +15,53 @@ struct TakeHits {
 
   // Threads that share a hit store the same value.
   KOKKOS_FUNCTION void operator()(int64_t i) const {
-    const DriftTrack& track = tracks[i];
+    const HitShare share(i);
+    const DriftTrack& track = tracks[share.track];
     if (track.score < least) return;
-    for (int64_t k = 0; k < track.hits.size(); ++k) taken[track.hits[k]] = 1;
+    share.each(track.hits, [&](int /*k*/, uint32_t hit) { taken[hit] = 1; });
   }
 };
 
+/// The tracks that the pivots of one layer give, among some hits.
+ConstSpan<DriftTrack> find_from_layer(const Context& context, const Bunches& bunches, const DriftCurve& curve,
+                                      float entry, Range hits, ConstSpan<uint8_t> taken, Arena& arena) {
+  const int layer = axial_layer(bunches.layout, "straws.seed_layers", entry);
+  Arena round(context.pool);
+  const ConstSpan<uint32_t> pivots =
+      hits_in_layers(context.exec, bunches, uint64_t{1} << layer, hits, taken, round);
+  const Lists<StrawSeed> seeds = find_straw_seeds(context, bunches, curve, pivots, taken, round);
+  const ConstSpan<DriftTrack> followed = follow_straw_seeds(context, bunches, curve, layer, seeds, round);
+  return fit_straw_tracks(context, bunches, curve, followed, arena);
+}
+
 }  // namespace
 
-ConstSpan<DriftTrack> find_drift_tracks(const Context& context, const Bunches& bunches, Arena& arena) {
+HeadStart start_drift_tracks(const Context& context, const Bunches& early, uint32_t n_hits, Arena& arena) {
+  Arena scratch(context.pool);
+  return {find_from_layer(context, early, make_drift_curve(context, scratch),
+                          *context.settings.straws.seed_layers.begin(), {0, n_hits},
+                          filled(context.exec, scratch, early.times.size(), uint8_t{0}), arena),
+          n_hits};
+}
+
+ConstSpan<DriftTrack> find_drift_tracks(const Context& context, const Bunches& bunches, const HeadStart& head,
+                                        Arena& arena) {
   const Exec& exec = context.exec;
   const StrawSettings& settings = context.settings.straws;
   Arena scratch(context.pool);
   const DriftCurve curve = make_drift_curve(context, scratch);
   const Span<uint8_t> taken = filled(exec, scratch, bunches.times.size(), uint8_t{0});
-  std::vector<ConstSpan<DriftTrack>> rounds;
+  const auto take_hits = [&](ConstSpan<DriftTrack> tracks) {
+    launch(exec, "tracker::take_straw_hits", tracks.size() * HitShare::sharers,
+           TakeHits{tracks, settings.sure_score, taken});
+  };
+  std::vector<ConstSpan<DriftTrack>> rounds{head.tracks};
   for (const float entry : settings.seed_layers) {
-    const int layer = axial_layer(bunches.layout, "straws.seed_layers", entry);
-    Arena round(context.pool);
-    const ConstSpan<uint32_t> pivots = hits_in_layers(exec, bunches, uint64_t{1} << layer, taken, round);
-    const Lists<StrawSeed> seeds = find_straw_seeds(context, bunches, curve, pivots, taken, round);
-    const ConstSpan<DriftTrack> followed = follow_straw_seeds(context, bunches, curve, layer, seeds, round);
-    rounds.push_back(fit_straw_tracks(context, bunches, curve, followed, arena));
-    launch(exec, "tracker::take_straw_hits", rounds.back().size(),
-           TakeHits{rounds.back(), settings.sure_score, taken});
+    const bool is_first = rounds.size() == 1;
+    const Range hits{is_first ? head.n_hits : 0, static_cast<uint32_t>(taken.size())};
+    rounds.push_back(find_from_layer(context, bunches, curve, entry, hits, taken, arena));
+    if (is_first) take_hits(head.tracks);
+    take_hits(rounds.back());
   }
   return concatenate<DriftTrack>(exec, rounds, arena);
 }

@@ -47,7 +47,8 @@ class TubeWindow {
         uint32_t bits = 0;
         for (int k = first; k < end;) {
           const int place = round_layer(lane(begin_, l) + k);
-          const int n = math::min(math::min(end - k, layer_.size - place), int{lane_count});
+          const int n =
+              lane_count == 1 ? 1 : math::min(math::min(end - k, layer_.size - place), int{lane_count});
           const Flats wires = load_flats(&wires_[layer_.first + place]);
           const Mask passed = circle.passes(wires, lane(within_, l)) && suits(l, layer_.first + place, wires);
           bits |= (lane_bits(passed) & ((1U << n) - 1)) << (k - first);

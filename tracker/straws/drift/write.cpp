@@ -21,10 +21,29 @@ struct ClaimStrawHits {
   Span<atomic::Wide> claims;
 
   KOKKOS_FUNCTION void operator()(int64_t i) const {
-    if (verdicts[i] == Verdict::dropped) return;
-    const DriftTrack& track = tracks[i];
-    for (int64_t k = 0; k < track.hits.size(); ++k)
-      atomic::raise(claims[track.hits[k]], claim_of(track.score, i));
+    const HitShare share(i);
+    if (verdicts[share.track] == Verdict::dropped) return;
+    const DriftTrack& track = tracks[share.track];
+    const atomic::Wide claim = claim_of(track.score, share.track);
+    share.each(track.hits, [&](int /*k*/, uint32_t hit) {
+      // After the first round most stand already. A stale look only repeats the update.
+      if (claims[hit] < claim) atomic::raise(claims[hit], claim);
+    });
+  }
+};
+
+/// Frees the hits that dropped tracks own. No other thread changes such a hit.
+struct ReleaseStrawHits {
+  ConstSpan<DriftTrack> tracks;
+  ConstSpan<Verdict> verdicts;
+  Span<atomic::Wide> claims;
+
+  KOKKOS_FUNCTION void operator()(int64_t i) const {
+    const HitShare share(i);
+    if (verdicts[share.track] != Verdict::dropped) return;
+    share.each(tracks[share.track].hits, [&](int /*k*/, uint32_t hit) {
+      if (claimant(claims[hit]) == share.track) claims[hit] = 0;
+    });
   }
 };
 
@@ -80,8 +99,11 @@ struct IsNoLeg {
   ConstSpan<uint32_t> sorted;
   HitTimes times;
   float least_curvature, window;
+  Span<uint8_t> flags;
 
-  KOKKOS_FUNCTION bool operator()(uint32_t i) const {
+  KOKKOS_FUNCTION void operator()(int64_t i) const { flags[i] = is_no_leg(i) ? 1 : 0; }
+
+  KOKKOS_FUNCTION bool is_no_leg(int64_t i) const {
     // Two half turns of one particle differ by less than this in their collision times, and in their circles'
     // centres, which move as it loses energy. Chosen on simulated frames.
     constexpr float lifetime = 40;     // ns
@@ -93,7 +115,7 @@ struct IsNoLeg {
     };
     const Flat centre = centre_of(own.helix.circle);
     for (int step = -1; step <= 1; step += 2) {
-      for (int64_t k = int64_t{i} + step; k >= 0 && k < sorted.size(); k += step) {
+      for (int64_t k = i + step; k >= 0 && k < sorted.size(); k += step) {
         const DriftTrack& other = tracks[sorted[k]];
         const auto later = static_cast<float>(times[other.pivot] - times[own.pivot]);
         if (math::fabs(later) > window + lifetime) break;
@@ -141,10 +163,13 @@ ConstSpan<Verdict> judge(const Context& context, int64_t n_hits, ConstSpan<Drift
   const float max_shared = context.settings.straws.max_shared;
   const Span<Verdict> verdicts = filled(exec, arena, tracks.size(), Verdict::open);
   const Span<Verdict> next = arena.take<Verdict>(tracks.size());
+  Arena scratch(context.pool);
+  const Span<atomic::Wide> claims = filled(exec, scratch, n_hits, atomic::Wide{0});
+  const int64_t n_shares = tracks.size() * HitShare::sharers;
   for (int round = 0; round < n_rounds; ++round) {
-    Arena scratch(context.pool);
-    const Span<atomic::Wide> claims = filled(exec, scratch, n_hits, atomic::Wide{0});
-    launch(exec, "tracker::claim_straw_hits", tracks.size(), ClaimStrawHits{tracks, verdicts, claims});
+    if (round > 0)
+      launch(exec, "tracker::release_straw_hits", n_shares, ReleaseStrawHits{tracks, verdicts, claims});
+    launch(exec, "tracker::claim_straw_hits", n_shares, ClaimStrawHits{tracks, verdicts, claims});
     launch(exec, "tracker::keep_straw_tracks", tracks.size(),
            JudgeTracks{tracks, claims, verdicts, next, max_shared, false});
     launch(exec, "tracker::drop_straw_tracks", tracks.size(),
@@ -175,9 +200,13 @@ StrawTracks write_drift_tracks(const Context& context, const Bunches& bunches, C
   // The least curvature of a track that may curl back, times the outer radius. A circle stays within the
   // tubes from 2 on; less leaves room for one that turns just outside them. Chosen on simulated frames.
   constexpr float curling_from = 1.3F;
-  const IsNoLeg is_no_leg{tracks, sorted, bunches.times, curling_from / bunches.layout.r_max, bunches.after};
+  const IsNoLeg is_no_leg{tracks,        sorted,
+                          bunches.times, curling_from / bunches.layout.r_max,
+                          bunches.after, scratch.take<uint8_t>(sorted.size())};
+  launch<Kernel::straw_search>(exec, "tracker::find_legs", sorted.size(), is_no_leg);
   const ConstSpan<uint32_t> whole_ones = gather<uint32_t>(
-      exec, sorted, select(exec, "tracker::drop_legs", sorted.size(), is_no_leg, scratch), scratch);
+      exec, sorted, select(exec, "tracker::drop_legs", sorted.size(), IsFlagged{is_no_leg.flags}, scratch),
+      scratch);
   const ConstSpan<DriftTrack> kept = gather<DriftTrack>(exec, tracks, whole_ones, scratch);
 
   constexpr int mev_per_gev = 1000;

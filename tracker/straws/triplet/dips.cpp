@@ -34,7 +34,8 @@ struct FindDips {
     const GoodCandidate track = tracks[i];
     const Circle& circle = track.circle;
     const double origin = times[track.pivot];
-    Ballot<dip_bins> ballot(least_dip, most_dip);
+    Ballot<dip_bins> ballot;
+    ballot.set_range(least_dip, most_dip);
     const auto test = [&](const Skewlet& skewlet) {
       if (!circle.passes(skewlet.place, road)) return;
       const auto time = static_cast<float>(times[skewlet.hit] - origin);

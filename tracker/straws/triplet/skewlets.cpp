@@ -142,7 +142,8 @@ Skewlets find_skewlets(const Context& context, const Bunches& bunches, Arena& ar
   std::vector<DoubleLayer> doubles;
   for (int layer = 0; layer + 1 < layout.n_layers(); ++layer) {
     if (!layout.is_skewed(layer) || !layout.is_skewed(layer + 1)) continue;
-    const ConstSpan<uint32_t> hits = hits_in_layers(exec, bunches, uint64_t{1} << layer, {}, scratch);
+    const ConstSpan<uint32_t> hits =
+        hits_in_layers(exec, bunches, uint64_t{1} << layer, bunches.all_hits(), {}, scratch);
     doubles.push_back(
         {layer++, hits,
          list_each<HalfSkewlet, Kernel::straw_search>(exec, "tracker::find_half_skewlets", hits.size(),

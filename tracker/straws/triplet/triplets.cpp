@@ -89,7 +89,7 @@ ConstSpan<StrawCandidate> find_candidates(const Context& context, const Bunches&
   for (float& each : cosines.values) each = math::cos(each * math::pi / 180);
 
   Arena scratch(context.pool);
-  const ConstSpan<uint32_t> pivots = hits_in_layers(exec, bunches, layers, {}, scratch);
+  const ConstSpan<uint32_t> pivots = hits_in_layers(exec, bunches, layers, bunches.all_hits(), {}, scratch);
   const ConstSpan<Triplet> triplets = list_each<Triplet, Kernel::straw_search>(
                                           exec, "tracker::find_triplets", pivots.size(),
                                           FindTriplets{bunches, pivots, layers, settings.live_time}, scratch)
