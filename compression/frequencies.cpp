@@ -229,14 +229,18 @@ struct MakeIntervals {
 void count_symbols(const Context& context, ConstSpan<Record> records, Span<uint32_t> totals) {
   const Exec& exec = context.exec;
   // A table costs as much to clear and sum as a few dozen chunks do to count, and a cache as a few.
-  constexpr int least_team_chunks = policies::solitary_teams ? 32 : 4;
+  constexpr int least_table_chunks = 32;
+  constexpr int least_team_chunks = policies::solitary_teams ? least_table_chunks : 4;
   constexpr int most_team_chunks = CountCache::most_count / coding::chunk_clusters - 1;
   constexpr int most_shared_tables = 8;  // More would not stay in a GPU's cache.
   const int64_t n_chunks = count_chunks(records.size());
   const int at_once = exec.width() * std::max(policies::Shape<Kernel::count_symbols>::launch.min_teams, 1);
   const auto n_teams = static_cast<int>(
       std::max(std::min<int64_t>(n_chunks / least_team_chunks, at_once), n_chunks / most_team_chunks + 1));
-  const int n_tables = policies::solitary_teams ? n_teams : std::min(n_teams, most_shared_tables);
+  const int n_tables =
+      policies::solitary_teams
+          ? n_teams
+          : static_cast<int>(std::min<int64_t>(n_chunks / least_table_chunks + 1, most_shared_tables));
   Arena scratch(context.pool);
   const Span<uint32_t> counts = filled(exec, scratch, int64_t{n_tables} * table_size, 0U);
   launch_teams<Kernel::count_symbols>(exec, "compression::count_symbols", n_teams,

@@ -7,6 +7,9 @@
 // in one of a few chosen axial layers. Lengths are in cm and times in ns.
 #pragma once
 
+#include <functional>
+#include <vector>
+
 #include "core/parallel/list_each.hpp"
 #include "tracker/straws/bunches.hpp"
 #include "tracker/straws/helix.hpp"
@@ -123,18 +126,28 @@ ConstSpan<DriftTrack> fit_straw_tracks(const Context& context, const Bunches& bu
 /// Copies the tracks' hits into one list.
 Lists<uint32_t> list_straw_hits(const Exec& exec, ConstSpan<DriftTrack> tracks, Arena& arena);
 
+/// Does some work in parts, and waits for them. A GPU runs them at once, each with a context of its own, so
+/// that one part's kernel fills the card while the last threads of another's finish.
+struct Workers {
+  /// What it leaves in the arena lasts for the frame.
+  using Work = std::function<void(int part, const Context& context, Arena& arena)>;
+  int n_parts = 1;
+  std::function<void(const Work&)> run;  ///< Only if there are several.
+};
+
 /// What the first round has found from the pivots among a frame's first hits.
 struct HeadStart {
-  ConstSpan<DriftTrack> tracks;
+  std::vector<ConstSpan<DriftTrack>> parts;
   uint32_t n_hits = 0;
 };
 
 /// Runs the first round for the first `n_hits`. The bunches must also hold all hits that those can reach.
-HeadStart start_drift_tracks(const Context& context, const Bunches& early, uint32_t n_hits, Arena& arena);
+HeadStart start_drift_tracks(const Context& context, const Bunches& early, uint32_t n_hits,
+                             const Workers& workers, Arena& arena);
 
 /// Seeds, follows and fits in one round for each seed layer. A particle may give several tracks.
 ConstSpan<DriftTrack> find_drift_tracks(const Context& context, const Bunches& bunches, const HeadStart& head,
-                                        Arena& arena);
+                                        const Workers& workers, Arena& arena);
 
 /// The table of the tracks that own most of their hits, in the order of their pivots.
 StrawTracks write_drift_tracks(const Context& context, const Bunches& bunches, ConstSpan<DriftTrack> tracks,

@@ -130,11 +130,10 @@ std::vector<StageTime> Graph::run(const Frame& input, const Wanted& wanted, Fram
   if (!input.trd_tracklets) output.trd_matches.reset();
   if (!wanted.tracks || wanted.refit) output.collisions.reset();
   Store store;
-  const std::vector<const Stage*> steps = state.plan(input, wanted, store);
-
   const auto kept = wanted.on_device ? std::make_shared<DeviceTables>(state.pool) : nullptr;
   Delivery delivery{output, state.queues.copies, kept.get()};
   Schedule schedule(context, state.queues, store, delivery);
+  const std::vector<const Stage*> steps = state.plan(input, wanted, store);
   const bool needs_all_tiles = wanted.digits || wanted.windows || wanted.observer != nullptr;
   schedule.run(steps, needs_all_tiles || !input.pages ? nullptr : &*input.pages, progress);
   state.regions = schedule.regions();

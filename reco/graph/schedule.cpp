@@ -52,6 +52,13 @@ StageTime measure_stage(const Context& context, const char* name, const std::fun
   return time;
 }
 
+Schedule::Schedule(const Context& context, Queues& queues, Store& store, Delivery& delivery)
+    : context_(context), queues_(queues), store_(store), delivery_(delivery) {
+  const int n_parts = may_use_helpers() ? 2 : 1;  // More fill the card no better.
+  for (int part = 0; part < n_parts; ++part) of_parts_.emplace_back(queues.helpers[part].pool);
+  store.put(tracker::Workers{n_parts, [this](const auto& work) { run_in_parts(work); }});
+}
+
 Schedule::~Schedule() {
   if (aside_.valid()) aside_.wait();
   for (const Helper& helper : queues_.helpers) helper.exec.space().fence();
@@ -72,12 +79,12 @@ bool Schedule::may_use_helpers() const {
   return !policies::device_is_host && context_.pool.limit() == SIZE_MAX && !policies::is_profiled();
 }
 
-std::future<Schedule::Times> Schedule::start_helper(Helper& helper,
-                                                    std::function<Times(const Context&)> work) const {
+std::future<Schedule::Times> Schedule::start_helper(Helper& helper, std::function<Times(const Context&)> work,
+                                                    std::launch when) const {
   helper.exec.tuning = context_.exec.tuning;
   const Context own{helper.exec,       helper.pool,    context_.detector,  context_.geometry,
                     context_.settings, context_.frame, context_.conditions};
-  return std::async(std::launch::async, [own, work = std::move(work)] {
+  return std::async(when, [own, work = std::move(work)] {
     policies::use_own_device();
     return work(own);
   });
@@ -94,6 +101,24 @@ void Schedule::join_helper(std::future<Times>& helper) {
   for (StageTime& time : times) time.ms = 0;
   times.back().ms = elapsed_ms(start);
   note(times);
+}
+
+void Schedule::run_in_parts(const tracker::Workers::Work& work) {
+  context_.exec.fence();
+  std::vector<std::future<Times>> helpers;  // They wait when they are destroyed.
+  for (size_t part = 0; part < of_parts_.size(); ++part) {
+    const auto run = [&, part](const Context& own) {
+      return Times{measure_stage(own, "", [&] { work(static_cast<int>(part), own, of_parts_[part]); })};
+    };
+    // This thread would only wait, so it stands in for the first helper's.
+    helpers.push_back(
+        start_helper(queues_.helpers[part], run, part == 0 ? std::launch::deferred : std::launch::async));
+  }
+  for (std::future<Times>& helper : helpers) {
+    const StageTime time = helper.get().front();
+    context_.exec.launches += time.launches;
+    context_.exec.waits += time.waits;
+  }
 }
 
 /// What has become of a group of pages.

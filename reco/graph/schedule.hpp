@@ -3,8 +3,8 @@
 //
 //   - the main queue, with most stages;
 //   - copies: the later groups of pages come up while the first are decoded, and results go down;
-//   - helpers, which have host threads of their own. They take some of those groups, and the stages aside as
-//     soon as these have their tables.
+//   - helpers, which have host threads of their own. They take some of those groups, the parts of a round in
+//     the straws, and the stages aside as soon as these have their tables.
 #pragma once
 
 #include <deque>
@@ -13,6 +13,7 @@
 #include "clusterer/clusterer.hpp"
 #include "reco/graph/graph.hpp"
 #include "reco/graph/stage.hpp"
+#include "tracker/straws.hpp"
 
 namespace driftline {
 
@@ -32,8 +33,8 @@ StageTime measure_stage(const Context& context, const char* name, const std::fun
 
 class Schedule {
  public:
-  Schedule(const Context& context, Queues& queues, Store& store, Delivery& delivery)
-      : context_(context), queues_(queues), store_(store), delivery_(delivery) {}
+  /// It puts the `tracker::Workers` into the store.
+  Schedule(const Context& context, Queues& queues, Store& store, Delivery& delivery);
   /// Nothing may be freed while it is in use, whatever ends a run.
   ~Schedule();
   Schedule(const Schedule&) = delete;
@@ -55,8 +56,10 @@ class Schedule {
   void run_step(const Stage& step, Arena& arena);
 
   bool may_use_helpers() const;
-  std::future<Times> start_helper(Helper& helper, std::function<Times(const Context&)> work) const;
+  std::future<Times> start_helper(Helper& helper, std::function<Times(const Context&)> work,
+                                  std::launch when = std::launch::async) const;
   void join_helper(std::future<Times>& helper);
+  void run_in_parts(const tracker::Workers::Work& work);
 
   /// Stands in for the first steps, from the upload to the clusters.
   void find_clusters_in_groups(const RawPages& pages);
@@ -74,8 +77,9 @@ class Schedule {
   Store& store_;
   Delivery& delivery_;
   std::vector<const Stage*> steps_, aside_steps_;
-  std::deque<Arena> arenas_;  ///< One for each step that has started.
-  Tables held_;               ///< Those that are being copied, that stay, or that a stage aside reads.
+  std::deque<Arena> arenas_;    ///< One for each step that has started.
+  std::deque<Arena> of_parts_;  ///< One for each helper that runs a part.
+  Tables held_;                 ///< Those that are being copied, that stay, or that a stage aside reads.
   std::future<Times> aside_;
   std::vector<StageTime> times_, downloads_;
   std::vector<std::string> regions_;

@@ -19,8 +19,9 @@ StrawHits upload_hits(const Context& context, const HostStrawHits& hits, Arena& 
   return {upload(context.exec, hits.tube, arena), upload(context.exec, hits.time, arena), {}};
 }
 
-// A GPU starts on the first quarter of a long frame while the rest arrives. The first round of drift mode
-// takes three times as long as the upload.
+/// A GPU starts on the first hits of a long frame while the rest arrive. On an H200, drift mode's first round
+/// on this share of them takes as long as the upload of the others.
+constexpr double early_share = 0.185;
 
 /// At hand if the frame is to be uploaded so.
 struct InTwoParts {};
@@ -46,8 +47,9 @@ ArrivingHits start_upload(const Context& context, const HostStrawHits& hits, con
                                                hits.time.data() + begin, (end - begin) * sizeof(double));
     return delivery.copies.mark();
   };
-  context.exec.queue_behind(copy(0, n / 4));
-  return {{tubes, times, {}}, n / 4, copy(n / 4, n)};
+  const auto n_early = static_cast<int64_t>(early_share * static_cast<double>(n));
+  context.exec.queue_behind(copy(0, n_early));
+  return {{tubes, times, {}}, n_early, copy(n_early, n)};
 }
 
 EarlyBunches make_early_bunches(const Context& context, const tracker::StrawLayout& layout,
@@ -59,11 +61,13 @@ EarlyBunches make_early_bunches(const Context& context, const tracker::StrawLayo
 
 /// It starts from the hits that have all their surroundings among the early ones.
 tracker::HeadStart start_drift_tracks(const Context& context, const HostStrawHits& hits,
-                                      const EarlyBunches& early, Arena& arena) {
+                                      const EarlyBunches& early, const tracker::Workers& workers,
+                                      Arena& arena) {
   constexpr int spare = 1;  // ns. It covers the rounding to ticks.
   const auto first_late = hits.time.begin() + early.times.size();
   const auto end = std::lower_bound(hits.time.begin(), first_late, *first_late - early.after - spare);
-  return tracker::start_drift_tracks(context, early, static_cast<uint32_t>(end - hits.time.begin()), arena);
+  return tracker::start_drift_tracks(context, early, static_cast<uint32_t>(end - hits.time.begin()), workers,
+                                     arena);
 }
 
 StrawHits finish_upload(const Context& context, const ArrivingHits& arriving) {
@@ -104,8 +108,9 @@ Delivered<StrawTracks> deliver_dips(const Delivered<tracker::Associated>& /*only
 }
 
 DriftTracks find_drift_tracks(const Context& context, const tracker::Bunches& bunches,
-                              const tracker::HeadStart& head, const DriftMode& /*only if*/, Arena& arena) {
-  return {tracker::find_drift_tracks(context, bunches, head, arena)};
+                              const tracker::HeadStart& head, const tracker::Workers& workers,
+                              const DriftMode& /*only if*/, Arena& arena) {
+  return {tracker::find_drift_tracks(context, bunches, head, workers, arena)};
 }
 
 StrawTracks write_drift_tracks(const Context& context, const tracker::Bunches& bunches,
@@ -150,6 +155,7 @@ std::vector<const Stage*> plan_straws(const Frame& input, const Context& context
     store.put(InTwoParts{});
   } else {
     store.put(tracker::HeadStart{});
+    store.put(tracker::Workers{});  // A short frame is not worth their launches.
   }
   if (drift) {
     store.put(DriftMode{});

@@ -34,36 +34,55 @@ ConstSpan<DriftTrack> find_from_layer(const Context& context, const Bunches& bun
   return fit_straw_tracks(context, bunches, curve, followed, arena);
 }
 
+/// The same, with the hits shared out among the workers.
+std::vector<ConstSpan<DriftTrack>> find_in_parts(const Context& context, const Bunches& bunches,
+                                                 const DriftCurve& curve, float entry, Range hits,
+                                                 ConstSpan<uint8_t> taken, const Workers& workers,
+                                                 Arena& arena) {
+  if (workers.n_parts == 1) return {find_from_layer(context, bunches, curve, entry, hits, taken, arena)};
+  const auto start_of = [&](int part) {
+    return hits.begin + static_cast<uint32_t>(int64_t{hits.end - hits.begin} * part / workers.n_parts);
+  };
+  std::vector<ConstSpan<DriftTrack>> parts(workers.n_parts);
+  workers.run([&](int part, const Context& own, Arena& lasting) {
+    parts[part] =
+        find_from_layer(own, bunches, curve, entry, {start_of(part), start_of(part + 1)}, taken, lasting);
+  });
+  return parts;
+}
+
 }  // namespace
 
-HeadStart start_drift_tracks(const Context& context, const Bunches& early, uint32_t n_hits, Arena& arena) {
+HeadStart start_drift_tracks(const Context& context, const Bunches& early, uint32_t n_hits,
+                             const Workers& workers, Arena& arena) {
   Arena scratch(context.pool);
-  return {find_from_layer(context, early, make_drift_curve(context, scratch),
-                          *context.settings.straws.seed_layers.begin(), {0, n_hits},
-                          filled(context.exec, scratch, early.times.size(), uint8_t{0}), arena),
-          n_hits};
+  const DriftCurve curve = make_drift_curve(context, scratch);
+  const ConstSpan<uint8_t> taken = filled(context.exec, scratch, early.times.size(), uint8_t{0});
+  const float entry = *context.settings.straws.seed_layers.begin();
+  return {find_in_parts(context, early, curve, entry, {0, n_hits}, taken, workers, arena), n_hits};
 }
 
 ConstSpan<DriftTrack> find_drift_tracks(const Context& context, const Bunches& bunches, const HeadStart& head,
-                                        Arena& arena) {
+                                        const Workers& workers, Arena& arena) {
   const Exec& exec = context.exec;
   const StrawSettings& settings = context.settings.straws;
   Arena scratch(context.pool);
   const DriftCurve curve = make_drift_curve(context, scratch);
   const Span<uint8_t> taken = filled(exec, scratch, bunches.times.size(), uint8_t{0});
-  const auto take_hits = [&](ConstSpan<DriftTrack> tracks) {
-    launch(exec, "tracker::take_straw_hits", tracks.size() * HitShare::sharers,
-           TakeHits{tracks, settings.sure_score, taken});
-  };
-  std::vector<ConstSpan<DriftTrack>> rounds{head.tracks};
-  for (const float entry : settings.seed_layers) {
-    const bool is_first = rounds.size() == 1;
-    const Range hits{is_first ? head.n_hits : 0, static_cast<uint32_t>(taken.size())};
-    rounds.push_back(find_from_layer(context, bunches, curve, entry, hits, taken, arena));
-    if (is_first) take_hits(head.tracks);
-    take_hits(rounds.back());
+  std::vector<ConstSpan<DriftTrack>> found = head.parts;
+  size_t n_marked = 0;
+  for (const float& entry : settings.seed_layers) {
+    const bool is_first = &entry == settings.seed_layers.begin();
+    for (; !is_first && n_marked < found.size(); ++n_marked) {
+      launch(exec, "tracker::take_straw_hits", found[n_marked].size() * HitShare::sharers,
+             TakeHits{found[n_marked], settings.sure_score, taken});
+    }
+    const Range hits{is_first ? head.n_hits : 0, bunches.all_hits().end};
+    for (const ConstSpan<DriftTrack> part :
+         find_in_parts(context, bunches, curve, entry, hits, taken, workers, arena))
+      found.push_back(part);
   }
-  return concatenate<DriftTrack>(exec, rounds, arena);
+  return concatenate<DriftTrack>(exec, found, arena);
 }
 
 }  // namespace driftline::tracker
