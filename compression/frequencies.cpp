@@ -120,7 +120,7 @@ struct CountSymbols {
           store_lanes(entries[field], some.symbol(field, false).entry);
         for (int l = 0; l < lane_count && first + l < size; ++l) {
           DRIFTLINE_UNROLL
-          for (int field = 0; field < n_fields; ++field) cache.add(entries[field][l]);
+          for (const auto& of_field : entries) cache.add(of_field[l]);
         }
       }
     }
