@@ -102,10 +102,14 @@ Table<ConstSpan> upload(const Exec& exec, const Table<HostColumn>& host, Arena& 
   return device;
 }
 
+/// It passes over a column that starts at `sent`.
 template <template <template <class> class> class Table>
-void download(const Exec& exec, const Table<ConstSpan>& device, Table<HostColumn>& host) {
-  Table<ConstSpan>::columns(
-      [&](const ColumnInfo&, auto& to, const auto& from) { copy_to_host(exec, from, to); }, host, device);
+void download(const Exec& exec, const Table<ConstSpan>& device, Table<HostColumn>& host,
+              const void* sent = nullptr) {
+  const auto copy = [&](const ColumnInfo&, auto& to, const auto& from) {
+    if (from.empty() || from.data() != sent) copy_to_host(exec, from, to);
+  };
+  Table<ConstSpan>::columns(copy, host, device);
 }
 
 /// Room for n rows of every column that has rows.

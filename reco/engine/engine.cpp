@@ -86,6 +86,11 @@ size_t Engine::open_lanes() {
   return other_lanes_.size() + 1;
 }
 
+void Engine::close_lanes() {
+  other_lanes_.clear();
+  graph_.change_tuning(setup_.tuning);
+}
+
 size_t Engine::peak_bytes() const {
   size_t sum = graph_.peak_bytes();
   for (const Graph& graph : other_lanes_) sum += graph.peak_bytes();
@@ -93,21 +98,21 @@ size_t Engine::peak_bytes() const {
 }
 
 void Engine::change_settings(const Settings& settings) {
-  other_lanes_.clear();
+  close_lanes();
   graph_.change_settings(setup_.settings = settings);
 }
 void Engine::change_network(Network network) {
-  other_lanes_.clear();
+  close_lanes();
   graph_.use_network(setup_.network.emplace(std::move(network)));
 }
 void Engine::change_tuning(const policies::Tuning& tuning) {
-  other_lanes_.clear();
+  close_lanes();
   graph_.change_tuning(setup_.tuning = tuning);
 }
 
 void Engine::change_calibration(Calibration calibration) {
   if (setup_.detector.has_straws()) return;
-  other_lanes_.clear();
+  close_lanes();
   graph_.change_calibration(calibration);
   setup_.calibration = std::move(calibration);
 }

@@ -73,6 +73,7 @@ class Engine {
   size_t peak_bytes() const;
 
  private:
+  void close_lanes();
   std::optional<Frame> take_in_kernels(NamedTables tables, const Stated& stated) const;
   Frame copy_to_frame(const NamedTables& tables, bool drop_strays) const;
 

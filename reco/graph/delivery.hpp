@@ -27,10 +27,7 @@ struct Delivery {
     if (kept != nullptr) {
       kept->member<Table<ConstSpan>>() = table;
     } else {
-      const auto copy = [&](const ColumnInfo&, auto& to, const auto& from) {
-        if (from.empty() || from.data() != sent_early) copy_to_host(copies, from, to);
-      };
-      Table<ConstSpan>::columns(copy, reuse(output.member<Table<HostColumn>>()), table);
+      download(copies, table, reuse(output.member<Table<HostColumn>>()), sent_early);
     }
     return {};
   }
