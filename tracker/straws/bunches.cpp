@@ -30,8 +30,12 @@ struct StartsCore {
     const auto same = [&](uint32_t a, uint32_t b, double per_ns) {
       return math::floor(times[a] * per_ns) == math::floor(times[b] * per_ns);
     };
+    // Most blocks lie within one stretch, and their other times need not be read.
+    const uint32_t first = (hit - 1) / block * block;
+    const auto last = static_cast<uint32_t>(math::min(int64_t{first} + block, times.size() - 1));
+    if (same(first, last, per_length) && same(first, last, per_longest)) return false;
     return !same(hit - 1, hit, per_longest) ||
-           (!same(hit - 1, hit, per_length) && same((hit - 1) / block * block, hit - 1, per_length));
+           (!same(hit - 1, hit, per_length) && same(first, hit - 1, per_length));
   }
 };
 
@@ -80,7 +84,7 @@ struct GroupByTube {
     const Span<uint16_t> own_slots = slots.part(int64_t{bunch} * n, n);
     for (int tube = team.rank(); tube < n; tube += team.size()) {
       own[tube] = start + counts[tube];
-      own_slots[tube] = 0;
+      if constexpr (policies::solitary_teams) own_slots[tube] = 0;
     }
     team.barrier();  // The counts now become each tube's next free place.
     for (uint32_t hit = first + team.rank(); hit < end; hit += team.size()) {
@@ -91,11 +95,20 @@ struct GroupByTube {
     }
     if constexpr (!policies::solitary_teams) {
       team.barrier();  // Threads have filled a tube's places in any order.
-      for (int tube = team.rank(); tube + 1 < n; tube += team.size()) {
-        const Span<Signal> of_tube = signals.slice(own, tube);
-        serial_sort(of_tube, [](Signal a, Signal b) { return a.hit < b.hit; });
-        for (int64_t k = 0; k < of_tube.size(); ++k)
-          own_slots[tube] |= time_slot::bits(of_tube[k].tick, of_tube[k].tick);
+      for (int tube = team.rank(); tube < n; tube += team.size()) {
+        const uint32_t begin = tube > 0 ? counts[tube - 1] : 0;
+        const Span<Signal> of_tube = signals.part(start + begin, counts[tube] - begin);
+        uint32_t bits = 0;
+        bool in_order = true;
+        Signal before{0, 0};
+        for (int64_t k = 0; k < of_tube.size(); ++k) {
+          const auto signal = load_as<Signal>(of_tube[k]);
+          bits |= time_slot::bits(signal.tick, signal.tick);
+          in_order = in_order && signal.hit >= before.hit;
+          before = signal;
+        }
+        own_slots[tube] = static_cast<uint16_t>(bits);
+        if (!in_order) serial_sort(of_tube, [](Signal a, Signal b) { return a.hit < b.hit; });
       }
     }
   }
