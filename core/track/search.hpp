@@ -12,8 +12,36 @@ namespace driftline {
 /// No window reaches further than this along the drift, in cm, which bounds the work on a track that is lost.
 inline constexpr float longest_reach = 6;
 
-/// The likeliest hit near each expected position, if there is one within `max_chi2`. The rows that follow in
-/// the direction of `step` are made ready on a host.
+/// `find_runs`, which also has the cache fetch what is needed next. The windows of the rows that follow in
+/// the direction of `step` lie at nearly the same time. Each takes two loads, of which the second needs the
+/// first.
+KOKKOS_FORCEINLINE_FUNCTION HitRuns find_runs_and_look_ahead(const Hits& hits, Ints sector, int row, int step,
+                                                             const RowWindows& windows, Mask wanted) {
+  const bool looks_ahead = row + 2 * step >= 0 && row + 2 * step < hits.n_rows;
+  const Apart<int32_t> cell(first_cells(hits, sector, row, windows));
+  if constexpr (policies::device_is_host) {
+    HitIndex next[lane_count]{};
+    for (int l = 0; l < lane_count && looks_ahead; ++l) {
+      prefetch(&hits.cells[cell[l] + 2 * step * hits.n_cells]);
+      next[l] = hits.cells[cell[l] + step * hits.n_cells];
+    }
+    const HitRuns runs = find_runs(hits, sector, row, windows, wanted);
+    for (int l = 0; l < lane_count && looks_ahead; ++l) hits.prefetch_from(next[l]);
+    return runs;
+  } else {
+    // A GPU loses by fetching the next hits too.
+    constexpr int to_middle = 2;  // Cells, in a usual window.
+    const HitRuns runs = find_runs(hits, sector, row, windows, wanted);
+    if (const Range run = runs[0]; run.begin < run.end) {
+      prefetch_anywhere(hits.occupancy.data() + (run.begin + run.end) / 2);
+      if (looks_ahead) prefetch_anywhere(hits.cells.data() + cell[0] + to_middle + step * hits.n_cells);
+    }
+    return runs;
+  }
+}
+
+/// The likeliest hit near each expected position, if there is one within `max_chi2`. The rows follow one
+/// another in the direction of `step`.
 KOKKOS_FORCEINLINE_FUNCTION HitMatch best_hit_in_row(const Navigator& navigator, const LocalStates& locals,
                                                      int row, int step, const Points& expected,
                                                      float max_chi2, Mask wanted, const Crew& crew = {}) {
@@ -36,16 +64,7 @@ KOKKOS_FORCEINLINE_FUNCTION HitMatch best_hit_in_row(const Navigator& navigator,
                            whole((expected.y - conversion.shift_y - reach_y) * (1 / hits.cm_per_y)),
                            math::max(whole(reach_y * (2 / hits.cm_per_y)), 0)};
 
-  // The next windows lie at nearly the same time. Each takes two loads, of which the second needs the first.
-  const bool looks_ahead = policies::device_is_host && row + 2 * step >= 0 && row + 2 * step < hits.n_rows;
-  const Apart<int32_t> cell(first_cells(hits, locals.sector, row, windows));
-  HitIndex next[lane_count]{};
-  for (int l = 0; l < lane_count && looks_ahead; ++l) {
-    prefetch(&hits.cells[cell[l] + 2 * step * hits.n_cells]);
-    next[l] = hits.cells[cell[l] + step * hits.n_cells];
-  }
-  const HitRuns runs = find_runs(hits, locals.sector, row, windows, wanted);
-  for (int l = 0; l < lane_count && looks_ahead; ++l) hits.prefetch_from(next[l]);
+  const HitRuns runs = find_runs_and_look_ahead(hits, locals.sector, row, step, windows, wanted);
 
   HitMatch match{false, no_hit, 0.0F, expected};
   Floats least = unbounded;  // Twice the negative log-likelihood, but for a constant.

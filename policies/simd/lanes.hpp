@@ -247,7 +247,7 @@ KOKKOS_FORCEINLINE_FUNCTION void prefetch([[maybe_unused]] const void* memory) {
 #endif
 }
 
-/// The same on a GPU too. There it pays only if the threads of a warp ask for neighbouring lines.
+/// The same on a GPU too. There it seldom pays, unless the threads of a warp ask for neighbouring lines.
 KOKKOS_FORCEINLINE_FUNCTION void prefetch_anywhere(const void* memory) {
 #if defined(__CUDA_ARCH__)
   asm volatile("prefetch.global.L2 [%0];" ::"l"(memory));
