@@ -12,9 +12,17 @@ namespace driftline::merger {
 /// Waits.
 MergedTracks merge_tracks(const Context& context, const Hits& hits, const Tracklets& tracklets, Arena& arena);
 
-/// Chooses each track's hits afresh, removes the tracks that turn out to be copies, fits the rest, and marks
-/// the later legs of loopers. Waits.
-FittedTracks fit_tracks(const Context& context, const Hits& hits, const MergedTracks& merged, Arena& arena);
+/// Tracks with their final hits and states. It is not yet known which are later legs of loopers.
+struct FittedLegs {
+  Span<WorkingTrack> tracks;
+  Collisions collisions;  ///< Rough ones, with only a time and a z.
+};
+
+/// Chooses each track's hits afresh, removes the tracks that turn out to be copies, and fits the rest. Waits.
+FittedLegs fit_tracks(const Context& context, const Hits& hits, const MergedTracks& merged, Arena& arena);
+
+/// Marks each track that continues an earlier leg of the same looper. It changes only `later_leg`, in place.
+FittedTracks mark_later_legs(const Context& context, const Hits& hits, const FittedLegs& legs);
 
 /// Measures dE/dx and writes the table, without the later legs of loopers. It has no collisions yet. Waits.
 FoundTracks write_tracks(const Context& context, const Clusters& clusters, const Hits& hits,
@@ -70,8 +78,11 @@ TracedTracks trace_tracks(const Context& context, const Hits& hits, const TrackC
 /// Waits.
 Residuals list_residuals(const Context& context, const Hits& hits, const TracedTracks& traced, Arena& arena);
 
-/// The clusters of all tracks and legs, for compression. Waits.
+/// The clusters of all tracks and legs, for compression. It does not look at `later_leg`. Waits.
 TrackClusterLists list_clusters(const Context& context, const Hits& hits, ConstSpan<WorkingTrack> fitted,
                                 Arena& arena);
+
+/// That column of the lists.
+ConstSpan<uint8_t> list_later_legs(const Context& context, const FittedTracks& fitted, Arena& arena);
 
 }  // namespace driftline::merger

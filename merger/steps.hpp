@@ -76,10 +76,6 @@ struct Rebuilt {
 Rebuilt rebuild(const Context& context, const Hits& hits, ConstSpan<WorkingTrack> merged, Arena& arena,
                 Arena& brief);
 
-/// Marks each track that continues an earlier leg of the same looper.
-void mark_later_legs(const Context& context, const Hits& hits, const Collisions& collisions,
-                     Span<WorkingTrack> tracks);
-
 struct Losses {
   ConstSpan<float> total, peak;  ///< From `q_tot` and from `q_max`.
   ConstSpan<int32_t> n_samples;

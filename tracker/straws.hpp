@@ -7,12 +7,12 @@
 // in one of a few chosen axial layers. Lengths are in cm and times in ns.
 #pragma once
 
-#include <functional>
 #include <vector>
 
 #include "core/parallel/list_each.hpp"
 #include "tracker/straws/bunches.hpp"
 #include "tracker/straws/helix.hpp"
+#include "tracker/workers.hpp"
 
 namespace driftline::tracker {
 
@@ -125,15 +125,6 @@ ConstSpan<DriftTrack> fit_straw_tracks(const Context& context, const Bunches& bu
 
 /// Copies the tracks' hits into one list.
 Lists<uint32_t> list_straw_hits(const Exec& exec, ConstSpan<DriftTrack> tracks, Arena& arena);
-
-/// Does some work in parts, and waits for them. A GPU runs them at once, each with a context of its own, so
-/// that one part's kernel fills the card while the last threads of another's finish.
-struct Workers {
-  /// What it leaves in the arena lasts for the frame.
-  using Work = std::function<void(int part, const Context& context, Arena& arena)>;
-  int n_parts = 1;
-  std::function<void(const Work&)> run;  ///< Only if there are several.
-};
 
 /// What the first round has found from the pivots among a frame's first hits.
 struct HeadStart {

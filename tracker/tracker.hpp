@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/track/track.hpp"
+#include "tracker/workers.hpp"
 
 namespace driftline::tracker {
 
@@ -10,6 +11,6 @@ Hits make_hits(const Context& context, const Clusters& clusters, Arena& arena);
 
 /// Seeds, follows and selects. No hit is the property of two of the resulting tracks, though one may
 /// pass through a few of another's. Waits.
-Tracklets find_tracklets(const Context& context, const Hits& hits, Arena& arena);
+Tracklets find_tracklets(const Context& context, const Hits& hits, const Workers& workers, Arena& arena);
 
 }  // namespace driftline::tracker

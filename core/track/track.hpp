@@ -46,7 +46,7 @@ struct WorkingTrack {
   float chi2;
   float scatter_y, scatter_z;  ///< The variances of its hits about it, over those expected: see `Scatter`.
   bool crosses_electrode;      ///< Then the origin of its local states is the measured collision time.
-  bool later_leg;              ///< Whether it continues an earlier leg of a looper. Set by the final fit.
+  bool later_leg;              ///< Whether it continues an earlier leg of a looper. Set after the final fit.
 };
 
 /// The tables that pass between the stages. Each has a type of its own, by which the stage graph tells them

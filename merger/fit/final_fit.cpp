@@ -2,7 +2,7 @@
 // the copies, and the hits that clearly are another track's. Each is then filtered inwards from a reset
 // covariance (core/track/walk.hpp), with the errors of its hits widened in a crowd, and scaled to their own
 // scatter (scatter.hpp). A Kalman filter's last state has all the measurements in it, so this pass alone
-// gives the best state at the innermost hit. Last, the later legs of loopers are marked.
+// gives the best state at the innermost hit.
 #include "core/track/ownership.hpp"
 #include "merger/fit/scatter.hpp"
 #include "merger/merger.hpp"
@@ -135,13 +135,13 @@ struct FinalFit {
 
 }  // namespace
 
-FittedTracks fit_tracks(const Context& context, const Hits& hits, const MergedTracks& merged, Arena& arena) {
+FittedLegs fit_tracks(const Context& context, const Hits& hits, const MergedTracks& merged, Arena& arena) {
   const Exec& exec = context.exec;
   const Navigator navigator = make_fit_navigator(context, hits);
   const int min_clusters = context.settings.merger.min_clusters;
   Arena scratch(context.pool);
   const Span<WorkingTrack> tracks = contest(context, hits, merged, arena, scratch);
-  const FoundCollisions collisions = find_collisions(context, hits, tracks, scratch);
+  const FoundCollisions collisions = find_collisions(context, hits, tracks, arena);
   if (context.frame.continuous && navigator.needs_z())
     launch(exec, "merger::settle_times", tracks.size(), SettleTimes{navigator, collisions, tracks});
   const Packs packs = pack_tracks(context, tracks, scratch);
@@ -151,8 +151,7 @@ FittedTracks fit_tracks(const Context& context, const Hits& hits, const MergedTr
   const Span<WorkingTrack> fitted = survivors<WorkingTrack>(context, tracks, arena);
   tally(context, "distinct tracks", tracks.size());
   tally(context, "fitted tracks", fitted.size());
-  mark_later_legs(context, hits, collisions.table, fitted);
-  return {fitted};
+  return {fitted, collisions.table};
 }
 
 }  // namespace driftline::merger

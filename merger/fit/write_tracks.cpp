@@ -38,14 +38,10 @@ struct ListClusters {
   ConstSpan<uint64_t> offsets;
   Span<uint32_t> clusters;
   Span<float> q_over_pt;
-  Span<uint8_t> later_leg;
 
   KOKKOS_FUNCTION void operator()(const Team& team) const {
     const WorkingTrack& track = tracks[team.item()];
-    if (team.rank() == 0) {
-      q_over_pt[team.item()] = track.inner.state.q_over_pt;
-      later_leg[team.item()] = track.later_leg;
-    }
+    if (team.rank() == 0) q_over_pt[team.item()] = track.inner.state.q_over_pt;
     const Span<uint32_t> own = clusters.slice(offsets, team.item());
     prefetch_at(track.path.hits, hits.cluster);
     uint32_t next = 0;
@@ -56,6 +52,12 @@ struct ListClusters {
       if (hit != no_hit) own[slot] = hits.cluster[hit];
     }
   }
+};
+
+struct ListLaterLegs {
+  ConstSpan<WorkingTrack> tracks;
+  Span<uint8_t> later_leg;
+  KOKKOS_FUNCTION void operator()(int64_t i) const { later_leg[i] = tracks[i].later_leg; }
 };
 
 struct WriteTracks {
@@ -98,14 +100,16 @@ TrackClusterLists list_clusters(const Context& context, const Hits& hits, ConstS
   const int64_t n = fitted.size();
   const Span<uint64_t> offsets = arena.take<uint64_t>(n + 1);
   launch(context.exec, "merger::count_clusters", n, CountClusters{fitted, offsets});
-  const ListClusters write{hits,
-                           fitted,
-                           offsets,
-                           arena.take<uint32_t>(count_total(context.exec, offsets)),
-                           arena.take<float>(n),
-                           arena.take<uint8_t>(n)};
+  const ListClusters write{hits, fitted, offsets, arena.take<uint32_t>(count_total(context.exec, offsets)),
+                           arena.take<float>(n)};
   launch_teams<Kernel::whole_path>(context.exec, "merger::list_clusters", static_cast<int>(n), 0, write);
-  return {offsets, write.clusters, write.q_over_pt, write.later_leg};
+  return {offsets, write.clusters, write.q_over_pt, {}};
+}
+
+ConstSpan<uint8_t> list_later_legs(const Context& context, const FittedTracks& fitted, Arena& arena) {
+  const Span<uint8_t> later_leg = arena.take<uint8_t>(fitted.size());
+  launch(context.exec, "merger::list_later_legs", fitted.size(), ListLaterLegs{fitted, later_leg});
+  return later_leg;
 }
 
 FoundTracks write_tracks(const Context& context, const Clusters& clusters, const Hits& hits,

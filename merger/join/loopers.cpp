@@ -3,6 +3,7 @@
 // central electrode, and chooses the likeliest. That links a looper's legs into a chain. Only one end of the
 // chain is kept as its first leg: that at which the particle seems to have started.
 #include "merger/join/turns.hpp"
+#include "merger/merger.hpp"
 #include "merger/steps.hpp"
 
 namespace driftline::merger {
@@ -252,16 +253,16 @@ struct ChooseFirstLegs {
 
 }  // namespace
 
-void mark_later_legs(const Context& context, const Hits& hits, const Collisions& collisions,
-                     Span<WorkingTrack> tracks) {
+FittedTracks mark_later_legs(const Context& context, const Hits& hits, const FittedLegs& legs) {
+  const Span<WorkingTrack> tracks = legs.tracks;
   const Exec& exec = context.exec;
   const MergerSettings& settings = context.settings.merger;
-  if (settings.looper_tolerance == 0) return;
+  if (settings.looper_tolerance == 0) return {tracks};
   const FitModel model = make_fit_model(context, make_fit_navigator(context, hits));
   const float bend = model.navigator.medium.bend;
   const bool continuous = context.frame.continuous;
   const FromCollision from_collision{context.geometry,       bend,       settings.beam_distance,
-                                     settings.vertex_spread, continuous, collisions,
+                                     settings.vertex_spread, continuous, legs.collisions,
                                      hits.trigger_time};
   Arena work(context.pool);
   const Span<atomic::Wide> before = filled(exec, work, tracks.size(), no_choice);
@@ -295,6 +296,7 @@ void mark_later_legs(const Context& context, const Hits& hits, const Collisions&
   const float vertex_reach = continuous ? unbounded : 3 * settings.vertex_spread;
   launch(exec, "merger::choose_first_legs", tracks.size(),
          ChooseFirstLegs{context.geometry, bend, settings.beam_distance, vertex_reach, farthest, tracks});
+  return {tracks};
 }
 
 }  // namespace driftline::merger

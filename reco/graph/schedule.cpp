@@ -54,9 +54,14 @@ StageTime measure_stage(const Context& context, const char* name, const std::fun
 
 Schedule::Schedule(const Context& context, Queues& queues, Store& store, Delivery& delivery)
     : context_(context), queues_(queues), store_(store), delivery_(delivery) {
-  const int n_parts = may_use_helpers() ? 2 : 1;  // More fill the card no better.
-  for (int part = 0; part < n_parts; ++part) of_parts_.emplace_back(queues.helpers[part].pool);
-  store.put(tracker::Workers{n_parts, [this](const auto& work) { run_in_parts(work); }});
+  tracker::Workers workers;
+  // Other frames in flight fill the card as well. A helper counts no Kalman steps.
+  if (may_use_helpers() && context.exec.tuning.group_bytes > 0 && context.kalman_steps == nullptr) {
+    for (int half = 0; half < tracker::Workers::n_halves; ++half)
+      of_halves_.emplace_back(queues.helpers[half].pool);
+    workers.run = [this](const auto& work) { run_in_halves(work); };
+  }
+  store.put(workers);
 }
 
 Schedule::~Schedule() {
@@ -66,7 +71,13 @@ Schedule::~Schedule() {
 }
 
 void Schedule::measure(const char* name, const std::function<void()>& work) {
-  add_times({measure_stage(context_, name, work)}, is_download(name) ? downloads_ : times_);
+  Times times{measure_stage(context_, name, work)};
+  for (StageTime& halves : std::exchange(in_halves_, {})) {
+    halves.name = name;
+    halves.ms = 0;
+    times.push_back(halves);
+  }
+  add_times(times, is_download(name) ? downloads_ : times_);
   regions_.emplace_back(name);
 }
 
@@ -103,22 +114,18 @@ void Schedule::join_helper(std::future<Times>& helper) {
   note(times);
 }
 
-void Schedule::run_in_parts(const tracker::Workers::Work& work) {
+void Schedule::run_in_halves(const tracker::Workers::Work& work) {
   context_.exec.fence();
   std::vector<std::future<Times>> helpers;  // They wait when they are destroyed.
-  for (size_t part = 0; part < of_parts_.size(); ++part) {
-    const auto run = [&, part](const Context& own) {
-      return Times{measure_stage(own, "", [&] { work(static_cast<int>(part), own, of_parts_[part]); })};
+  for (int half = 0; half < tracker::Workers::n_halves; ++half) {
+    const auto run = [&, half](const Context& own) {
+      return Times{measure_stage(own, "", [&] { work(half, own, of_halves_[half]); })};
     };
     // This thread would only wait, so it stands in for the first helper's.
     helpers.push_back(
-        start_helper(queues_.helpers[part], run, part == 0 ? std::launch::deferred : std::launch::async));
+        start_helper(queues_.helpers[half], run, half == 0 ? std::launch::deferred : std::launch::async));
   }
-  for (std::future<Times>& helper : helpers) {
-    const StageTime time = helper.get().front();
-    context_.exec.launches += time.launches;
-    context_.exec.waits += time.waits;
-  }
+  for (std::future<Times>& helper : helpers) add_times(helper.get(), in_halves_);
 }
 
 /// What has become of a group of pages.

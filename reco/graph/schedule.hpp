@@ -3,8 +3,8 @@
 //
 //   - the main queue, with most stages;
 //   - copies: the later groups of pages come up while the first are decoded, and results go down;
-//   - helpers, which have host threads of their own. They take some of those groups, the parts of a round in
-//     the straws, and the stages aside as soon as these have their tables.
+//   - helpers, which have host threads of their own. They take some of those groups, the halves of a
+//     tracker's rounds, and the stages aside as soon as these have their tables.
 #pragma once
 
 #include <deque>
@@ -13,7 +13,7 @@
 #include "clusterer/clusterer.hpp"
 #include "reco/graph/graph.hpp"
 #include "reco/graph/stage.hpp"
-#include "tracker/straws.hpp"
+#include "tracker/workers.hpp"
 
 namespace driftline {
 
@@ -59,7 +59,7 @@ class Schedule {
   std::future<Times> start_helper(Helper& helper, std::function<Times(const Context&)> work,
                                   std::launch when = std::launch::async) const;
   void join_helper(std::future<Times>& helper);
-  void run_in_parts(const tracker::Workers::Work& work);
+  void run_in_halves(const tracker::Workers::Work& work);
 
   /// Stands in for the first steps, from the upload to the clusters.
   void find_clusters_in_groups(const RawPages& pages);
@@ -77,11 +77,12 @@ class Schedule {
   Store& store_;
   Delivery& delivery_;
   std::vector<const Stage*> steps_, aside_steps_;
-  std::deque<Arena> arenas_;    ///< One for each step that has started.
-  std::deque<Arena> of_parts_;  ///< One for each helper that runs a part.
-  Tables held_;                 ///< Those that are being copied, that stay, or that a stage aside reads.
+  std::deque<Arena> arenas_;     ///< One for each step that has started.
+  std::deque<Arena> of_halves_;  ///< One for each helper that runs a half.
+  Tables held_;                  ///< Those that are being copied, that stay, or that a stage aside reads.
   std::future<Times> aside_;
-  std::vector<StageTime> times_, downloads_;
+  Times times_, downloads_;
+  Times in_halves_;  ///< What helpers have done for the stage at hand.
   std::vector<std::string> regions_;
 };
 

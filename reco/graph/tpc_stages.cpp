@@ -25,6 +25,9 @@ struct NoTracking {};
 struct OnlyFree {};
 struct AlsoFree {};
 
+/// At hand if compression is to leave out the clusters of unwanted tracks.
+struct Rejecting {};
+
 /// At hand if dE/dx is calibrated.
 struct HasDedxModel {};
 
@@ -68,6 +71,14 @@ Clusters find_clusters(const Context& context, const DigitTiles& tiles, const Op
 }
 
 // Tracks
+
+/// With few hits, a kernel lasts as long as its longest candidate, and the two sides only hinder each other.
+Tracklets find_tracklets(const Context& context, const Hits& hits, const tracker::Workers& workers,
+                         Arena& arena) {
+  constexpr int64_t many_hits = 15'000'000;  // About where it makes no difference to an H200.
+  return tracker::find_tracklets(context, hits, hits.size() < many_hits ? tracker::Workers{} : workers,
+                                 arena);
+}
 
 FoundTracks add_free_tracks(const Context& context, const ChamberView& chamber, const Clusters& clusters,
                             const TrackColumns& found, ConstSpan<uint32_t> claimed, Arena& arena) {
@@ -230,9 +241,18 @@ ListsToCompress list_given(const Context& context, const GivenTracks& given, con
   return {upload_lists(context.exec, given, arena), {}};
 }
 
-ListsToCompress list_found(const Context& context, const Hits& hits, const FittedTracks& fitted,
+ListsToCompress list_found(const Context& context, const Hits& hits, const merger::FittedLegs& legs,
                            const GivenTracks& given, Arena& arena) {
-  return {merger::list_clusters(context, hits, fitted, arena), upload_lists(context.exec, given, arena)};
+  return {merger::list_clusters(context, hits, legs.tracks, arena), upload_lists(context.exec, given, arena)};
+}
+
+/// Only rejection needs to wait for the later legs of loopers.
+ListsToCompress list_with_legs(const Context& context, const Hits& hits, const merger::FittedLegs& legs,
+                               const FittedTracks& marked, const GivenTracks& given,
+                               const Rejecting& /*only if*/, Arena& arena) {
+  ListsToCompress lists = list_found(context, hits, legs, given, arena);
+  lists.coded_along.later_leg = merger::list_later_legs(context, marked, arena);
+  return lists;
 }
 
 Delivered<Compressed> compress(const Context& context, const Clusters& clusters, const ListsToCompress& lists,
@@ -260,9 +280,10 @@ const std::vector<Stage>& tpc_stages() {
       stage("upload", list_given),
       stage("hits", tracker::make_hits),
       stage("refit", refit),
-      stage("tracker", tracker::find_tracklets),
+      stage("tracker", find_tracklets),
       stage("merger", merger::merge_tracks),
       stage("fit", merger::fit_tracks),
+      stage("fit", merger::mark_later_legs).borrowing<merger::FittedLegs>(),
       stage("free", only_free_tracks),
       stage("free", also_free_tracks),
       stage("tracks", merger::write_tracks),
@@ -281,6 +302,7 @@ const std::vector<Stage>& tpc_stages() {
       stage("download", &deliver_table<Residuals>),
       stage("survey", show_digits),
       stage("survey", show_found),
+      stage("compress", list_with_legs).beside_the_rest(),
       stage("compress", list_found).beside_the_rest(),
       stage("compress", compress).beside_the_rest(),
   };
@@ -323,6 +345,7 @@ std::vector<const Stage*> plan_tpc(const Frame& input, const Context& context, S
   if (settings.tracker.finder == Finder::free || settings.tracker.finder == Finder::cosmics)
     store.put(OnlyFree{});
   if (settings.tracker.finder == Finder::both) store.put(AlsoFree{});
+  if (wanted.reject) store.put(Rejecting{});
   if (context.dedx != nullptr) store.put(HasDedxModel{});
   if (wanted.refit) {
     const bool with_trd = wanted.refit->with_trd && input.trd_matches && input.trd_tracklets;

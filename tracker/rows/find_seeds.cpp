@@ -17,16 +17,15 @@ constexpr float lone_density = 0.0025F, faint_lone_density = 0.05F, faint_effici
 struct CleanLinks {
   Hits hits;
   Band band;
-  ConstSpan<HitIndex> inward, outward;
-  Span<HitIndex> mutual;
+  Links links;
 
   KOKKOS_FUNCTION void operator()(const Team& team) const {
     const BandRow here(band, team.item());
     const Range all = hits.in_row(here.sector, here.row);
     each_run(team, all.begin, all.end, [&](const LaneRun& run) {
-      const Words next = here.index + 1 < band.n_rows ? run.load<uint32_t>(outward) : Words(no_hit);
-      const Words back = look_up_where(next != no_hit, inward, next, no_hit);
-      run.store(mutual, pick(back == convert<uint32_t>(run.rows()), next, no_hit));
+      const Words next = here.index + 1 < band.n_rows ? run.load<uint32_t>(links.outward) : Words(no_hit);
+      const Words back = look_up_where(next != no_hit, links.inward, next, no_hit);
+      run.store(links.mutual, pick(back == convert<uint32_t>(run.rows()), next, no_hit));
     });
   }
 };
@@ -38,19 +37,19 @@ struct ListSeeds {
   Band band;
   int seed_hits;
   float lone_log_density;
-  ConstSpan<HitIndex> inward, outward, mutual;
+  Links links;
   Span<uint32_t> offsets;
   Span<Seed> seeds;
 
   KOKKOS_FORCEINLINE_FUNCTION Mask start_seeds(const LaneRun& run, const BandRow& here) const {
-    Words last = run.load<uint32_t>(mutual);
+    Words last = run.load<uint32_t>(links.mutual);
     if (here.index > 0) {
-      const Words before = run.load<uint32_t>(inward);
-      const Words returned = look_up_where(last != no_hit && before != no_hit, mutual, before, no_hit);
+      const Words before = run.load<uint32_t>(links.inward);
+      const Words returned = look_up_where(last != no_hit && before != no_hit, links.mutual, before, no_hit);
       last = pick(returned == convert<uint32_t>(run.rows()), Words(no_hit), last);
     }
     for (int n = 2; n < seed_hits && any_lane(last != no_hit); ++n)
-      last = look_up_where(last != no_hit, mutual, last, no_hit);
+      last = look_up_where(last != no_hit, links.mutual, last, no_hit);
     return run.real() && last != no_hit;
   }
 
@@ -58,7 +57,8 @@ struct ListSeeds {
   /// hit that lines up with two neighbours is a seed by itself.
   KOKKOS_FORCEINLINE_FUNCTION Mask are_lone_triplets(const LaneRun& run, const BandRow& here) const {
     if (!band.gleans || here.index == 0 || here.index + 1 == band.n_rows) return false;
-    return run.real() && run.load<uint32_t>(inward) != no_hit && run.load<uint32_t>(mutual) == no_hit &&
+    return run.real() && run.load<uint32_t>(links.inward) != no_hit &&
+           run.load<uint32_t>(links.mutual) == no_hit &&
            Hits::log_density_of(run.load<int32_t>(hits.occupancy)) < lone_log_density;
   }
 
@@ -88,10 +88,10 @@ struct ListSeeds {
       slot += slots.total;
       each_lane(seeded, [&](int l) {
         const HitIndex hit = first + l;
-        seeds[own++] =
-            lane(starts, l)
-                ? Seed{hit, mutual[hit], mutual[mutual[hit]], sector, static_cast<int16_t>(here.row)}
-                : Seed{inward[hit], hit, outward[hit], sector, static_cast<int16_t>(here.row - band.stride)};
+        seeds[own++] = lane(starts, l) ? Seed{hit, links.mutual[hit], links.mutual[links.mutual[hit]], sector,
+                                              static_cast<int16_t>(here.row)}
+                                       : Seed{links.inward[hit], hit, links.outward[hit], sector,
+                                              static_cast<int16_t>(here.row - band.stride)};
       });
     }
   }
@@ -100,35 +100,26 @@ struct ListSeeds {
 }  // namespace
 
 Seeds find_seeds(const Context& context, const Hits& hits, ConstSpan<uint8_t> claimed, Band band,
-                 Arena& arena) {
+                 const Links& links, Arena& arena) {
   const Exec& exec = context.exec;
   const TrackerSettings& settings = context.settings.tracker;
-  const int n_teams = context.geometry.n_sectors() * band.n_rows;
+  const int n_teams = band.n_sector_rows();
   Arena scratch(context.pool);
 
-  const Links links = link_hits(context, hits, claimed, band, scratch);
-  const Span<HitIndex> mutual = arena.take<HitIndex>(hits.size());
-  launch_teams<Kernel::whole_row>(exec, "tracker::clean_links", n_teams, 0,
-                                  CleanLinks{hits, band, links.inward, links.outward, mutual});
+  link_hits(context, hits, claimed, band, links);
+  launch_teams<Kernel::whole_row>(exec, "tracker::clean_links", n_teams, 0, CleanLinks{hits, band, links});
 
   const float lone_log_density =
       std::log(settings.hit_efficiency > faint_efficiency ? lone_density : faint_lone_density);
   const Span<uint32_t> offsets = scratch.take<uint32_t>(n_teams + 1);
-  launch_teams<Kernel::whole_row>(exec, "tracker::count_seeds", n_teams, 0,
-                                  ListSeeds<false>{hits,
-                                                   band,
-                                                   settings.seed_hits,
-                                                   lone_log_density,
-                                                   links.inward,
-                                                   links.outward,
-                                                   mutual,
-                                                   offsets,
-                                                   {}});
+  launch_teams<Kernel::whole_row>(
+      exec, "tracker::count_seeds", n_teams, 0,
+      ListSeeds<false>{hits, band, settings.seed_hits, lone_log_density, links, offsets, {}});
   const Span<Seed> seeds = arena.take<Seed>(count_total(exec, offsets));
-  launch_teams<Kernel::whole_row>(exec, "tracker::list_seeds", n_teams, 0,
-                                  ListSeeds<true>{hits, band, settings.seed_hits, lone_log_density,
-                                                  links.inward, links.outward, mutual, offsets, seeds});
-  return {seeds, mutual, band.stride};
+  launch_teams<Kernel::whole_row>(
+      exec, "tracker::list_seeds", n_teams, 0,
+      ListSeeds<true>{hits, band, settings.seed_hits, lone_log_density, links, offsets, seeds});
+  return {seeds, links.mutual, band.stride};
 }
 
 }  // namespace driftline::tracker

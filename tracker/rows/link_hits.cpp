@@ -336,8 +336,8 @@ struct LinkHits {
 
 }  // namespace
 
-Links link_hits(const Context& context, const Hits& hits, ConstSpan<uint8_t> claimed, Band band,
-                Arena& arena) {
+void link_hits(const Context& context, const Hits& hits, ConstSpan<uint8_t> claimed, Band band,
+               const Links& links) {
   const TrackerSettings& settings = context.settings.tracker;
   const LinkCuts cuts{settings.link_slope_y,
                       settings.link_slope_z,
@@ -345,13 +345,10 @@ Links link_hits(const Context& context, const Hits& hits, ConstSpan<uint8_t> cla
                       settings.link_kink * context.detector.resolution_z,
                       settings.seed_curvature,
                       band.gleans ? settings.link_widening : 1};
-  const Links links{arena.take<HitIndex>(hits.size()), arena.take<HitIndex>(hits.size())};
-  launch_teams<Kernel::link_hits>(context.exec, "tracker::link_hits",
-                                  context.geometry.n_sectors() * band.n_rows * LinkHits::shares,
+  launch_teams<Kernel::link_hits>(context.exec, "tracker::link_hits", band.n_sector_rows() * LinkHits::shares,
                                   Team::bytes<HitIndex>(LinkHits::batch + lane_count) + Team::bytes<int>(1) +
                                       Team::bytes<char>(LinkHits::shared_bytes),
                                   LinkHits{context.geometry, hits, claimed, band, cuts, links});
-  return links;
 }
 
 }  // namespace driftline::tracker

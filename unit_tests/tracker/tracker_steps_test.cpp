@@ -24,8 +24,9 @@ struct Stages : Device {
         hits(tracker::make_hits(context, upload(context.exec, *frame.clusters, arena), arena)),
         claimed(filled(context.exec, arena, hits.size() + Hits::spare, uint8_t{0})) {}
 
-  tracker::Seeds seeds(tracker::Band band) {
-    return tracker::find_seeds(context, hits, claimed, band, arena);
+  tracker::Seeds seeds(int first_row, int stride, int n_rows) {
+    const tracker::Band band{first_row, stride, n_rows, 0, context.geometry.n_sectors()};
+    return tracker::find_seeds(context, hits, claimed, band, {hits.size(), arena}, arena);
   }
 };
 
@@ -50,33 +51,33 @@ TEST_SUITE("tracker_steps") {
 
   TEST_CASE("a track gives one seed in a band, and a gap makes that two") {
     Stages whole(crossings(central, 5));
-    const std::vector<tracker::Seed> seeds = whole.fetch(whole.seeds({100, 2, 15}).seeds);
+    const std::vector<tracker::Seed> seeds = whole.fetch(whole.seeds(100, 2, 15).seeds);
     REQUIRE(seeds.size() == 1);
     CHECK(seeds[0].row == 100);
     CHECK(seeds[0].sector == 0);
     Stages broken(without_rows(crossings(central, 5), 114, 114));
-    CHECK(broken.seeds({100, 2, 15}).seeds.size() == 2);
+    CHECK(broken.seeds(100, 2, 15).seeds.size() == 2);
   }
 
   TEST_CASE("hits that zigzag give no seed") {
     std::vector<Crossing> all(30);
     for (int row = 0; row < 30; ++row) all[row] = {0, row, row % 2 * 0.8, 50};
-    CHECK(Stages(all).seeds({0, 1, 30}).seeds.empty());
+    CHECK(Stages(all).seeds(0, 1, 30).seeds.empty());
   }
 
   TEST_CASE("a seed is followed to both ends, and its hits seed no more") {
     Stages stages(crossings(central, 5));
     const std::vector<Tracklet> tracklets = stages.fetch(tracker::follow_seeds(
-        stages.context, stages.hits, stages.seeds({60, 2, 5}), stages.claimed, stages.arena));
+        stages.context, stages.hits, stages.seeds(60, 2, 5), stages.claimed, stages.arena));
     REQUIRE(tracklets.size() == 1);
     CHECK(tracklets[0].n_hits == 152);
     CHECK(tracklets[0].inner.state.q_over_pt == doctest::Approx(0.3).epsilon(0.005).scale(0));
-    CHECK(stages.seeds({1, 2, 76}).seeds.empty());
+    CHECK(stages.seeds(1, 2, 76).seeds.empty());
   }
 
   TEST_CASE("of two tracklets with the same hits, one is selected") {
     Stages stages(crossings(central, 5));
-    const tracker::Seeds seeds = stages.seeds({60, 2, 5});
+    const tracker::Seeds seeds = stages.seeds(60, 2, 5);
     const auto tracklets =
         tracker::follow_seeds(stages.context, stages.hits, seeds, stages.claimed, stages.arena);
     CHECK(tracker::select_tracklets(
@@ -90,9 +91,31 @@ TEST_SUITE("tracker_steps") {
     REQUIRE(all.front().sector != all.back().sector);
     Stages stages(all);
     const std::vector<Tracklet> tracks =
-        stages.fetch(tracker::find_tracklets(stages.context, stages.hits, stages.arena));
+        stages.fetch(tracker::find_tracklets(stages.context, stages.hits, {}, stages.arena));
     REQUIRE(tracks.size() == 1);
     CHECK(tracks[0].n_hits == all.size());
+  }
+
+  TEST_CASE("the sides give the same tracklets in the same order, whether or not they are taken apart") {
+    std::vector<Crossing> all;
+    // Tracks that end early are found in later rounds.
+    for (int i = 0; i < 12; ++i) {
+      const Helix helix{0.3, 0.5 * i, i % 2 == 0 ? 0.4 : -0.4};
+      all = all + without_rows(crossings(helix, 5), 151 - i % 3 * 55, 151);
+    }
+    Stages stages(all);
+    const auto outline = [&](const tracker::Workers& workers) {
+      std::vector<std::tuple<int, int, float>> found;
+      for (const Tracklet& tracklet :
+           stages.fetch(tracker::find_tracklets(stages.context, stages.hits, workers, stages.arena)))
+        found.emplace_back(tracklet.inner.sector, tracklet.n_hits, tracklet.score);
+      return found;
+    };
+    const auto whole = outline({});
+    REQUIRE(whole.size() == 12);
+    CHECK(whole == outline({[&](const tracker::Workers::Work& work) {
+            for (const int side : {1, 0}) work(side, stages.context, stages.arena);
+          }}));
   }
 
   TEST_CASE("pieces join across a long gap only if they are one helix") {
@@ -101,7 +124,7 @@ TEST_SUITE("tracker_steps") {
       Helix other = central;
       other.z = z;
       Stages stages(inner + without_rows(crossings(other, 5), 0, 80));
-      const auto pieces = tracker::find_tracklets(stages.context, stages.hits, stages.arena);
+      const auto pieces = tracker::find_tracklets(stages.context, stages.hits, {}, stages.arena);
       REQUIRE(pieces.size() == 2);
       CHECK(merger::merge_tracks(stages.context, stages.hits, pieces, stages.arena).size() ==
             (z == 0 ? 1 : 2));

@@ -35,15 +35,15 @@ ConstSpan<DriftTrack> find_from_layer(const Context& context, const Bunches& bun
 }
 
 /// The same, with the hits shared out among the workers.
-std::vector<ConstSpan<DriftTrack>> find_in_parts(const Context& context, const Bunches& bunches,
-                                                 const DriftCurve& curve, float entry, Range hits,
-                                                 ConstSpan<uint8_t> taken, const Workers& workers,
-                                                 Arena& arena) {
-  if (workers.n_parts == 1) return {find_from_layer(context, bunches, curve, entry, hits, taken, arena)};
+std::vector<ConstSpan<DriftTrack>> find_in_halves(const Context& context, const Bunches& bunches,
+                                                  const DriftCurve& curve, float entry, Range hits,
+                                                  ConstSpan<uint8_t> taken, const Workers& workers,
+                                                  Arena& arena) {
+  if (!workers.run) return {find_from_layer(context, bunches, curve, entry, hits, taken, arena)};
   const auto start_of = [&](int part) {
-    return hits.begin + static_cast<uint32_t>(int64_t{hits.end - hits.begin} * part / workers.n_parts);
+    return hits.begin + static_cast<uint32_t>(int64_t{hits.end - hits.begin} * part / Workers::n_halves);
   };
-  std::vector<ConstSpan<DriftTrack>> parts(workers.n_parts);
+  std::vector<ConstSpan<DriftTrack>> parts(Workers::n_halves);
   workers.run([&](int part, const Context& own, Arena& lasting) {
     parts[part] =
         find_from_layer(own, bunches, curve, entry, {start_of(part), start_of(part + 1)}, taken, lasting);
@@ -59,7 +59,7 @@ HeadStart start_drift_tracks(const Context& context, const Bunches& early, uint3
   const DriftCurve curve = make_drift_curve(context, scratch);
   const ConstSpan<uint8_t> taken = filled(context.exec, scratch, early.times.size(), uint8_t{0});
   const float entry = *context.settings.straws.seed_layers.begin();
-  return {find_in_parts(context, early, curve, entry, {0, n_hits}, taken, workers, arena), n_hits};
+  return {find_in_halves(context, early, curve, entry, {0, n_hits}, taken, workers, arena), n_hits};
 }
 
 ConstSpan<DriftTrack> find_drift_tracks(const Context& context, const Bunches& bunches, const HeadStart& head,
@@ -71,15 +71,16 @@ ConstSpan<DriftTrack> find_drift_tracks(const Context& context, const Bunches& b
   const Span<uint8_t> taken = filled(exec, scratch, bunches.times.size(), uint8_t{0});
   std::vector<ConstSpan<DriftTrack>> found = head.parts;
   size_t n_marked = 0;
-  for (const float& entry : settings.seed_layers) {
-    const bool is_first = &entry == settings.seed_layers.begin();
+  int round = 0;
+  for (const float entry : settings.seed_layers) {
+    const bool is_first = round++ == 0;
     for (; !is_first && n_marked < found.size(); ++n_marked) {
       launch(exec, "tracker::take_straw_hits", found[n_marked].size() * HitShare::sharers,
              TakeHits{found[n_marked], settings.sure_score, taken});
     }
     const Range hits{is_first ? head.n_hits : 0, bunches.all_hits().end};
     for (const ConstSpan<DriftTrack> part :
-         find_in_parts(context, bunches, curve, entry, hits, taken, workers, arena))
+         find_in_halves(context, bunches, curve, entry, hits, taken, workers, arena))
       found.push_back(part);
   }
   return concatenate<DriftTrack>(exec, found, arena);
