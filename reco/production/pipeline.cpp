@@ -196,17 +196,18 @@ class Pipeline {
   }
 
   void start_writing(const std::shared_ptr<Load>& load) {
-    if (writing_.valid()) writing_.get();
     // No copy is under way from the inputs that are freed here, so other frames need not be waited for.
     const policies::Launching no_wait([] {});
     std::vector<Journal::Entry> entries;
     for (const auto& frame : load->frames) {
-      if (frame->fault.empty()) {
-        entries.push_back({frame->index, &frame->result,
-                           complete_result(job_.detector(), wanted_, frame->input, frame->result)});
-      } else {
-        journal_.records().write_bad(frame->index, frame->fault);
-      }
+      if (!frame->fault.empty()) continue;
+      entries.push_back({frame->index, &frame->result,
+                         complete_result(job_.detector(), wanted_, frame->input, frame->result)});
+    }
+    // That takes milliseconds for a large frame, in which the load before is still being written.
+    if (writing_.valid()) writing_.get();
+    for (const auto& frame : load->frames) {
+      if (!frame->fault.empty()) journal_.records().write_bad(frame->index, frame->fault);
     }
     times_.frames += entries.size();
     writing_ = aside(times_.writing_ms, [this, load, entries = std::move(entries)] {
