@@ -138,7 +138,7 @@ struct Tuning {
   std::array<Launch, n_kernels> launches{};
   int follow_rows;
   StrawStrategies straws;
-  size_t group_bytes;    ///< 0 for all sectors at once.
+  size_t group_bytes;    ///< 0 for all sectors at once, and no helpers.
   int frames_in_flight;  ///< On a CPU it is 1.
 
   explicit constexpr Tuning(Architecture column)
@@ -146,7 +146,7 @@ struct Tuning {
         follow_rows(follow_rows_table[static_cast<size_t>(column)]),
         straws(straw_strategies_table[static_cast<size_t>(column)]),
         group_bytes(column == Architecture::cpu ? 0 : usual_group_bytes),
-        frames_in_flight(column == Architecture::cpu ? 1 : 3) {
+        frames_in_flight(column == Architecture::cpu ? 1 : 4) {
     if (follow_rows == 0) follow_rows = follow_rows_table[0];
     for (size_t k = 0; k < n_kernels; ++k) launches[k] = launch_traits(static_cast<Kernel>(k), column);
   }

@@ -77,7 +77,8 @@ size_t Engine::open_lanes() {
     prepare(
         other_lanes_.emplace_back(setup_.detector, setup_.settings, setup_.calibration, Graph::Queue::own));
   if (wanted > 1) {
-    // The other frames now hide an upload, and groups of pages would only cost their launches.
+    // The other frames now hide an upload and fill the card. Groups and helpers would only cost launches and
+    // memory.
     policies::Tuning tuning = setup_.tuning;
     tuning.group_bytes = 0;
     graph_.change_tuning(tuning);

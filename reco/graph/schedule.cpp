@@ -55,8 +55,8 @@ StageTime measure_stage(const Context& context, const char* name, const std::fun
 Schedule::Schedule(const Context& context, Queues& queues, Store& store, Delivery& delivery)
     : context_(context), queues_(queues), store_(store), delivery_(delivery) {
   tracker::Workers workers;
-  // Other frames in flight fill the card as well. A helper counts no Kalman steps.
-  if (may_use_helpers() && context.exec.tuning.group_bytes > 0 && context.kalman_steps == nullptr) {
+  // A helper counts no Kalman steps.
+  if (may_use_helpers() && context.kalman_steps == nullptr) {
     for (int half = 0; half < tracker::Workers::n_halves; ++half)
       of_halves_.emplace_back(queues.helpers[half].pool);
     workers.run = [this](const auto& work) { run_in_halves(work); };
@@ -85,9 +85,11 @@ void Schedule::run_step(const Stage& step, Arena& arena) {
   measure(step.name, [&] { step.run(store_, {context_, arena, delivery_}); });
 }
 
-/// A limit of memory is for one pool, and a profiler expects one stage at a time.
+/// A frame that is not to be taken in groups does without them altogether. A limit of memory is for one pool,
+/// and a profiler expects one stage at a time.
 bool Schedule::may_use_helpers() const {
-  return !policies::device_is_host && context_.pool.limit() == SIZE_MAX && !policies::is_profiled();
+  return !policies::device_is_host && context_.exec.tuning.group_bytes > 0 &&
+         context_.pool.limit() == SIZE_MAX && !policies::is_profiled();
 }
 
 std::future<Schedule::Times> Schedule::start_helper(Helper& helper, std::function<Times(const Context&)> work,
