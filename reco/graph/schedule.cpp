@@ -58,7 +58,7 @@ Schedule::Schedule(const Context& context, Queues& queues, Store& store, Deliver
   // A helper counts no Kalman steps.
   if (may_use_helpers() && context.kalman_steps == nullptr) {
     for (int half = 0; half < tracker::Workers::n_halves; ++half)
-      of_halves_.emplace_back(queues.helpers[half].pool);
+      of_halves_.emplace_back(queues.for_half(half).pool);
     workers.run = [this](const auto& work) { run_in_halves(work); };
   }
   store.put(workers);
@@ -85,7 +85,7 @@ void Schedule::run_step(const Stage& step, Arena& arena) {
   measure(step.name, [&] { step.run(store_, {context_, arena, delivery_}); });
 }
 
-/// A frame that is not to be taken in groups does without them altogether. A limit of memory is for one pool,
+/// A frame that is not to be taken in groups does without helpers too. A limit of memory is for one pool,
 /// and a profiler expects one stage at a time.
 bool Schedule::may_use_helpers() const {
   return !policies::device_is_host && context_.exec.tuning.group_bytes > 0 &&
@@ -125,7 +125,7 @@ void Schedule::run_in_halves(const tracker::Workers::Work& work) {
     };
     // This thread would only wait, so it stands in for the first helper's.
     helpers.push_back(
-        start_helper(queues_.helpers[half], run, half == 0 ? std::launch::deferred : std::launch::async));
+        start_helper(queues_.for_half(half), run, half == 0 ? std::launch::deferred : std::launch::async));
   }
   for (std::future<Times>& helper : helpers) add_times(helper.get(), in_halves_);
 }
@@ -213,7 +213,7 @@ void Schedule::start_aside_if_ready() {
     aside_steps_.clear();
     return;
   }
-  aside_ = start_helper(queues_.helpers[0], [this, store = store_](const Context& own) mutable {
+  aside_ = start_helper(queues_.for_aside(), [this, store = store_](const Context& own) mutable {
     Arena arena(own.pool);
     Times times;
     for (const Stage* step : aside_steps_)

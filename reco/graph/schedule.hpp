@@ -26,6 +26,10 @@ struct Helper {
 struct Queues {
   Exec copies = Exec::with_own_queue(true);
   std::array<Helper, 5> helpers;
+
+  // These may be at work at the same time.
+  Helper& for_aside() { return helpers[0]; }
+  Helper& for_half(int half) { return helpers[1 + half]; }
 };
 
 /// Runs `work` as a stage, and waits for its kernels.
